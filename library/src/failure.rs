@@ -1,0 +1,75 @@
+use std::fmt;
+use std::panic::Location;
+
+use rmcp::model::{CallToolResult, ContentBlock, MetaObject};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+/// The `_meta` key under which a failure's kind reaches the host.
+pub(crate) const FAILURE_KEY: &str = "toolmend/failure";
+
+pub type Result<T, E = Failure> = std::result::Result<T, E>;
+
+/// Whose problem a failure is. Only a defect starts a repair.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    BadInput,
+    Upstream,
+    Defect,
+}
+
+/// Why a tool has no answer. The message names the cause and the caller's next step.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Failure {
+    kind: Kind,
+    message: String,
+    /// Where a defect arose. The host files one bug for each place.
+    cause: Option<String>,
+}
+
+impl Failure {
+    /// The caller can do better: a malformed value, a limit passed, a name that does not exist.
+    pub fn bad_input(message: impl Into<String>) -> Self {
+        Self { kind: Kind::BadInput, message: message.into(), cause: None }
+    }
+
+    /// Something outside the tool is down, missing or refusing: a service, a key, a program.
+    pub fn upstream(message: impl Into<String>) -> Self {
+        Self { kind: Kind::Upstream, message: message.into(), cause: None }
+    }
+
+    /// The tool's own code is wrong or out of date.
+    #[track_caller]
+    pub fn defect(message: impl Into<String>) -> Self {
+        Self::defect_at(Location::caller(), message.into())
+    }
+
+    pub(crate) fn defect_at(place: &Location<'_>, message: String) -> Self {
+        let cause = format!("{}:{}", place.file(), place.line());
+        Self { kind: Kind::Defect, message, cause: Some(cause) }
+    }
+
+    pub fn kind(&self) -> Kind {
+        self.kind
+    }
+
+    pub(crate) fn into_result(self, exchanges: Vec<Value>) -> CallToolResult {
+        let mut mark = json!({"version": 1, "kind": self.kind});
+        if let Some(cause) = self.cause {
+            mark["cause"] = cause.into();
+            mark["http"] = exchanges.into();
+        }
+        let mut result = CallToolResult::error(vec![ContentBlock::text(self.message)]);
+        result.meta = Some(MetaObject([(FAILURE_KEY.to_owned(), mark)].into_iter().collect()));
+        result
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Failure {}

@@ -1,0 +1,107 @@
+//! Runs `cases/*.jsonl`. The gate has its own reader of this format, since it must not
+//! rely on code that a fix can edit.
+
+use std::path::Path;
+
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use super::{Harness, Reply};
+use crate::{Kind, Pack};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Case {
+    tool: String,
+    #[serde(default)]
+    arguments: Map<String, Value>,
+    expected: Option<Value>,
+    #[serde(default)]
+    contains: Vec<String>,
+    #[serde(default)]
+    error: bool,
+    #[serde(default)]
+    http: Vec<Value>,
+}
+
+/// Runs every case of the pack under test, with `cases/workspace/` as the workspace,
+/// and panics with a list of those that fail.
+pub fn run_cases(pack: Pack) {
+    let folder = std::path::absolute("cases").expect("tests run in their crate's folder");
+    let failures = failures(pack, &folder);
+    assert!(failures.is_empty(), "failing cases:\n{}", failures.join("\n"));
+}
+
+fn failures(pack: Pack, folder: &Path) -> Vec<String> {
+    let harness = Harness::new(pack.with_workspace(&folder.join("workspace")));
+    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut files: Vec<_> = entries.map(|entry| entry.path()).collect();
+    files.retain(|file| file.extension().is_some_and(|extension| extension == "jsonl"));
+    files.sort();
+
+    let mut failures = Vec::new();
+    for file in files {
+        let text = std::fs::read_to_string(&file).expect("a case file is UTF-8");
+        let lines = (1..).zip(text.trim_start_matches('\u{feff}').lines());
+        for (number, line) in lines.filter(|(_, line)| !line.trim().is_empty()) {
+            if let Err(problem) = run(&harness, line) {
+                let name = file.file_name().unwrap_or_default().display();
+                failures.push(format!("{name}:{number}: {line}\n  {problem}"));
+            }
+        }
+    }
+    failures
+}
+
+fn run(harness: &Harness, line: &str) -> Result<(), String> {
+    let case: Case = serde_json::from_str(line).map_err(|error| format!("not a case: {error}"))?;
+    let reply = harness.replay(&case.tool, case.arguments.clone().into(), &case.http);
+    match reply.failure {
+        _ if case.accepts(&reply) => Ok(()),
+        Some(kind) => Err(format!("failed ({kind:?}): {}", reply.text)),
+        None => Err(format!("answered: {}", reply.text)),
+    }
+}
+
+impl Case {
+    fn accepts(&self, reply: &Reply) -> bool {
+        let states_answer = self.expected.is_some() || !self.contains.is_empty();
+        let right_kind = match reply.failure {
+            None => !self.error,
+            Some(Kind::BadInput) => self.error || !states_answer,
+            Some(Kind::Upstream | Kind::Defect) => false,
+        };
+        right_kind
+            && self.contains.iter().all(|part| reply.text.contains(part))
+            && self.expected.as_ref().is_none_or(|expected| matches(expected, &reply.text))
+    }
+}
+
+fn matches(expected: &Value, text: &str) -> bool {
+    if let Value::String(expected) = expected {
+        return expected.trim() == text.trim();
+    }
+    let Ok(answer) = serde_json::from_str::<Value>(text) else { return false };
+    match expected {
+        Value::Object(fields) => has_fields(&answer, fields),
+        _ => same(expected, &answer),
+    }
+}
+
+fn has_fields(answer: &Value, fields: &Map<String, Value>) -> bool {
+    fields.iter().all(|(name, value)| answer.get(name).is_some_and(|found| same(value, found)))
+}
+
+/// JSON equality under which 4 and 4.0 are one number.
+fn same(left: &Value, right: &Value) -> bool {
+    match (left, right) {
+        (Value::Number(a), Value::Number(b)) if a.is_f64() || b.is_f64() => {
+            a.as_f64() == b.as_f64()
+        }
+        (Value::Array(a), Value::Array(b)) => {
+            a.len() == b.len() && a.iter().zip(b).all(|(a, b)| same(a, b))
+        }
+        (Value::Object(a), Value::Object(b)) => a.len() == b.len() && has_fields(right, a),
+        _ => left == right,
+    }
+}

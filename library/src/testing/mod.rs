@@ -1,0 +1,119 @@
+//! Tests a pack as a host sees it: through a real MCP session, in memory.
+
+mod cases;
+
+use rmcp::model::{CallToolRequestParams, CallToolResult, ContentBlock, RequestMetaObject};
+use rmcp::service::RunningService;
+use rmcp::{RoleClient, ServiceExt};
+use serde_json::Value;
+
+pub use self::cases::run_cases;
+use crate::context::REPLAY_KEY;
+use crate::failure::FAILURE_KEY;
+use crate::pack::{Handler, runtime};
+use crate::{Kind, Pack};
+
+/// A client connected to a pack. Its methods block, so tests are plain functions,
+/// and several threads may share it.
+pub struct Harness {
+    client: RunningService<RoleClient, ()>,
+    runtime: tokio::runtime::Runtime,
+}
+
+impl Harness {
+    pub fn new(pack: Pack) -> Self {
+        let runtime = runtime();
+        let (near, far) = tokio::io::duplex(1 << 16);
+        runtime.spawn(async {
+            let session = Handler(pack).serve(far).await.expect("the client initializes");
+            session.waiting().await
+        });
+        let client = runtime.block_on(().serve(near)).expect("the pack answers `initialize`");
+        Self { client, runtime }
+    }
+
+    /// The pack's tools, as `tools/list` gives them.
+    pub fn tools(&self) -> Vec<Value> {
+        let tools = self.runtime.block_on(self.client.list_all_tools()).expect("the pack lists");
+        tools.iter().map(|tool| serde_json::json!(tool)).collect()
+    }
+
+    #[track_caller]
+    pub fn call(&self, tool: &str, arguments: Value) -> Reply {
+        self.send(tool, arguments, None)
+    }
+
+    /// Calls a tool whose HTTP requests are answered from `exchanges`.
+    #[track_caller]
+    pub fn replay(&self, tool: &str, arguments: Value, exchanges: &[Value]) -> Reply {
+        let mut meta = RequestMetaObject::new();
+        meta.insert(REPLAY_KEY.to_owned(), exchanges.into());
+        self.send(tool, arguments, Some(meta))
+    }
+
+    #[track_caller]
+    fn send(&self, tool: &str, arguments: Value, meta: Option<RequestMetaObject>) -> Reply {
+        let Value::Object(arguments) = arguments else { panic!("arguments are a JSON object") };
+        let mut request = CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments);
+        request.meta = meta;
+        match self.runtime.block_on(self.client.call_tool(request)) {
+            Ok(result) => Reply::from(result),
+            Err(error) => panic!("calling {tool} failed: {error}"),
+        }
+    }
+}
+
+/// A tool's answer or failure.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Reply {
+    pub text: String,
+    /// Each image, in base64.
+    pub images: Vec<String>,
+    pub failure: Option<Kind>,
+    /// The HTTP exchanges attached to a defect.
+    pub exchanges: Vec<Value>,
+}
+
+impl Reply {
+    /// The text of a successful call. Panics if it failed.
+    #[track_caller]
+    pub fn answer(self) -> String {
+        assert_eq!(self.failure, None, "the call failed: {}", self.text);
+        self.text
+    }
+
+    /// The JSON of a successful call.
+    #[track_caller]
+    pub fn json(self) -> Value {
+        let text = self.answer();
+        serde_json::from_str(&text).unwrap_or_else(|_| panic!("the answer is not JSON: {text}"))
+    }
+
+    /// The message of a call that failed in this way. Panics otherwise.
+    #[track_caller]
+    pub fn error(self, kind: Kind) -> String {
+        assert_eq!(self.failure, Some(kind), "the reply was: {}", self.text);
+        self.text
+    }
+}
+
+impl From<CallToolResult> for Reply {
+    fn from(result: CallToolResult) -> Self {
+        let (mut texts, mut images) = (Vec::new(), Vec::new());
+        for block in result.content {
+            match block {
+                ContentBlock::Text(block) => texts.push(block.text),
+                ContentBlock::Image(block) => images.push(block.data),
+                _ => {}
+            }
+        }
+        let mark = result.meta.and_then(|mut meta| meta.0.remove(FAILURE_KEY)).unwrap_or_default();
+        Self {
+            text: texts.join("\n"),
+            images,
+            failure: serde_json::from_value(mark["kind"].clone()).ok(),
+            exchanges: mark["http"].as_array().cloned().unwrap_or_default(),
+        }
+    }
+}

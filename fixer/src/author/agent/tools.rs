@@ -1,0 +1,195 @@
+//! What the model can do. Its files are in memory, so no path leads anywhere else.
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+use toolmend_runtime::case::Case;
+use toolmend_runtime::scaffold;
+use toolmend_runtime::text::{one_line, shorten};
+use toolmend_runtime::tree::Tree;
+
+use super::edit::replace_once;
+use crate::author::Job;
+use crate::gate::{self, Request, Submission};
+use crate::model::{ToolCall, ToolSpec};
+
+const LINES_PER_READ: usize = 400;
+const MAX_MATCHES: usize = 60;
+const MAX_RESULT_BYTES: usize = 20_000;
+
+pub fn specs() -> Vec<ToolSpec> {
+    let declared: Vec<Value> =
+        serde_json::from_str(include_str!("../../../prompts/tools.json")).expect("valid JSON");
+    let spec = |tool: &Value| ToolSpec {
+        name: tool["name"].as_str().unwrap_or_default().to_owned(),
+        description: tool["description"].as_str().unwrap_or_default().to_owned(),
+        schema: json!({"type": "object", "properties": tool["properties"], "required": tool["required"]}),
+    };
+    declared.iter().map(spec).collect()
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "name", content = "arguments", rename_all = "snake_case")]
+enum Action {
+    ReadFile { path: String, start_line: Option<usize> },
+    Search { pattern: String, path: Option<String> },
+    EditFile { path: String, old: String, new: String },
+    WriteFile { path: String, content: String },
+    NewPack { name: String },
+    RunTests {},
+    CallTool { tool: Option<String>, arguments: Option<Value>, pack: Option<String> },
+    Submit { approach: String, dependencies: Option<Vec<String>>, grants: Option<Value> },
+    GiveUp { reason: String },
+}
+
+pub enum Step {
+    Result(Result<String, String>),
+    Submit(Submission),
+    GiveUp(String),
+}
+
+/// The model's draft.
+pub struct Desk<'a> {
+    job: &'a Job<'a>,
+    draft: Tree,
+}
+
+impl<'a> Desk<'a> {
+    pub fn new(job: &'a Job<'a>) -> Self {
+        Self { job, draft: job.base.tree.clone() }
+    }
+
+    pub async fn perform(&mut self, call: &ToolCall) -> Step {
+        let shown =
+            call.arguments.as_ref().map_or_else(Clone::clone, |arguments| format!("{arguments:#}"));
+        self.job.transcript.record(&format!("Call of {}", one_line(&call.name, 40)), &shown);
+        let step = self
+            .dispatch(call)
+            .await
+            .unwrap_or_else(|error| Step::Result(Err(format!("{error:#}"))));
+        let Step::Result(mut result) = step else { return step };
+        let (Ok(text) | Err(text)) = &mut result;
+        *text = shorten(&self.job.mask(text), MAX_RESULT_BYTES);
+        self.job.transcript.record("Result", text);
+        Step::Result(result)
+    }
+
+    async fn dispatch(&mut self, call: &ToolCall) -> Result<Step> {
+        let arguments = call.arguments.clone().map_err(anyhow::Error::msg)?;
+        let text = match Action::deserialize(json!({"name": call.name, "arguments": arguments}))? {
+            Action::ReadFile { path, start_line } => {
+                self.read(tidy(&path), start_line.unwrap_or(1))?
+            }
+            Action::Search { pattern, path } => {
+                self.search(&pattern, tidy(&path.unwrap_or_default()))?
+            }
+            Action::EditFile { path, old, new } => {
+                let path = tidy(&path);
+                let current =
+                    self.draft.text(path).with_context(|| format!("there is no file {path}"))?;
+                self.write(path, &replace_once(current, &old, &new)?)?
+            }
+            Action::WriteFile { path, content } => self.write(tidy(&path), &content)?,
+            Action::NewPack { name } => {
+                format!("Created {}.", scaffold::add_pack(&mut self.draft, &name)?.join(", "))
+            }
+            Action::RunTests {} => self.job.try_tests(&self.draft).await?,
+            Action::CallTool { tool, arguments, pack } => self.call(tool, arguments, pack).await?,
+            Action::Submit { approach, dependencies, grants } => {
+                let request = Request::parse(&dependencies.unwrap_or_default(), object(grants)?)?;
+                return Ok(Step::Submit(Submission {
+                    tree: self.draft.clone(),
+                    approach,
+                    request,
+                }));
+            }
+            Action::GiveUp { reason } => return Ok(Step::GiveUp(reason)),
+        };
+        Ok(Step::Result(Ok(text)))
+    }
+
+    fn read(&self, path: &str, start_line: usize) -> Result<String> {
+        let Some(text) = self.draft.text(path) else {
+            let listed: Vec<_> = self.files_in(path).collect();
+            ensure!(!listed.is_empty(), "there is no text file or folder {path}");
+            return Ok(listed.join("\n"));
+        };
+        let (first, total) = (start_line.max(1), text.lines().count());
+        let lines: Vec<_> = text.lines().skip(first - 1).take(LINES_PER_READ).collect();
+        let last = (first - 1).saturating_add(lines.len());
+        Ok(format!("{path}, lines {first} to {last} of {total}:\n{}", lines.join("\n")))
+    }
+
+    fn files_in<'p>(&'p self, path: &'p str) -> impl Iterator<Item = &'p str> {
+        let wanted = move |file: &&str| match path {
+            "" => gate::is_editable(file),
+            _ => std::path::Path::new(file).starts_with(path),
+        };
+        self.draft.files.keys().map(String::as_str).filter(wanted)
+    }
+
+    fn search(&self, pattern: &str, path: &str) -> Result<String> {
+        let regex =
+            regex::Regex::new(pattern).or_else(|_| regex::Regex::new(&regex::escape(pattern)))?;
+        let mut found = Vec::new();
+        for file in self.files_in(path) {
+            let lines = (1..).zip(self.draft.text(file).unwrap_or_default().lines());
+            let matching = lines.filter(|(_, line)| regex.is_match(line));
+            found.extend(
+                matching.map(|(number, line)| format!("{file}:{number}: {}", one_line(line, 200))),
+            );
+        }
+        let total = found.len();
+        found.truncate(MAX_MATCHES);
+        Ok(format!("{total} matching lines, {} shown:\n{}", found.len(), found.join("\n")))
+    }
+
+    fn write(&mut self, path: &str, content: &str) -> Result<String> {
+        if let Err(refusal) = gate::check_path(path) {
+            bail!("refused: {refusal}");
+        }
+        let clashes = self.draft.under(path).next().is_some()
+            || path.match_indices('/').any(|(at, _)| self.draft.files.contains_key(&path[..at]));
+        ensure!(!clashes, "{path} is a folder, or lies inside a file");
+        self.draft.write(path, content);
+        Ok(format!("Saved {path}."))
+    }
+
+    async fn call(
+        &self,
+        tool: Option<String>,
+        arguments: Option<Value>,
+        pack: Option<String>,
+    ) -> Result<String> {
+        let reported = self.job.findings.case.clone();
+        let case = match (tool, arguments) {
+            (None, None) => reported.context("the report gives no call, so name a tool")?,
+            (tool, arguments) => {
+                let Case { tool: reported_tool, http, .. } = reported.unwrap_or_default();
+                Case {
+                    tool: tool.unwrap_or(reported_tool),
+                    arguments: object(arguments)?,
+                    http,
+                    ..Case::default()
+                }
+            }
+        };
+        Ok(format!("{case} {}", self.job.try_call(&self.draft, pack.as_deref(), &case).await?))
+    }
+}
+
+fn tidy(path: &str) -> &str {
+    let path = path.trim().trim_start_matches("./").trim_end_matches('/');
+    if path == "." { "" } else { path }
+}
+
+/// A JSON object, given as itself or inside a string.
+fn object(value: Option<Value>) -> Result<Map<String, Value>> {
+    match value {
+        None => Ok(Map::new()),
+        Some(Value::String(text)) if text.trim().is_empty() => Ok(Map::new()),
+        Some(Value::String(text)) => Ok(serde_json::from_str(&text)?),
+        Some(Value::Object(fields)) => Ok(fields),
+        Some(other) => Err(anyhow!("expected a JSON object, not {other}")),
+    }
+}

@@ -1,0 +1,132 @@
+//! Brings one commit's changes into the index and work tree, and leaves all else as it is.
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use git2::{Index, IndexEntry, IndexTime, ObjectType, Oid, Repository};
+use toolmend_runtime::tree::{File, Tree};
+use toolmend_runtime::{Toolbox, disk};
+
+/// Git's `index.lock`, taken as a hard link to a file of our own. So after a crash, a lock
+/// that we left can be told from one that the user's git is holding.
+pub struct IndexLock {
+    git_folder: PathBuf,
+}
+
+const CLAIM: &str = "toolmend-claim";
+const DRAFT: &str = "toolmend-index";
+
+impl IndexLock {
+    pub fn acquire(repository: &Repository) -> Result<Self> {
+        let lock = Self { git_folder: repository.path().to_owned() };
+        lock.release();
+        let claim = lock.git_folder.join(CLAIM);
+        fs::write(&claim, "")?;
+        for _ in 0..40 {
+            match fs::hard_link(&claim, lock.git_folder.join("index.lock")) {
+                Err(error) if error.kind() == std::io::ErrorKind::AlreadyExists => {
+                    std::thread::sleep(Duration::from_millis(50))
+                }
+                linked => return Ok(linked.map(|()| lock)?),
+            }
+        }
+        bail!("another git process holds .git/index.lock. The fix lands once it is gone")
+    }
+
+    fn release(&self) {
+        let inode =
+            |name: &str| self.git_folder.join(name).metadata().ok().map(|found| found.ino());
+        let is_ours = inode(CLAIM).is_some() && inode(CLAIM) == inode("index.lock");
+        let leftovers = [DRAFT.to_owned(), format!("{DRAFT}.lock"), CLAIM.to_owned()];
+        for name in is_ours.then(|| "index.lock".to_owned()).into_iter().chain(leftovers) {
+            let _ = fs::remove_file(self.git_folder.join(name));
+        }
+    }
+}
+
+impl Drop for IndexLock {
+    fn drop(&mut self) {
+        self.release();
+    }
+}
+
+/// A file or index entry is replaced only while it still is what `from` has.
+pub fn update(
+    toolbox: &Toolbox,
+    repository: &Repository,
+    lock: &IndexLock,
+    from: Oid,
+    to: Oid,
+) -> Result<()> {
+    let (before, after) =
+        (Tree::read_commit(repository, from)?, Tree::read_commit(repository, to)?);
+    let (real, draft) = (lock.git_folder.join("index"), lock.git_folder.join(DRAFT));
+    fs::copy(&real, &draft)?;
+    // Git trusts an entry's cached size and time only if the index is newer than the file.
+    fs::File::options().write(true).open(&draft)?.set_modified(real.metadata()?.modified()?)?;
+    let mut index = Index::open(&draft)?;
+
+    for path in before.changed_paths(&after) {
+        let (old, new) = (before.files.get(&path), after.files.get(&path));
+        let target = toolbox.root().join(&path);
+        if same_lines(File::read(&target).as_ref(), old) {
+            match new {
+                Some(file) => disk::write_by_way_of(
+                    &toolbox.data(""),
+                    &target,
+                    &file.bytes,
+                    file.permissions(),
+                )?,
+                None => remove_with_empty_folders(&target)?,
+            }
+        }
+        if index.get_path(Path::new(&path), 0).map(|entry| entry.id)
+            == old.map(blob_id).transpose()?
+        {
+            match new {
+                Some(file) => index.add(&entry(&path, file)?)?,
+                None => index.remove_path(Path::new(&path))?,
+            }
+        }
+    }
+    index.write()?;
+    Ok(fs::rename(draft, real)?)
+}
+
+/// Git may have converted line endings on checkout.
+fn same_lines(on_disk: Option<&File>, committed: Option<&File>) -> bool {
+    let bytes =
+        |file: &File| file.bytes.iter().copied().filter(|&byte| byte != b'\r').collect::<Vec<_>>();
+    on_disk.map(bytes) == committed.map(bytes)
+}
+
+fn remove_with_empty_folders(file: &Path) -> Result<()> {
+    disk::remove(file)?;
+    let _ = file.ancestors().skip(1).try_for_each(fs::remove_dir);
+    Ok(())
+}
+
+fn blob_id(file: &File) -> Result<Oid> {
+    Ok(Oid::hash_object(ObjectType::Blob, &file.bytes)?)
+}
+
+/// With no cached times, so git compares the content once.
+fn entry(path: &str, file: &File) -> Result<IndexEntry> {
+    Ok(IndexEntry {
+        ctime: IndexTime::new(0, 0),
+        mtime: IndexTime::new(0, 0),
+        dev: 0,
+        ino: 0,
+        mode: file.mode.into(),
+        uid: 0,
+        gid: 0,
+        file_size: 0,
+        id: blob_id(file)?,
+        flags: 0,
+        flags_extended: 0,
+        path: path.into(),
+    })
+}

@@ -1,0 +1,13 @@
+//! From sources to releases.
+
+mod cargo;
+mod layout;
+mod rebuild;
+mod test_run;
+mod workshop;
+
+pub use self::cargo::Toolchain;
+pub use self::layout::{Layout, Package};
+pub use self::rebuild::{Progress, Rebuilt, Silent, pack_folders, rebuild, workspace_problem};
+pub use self::test_run::{Suite, TestResult, TestRun};
+pub use self::workshop::{BuildFailure, Loaded, Workshop};

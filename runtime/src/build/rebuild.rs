@@ -1,0 +1,106 @@
+//! Brings the live releases in line with the files in the user's tree.
+
+use std::collections::BTreeSet;
+use std::fs;
+
+use anyhow::Result;
+
+use super::{Loaded, Workshop};
+use crate::release::Releases;
+use crate::tree::Tree;
+use crate::{Toolbox, disk};
+
+/// Hears how a build is going.
+pub trait Progress: Sync {
+    fn building(&self, _pack: &str) {}
+    fn compiled(&self, _krate: &str) {}
+    fn finished(&self, _outcome: &Rebuilt) {}
+}
+
+pub struct Silent;
+
+impl Progress for Silent {}
+
+pub struct Rebuilt {
+    pub pack: String,
+    /// The key that went live, or why the old one still is.
+    pub result: Result<String, String>,
+}
+
+/// The folders under `tools/` that look like packs. It needs no cargo.
+pub fn pack_folders(toolbox: &Toolbox) -> Vec<String> {
+    let entries = fs::read_dir(toolbox.root().join("tools")).into_iter().flatten().flatten();
+    let crates = entries.filter(|entry| entry.path().join("src/main.rs").is_file());
+    let names: BTreeSet<_> =
+        crates.filter_map(|entry| entry.file_name().into_string().ok()).collect();
+    names.into_iter().collect()
+}
+
+/// Why no pack could be rebuilt last time, such as a broken manifest.
+pub fn workspace_problem(toolbox: &Toolbox) -> Option<String> {
+    fs::read_to_string(toolbox.data("build/problem")).ok()
+}
+
+/// Builds and publishes each wanted pack whose sources have changed, lightest first. A pack
+/// that fails keeps its live release.
+pub async fn rebuild(
+    toolbox: &Toolbox,
+    wanted: impl Fn(&str) -> bool,
+    progress: &dyn Progress,
+) -> Result<Vec<Rebuilt>> {
+    let releases = Releases::of(toolbox);
+    let mut tried = BTreeSet::new();
+    let mut outcomes = Vec::new();
+    loop {
+        // Entered anew for each pack, so that a repair need not wait for all of them.
+        let workshop = Workshop::enter(toolbox).await?;
+        // Half of a fix may be in the tree until the next holder of the repair lock completes it.
+        if toolbox.data("landing.json").exists() {
+            return Ok(outcomes);
+        }
+        let loaded = load_working_tree(toolbox, &workshop).await?;
+        let settings = &toolbox.config().settings;
+        let mut stale = None;
+        for (pack, package) in loaded.layout.packs().filter(|(pack, _)| settings.is_enabled(pack)) {
+            let key = package.key(&loaded.tree);
+            if releases.live(pack).is_some_and(|live| live.key == key) {
+                releases.publish(pack, Some(&key))?;
+            } else if stale.is_none()
+                && wanted(pack)
+                && tried.insert((pack.to_owned(), key.clone()))
+            {
+                stale = Some((pack, key));
+            }
+        }
+        let Some((pack, key)) = stale else {
+            for gone in releases.states().keys().filter(|pack| loaded.layout.pack(pack).is_none()) {
+                releases.publish(gone, None)?;
+            }
+            return Ok(outcomes);
+        };
+
+        let result = if releases.state(pack).rolled_back.contains(&key) {
+            Err("these sources were rolled back, so they do not go live by themselves. Change them"
+                .into())
+        } else {
+            let built = workshop.release(&loaded, pack, progress).await;
+            built.map(|release| release.key).map_err(|error| format!("{error:#}"))
+        };
+        match &result {
+            Ok(key) => releases.publish(pack, Some(key))?,
+            Err(problem) => releases.set_problem(pack, problem.clone())?,
+        }
+        outcomes.push(Rebuilt { pack: pack.to_owned(), result });
+        outcomes.last().inspect(|outcome| progress.finished(outcome));
+    }
+}
+
+async fn load_working_tree(toolbox: &Toolbox, workshop: &Workshop) -> Result<Loaded> {
+    let loaded = workshop.load(Tree::read_folder(toolbox.root())?).await;
+    let problem = toolbox.data("build/problem");
+    match &loaded {
+        Ok(_) => disk::remove(&problem)?,
+        Err(error) => disk::write_atomically(&problem, format!("{error:#}").as_bytes(), 0o644)?,
+    }
+    loaded
+}

@@ -1,0 +1,132 @@
+//! A call and its right answer. `library` reads the same format for `cargo test`; the gate
+//! uses this reader because no fix can edit it.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::reply::{Kind, Reply};
+use crate::text::shorten;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Case {
+    pub tool: String,
+    #[serde(default)]
+    pub arguments: Map<String, Value>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expected: Option<Value>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub contains: Vec<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub error: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub http: Vec<Value>,
+}
+
+impl Case {
+    /// Whether it asks for more than "no defect".
+    pub fn states_answer(&self) -> bool {
+        self.expected.is_some() || !self.contains.is_empty() || self.error
+    }
+
+    pub fn accepts(&self, reply: &Reply) -> bool {
+        let right_kind = match reply.kind {
+            Kind::Answer => !self.error,
+            Kind::BadInput | Kind::Unmarked => self.error || !self.states_answer(),
+            Kind::Upstream | Kind::Defect => false,
+        };
+        right_kind
+            && self.contains.iter().all(|part| reply.text.contains(part))
+            && self.expected.as_ref().is_none_or(|expected| matches(expected, &reply.text))
+    }
+
+    /// The same for equal calls, whatever the order of their arguments.
+    pub fn call_key(&self) -> String {
+        let mut arguments = Value::from(self.arguments.clone());
+        arguments.sort_all_objects();
+        crate::disk::digest([&self.tool, &arguments.to_string()])
+    }
+
+    /// The right answer, in words that follow "should".
+    pub fn wish(&self) -> String {
+        let mut wishes = Vec::new();
+        if self.error {
+            wishes.push("fail with a bad-input error".to_owned());
+        }
+        match &self.expected {
+            Some(fields @ Value::Object(_)) => wishes.push(format!("give the fields {fields}")),
+            Some(answer) => wishes.push(format!("give {answer}")),
+            None => {}
+        }
+        wishes.extend(self.contains.iter().map(|part| format!("contain {}", Value::from(&**part))));
+        if wishes.is_empty() {
+            "not crash".to_owned()
+        } else {
+            shorten(&wishes.join(" and "), 2000)
+        }
+    }
+}
+
+/// The call, as `tool({"argument": 1})`.
+impl fmt::Display for Case {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let arguments = Value::from(self.arguments.clone()).to_string();
+        write!(formatter, "{}({})", self.tool, shorten(&arguments, 2000))
+    }
+}
+
+fn matches(expected: &Value, text: &str) -> bool {
+    match (expected, serde_json::from_str::<Value>(text)) {
+        (Value::String(whole), _) => whole.trim() == text.trim(),
+        (Value::Object(fields), Ok(answer)) => includes(&answer, fields),
+        (_, answer) => answer.is_ok_and(|answer| equal(expected, &answer)),
+    }
+}
+
+fn includes(answer: &Value, fields: &Map<String, Value>) -> bool {
+    fields.iter().all(|(name, wanted)| answer.get(name).is_some_and(|found| equal(wanted, found)))
+}
+
+/// JSON equality under which 4 and 4.0 are one number.
+fn equal(wanted: &Value, found: &Value) -> bool {
+    if wanted.is_number() && (wanted.is_f64() || found.is_f64()) {
+        return wanted.as_f64() == found.as_f64();
+    }
+    match (wanted, found) {
+        (Value::Object(fields), Value::Object(all)) => {
+            fields.len() == all.len() && includes(found, fields)
+        }
+        (Value::Array(items), Value::Array(all)) => {
+            items.len() == all.len() && std::iter::zip(items, all).all(|(a, b)| equal(a, b))
+        }
+        _ => wanted == found,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_case_accepts_by_the_documented_rules() {
+        for (wish, kind, text, accepted) in [
+            (r#","expected":"a""#, Kind::Answer, " a\n", true),
+            (r#","expected":"a""#, Kind::BadInput, "a", false),
+            (r#","expected":{"n":[4]}"#, Kind::Answer, r#"{"n":[4.0],"m":1}"#, true),
+            (r#","expected":{"n":4}"#, Kind::Answer, r#"{"m":4}"#, false),
+            (r#","expected":9007199254740993"#, Kind::Answer, "9007199254740992", false),
+            (r#","contains":["a","b"]"#, Kind::Answer, "a", false),
+            (r#","error":true"#, Kind::Unmarked, "no", true),
+            (r#","error":true"#, Kind::Defect, "no", false),
+            (r#","error":true"#, Kind::Upstream, "no", false),
+            ("", Kind::BadInput, "no", true),
+            ("", Kind::Upstream, "no", false),
+        ] {
+            let case: Case = serde_json::from_str(&format!(r#"{{"tool":"t"{wish}}}"#)).unwrap();
+            let reply = Reply { kind, text: text.into(), cause: None, http: Vec::new() };
+            assert_eq!(case.accepts(&reply), accepted, "{wish} against {reply}");
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! The settings and variables in force, kept in step with their files.
+
+use std::collections::BTreeMap;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::{fs, io};
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+
+use super::Settings;
+use super::parse::{merge, parse_dotenv, parse_settings};
+use crate::secrets::{Secrets, names_a_secret};
+
+const FILES: [&str; 3] = ["settings.json", "settings.local.json", ".env"];
+
+#[derive(Clone, Default)]
+pub struct Config {
+    pub settings: Settings,
+    pub secrets: Secrets,
+    /// Why these are the last good settings and not the current ones.
+    pub problem: Option<String>,
+    variables: BTreeMap<String, String>,
+}
+
+impl Config {
+    /// Combines checked settings with the variables of the process and of `.env`.
+    pub fn new(settings: Value, dotenv: BTreeMap<String, String>) -> Result<Self> {
+        let mut secret_values = Vec::new();
+        collect_secrets(&settings, &mut secret_values);
+        let mut config = Self { settings: serde_json::from_value(settings)?, ..Self::default() };
+
+        let inherited: Vec<(String, String)> = std::env::vars_os()
+            .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
+            .collect();
+        let key_name = config.settings.model.as_ref().and_then(|model| model.api_key_env.as_ref());
+        let from_file = dotenv.iter().filter(|(_, value)| !is_plainly_public(value));
+        let by_name = (inherited.iter().map(|(name, value)| (name, value)).chain(&dotenv))
+            .filter(|(name, _)| names_a_secret(name) || key_name == Some(name));
+        secret_values.extend(from_file.chain(by_name).map(|(_, value)| value.clone()));
+        config.secrets = Secrets::new(secret_values.iter().map(String::as_str));
+
+        config.variables = dotenv;
+        for (name, value) in inherited.into_iter().filter(|(_, value)| !value.is_empty()) {
+            // Hosts often hand over a bare PATH, so the one in `.env` goes before it.
+            let value = match config.variables.get(&name) {
+                Some(extra) if name == "PATH" => format!("{extra}:{value}"),
+                _ => value,
+            };
+            config.variables.insert(name, value);
+        }
+        if !config.settings.ssh_servers.is_empty() {
+            let servers = serde_json::to_string(&config.settings.ssh_servers)?;
+            config.variables.insert("SSH_SERVERS".to_owned(), servers);
+        }
+        Ok(config)
+    }
+
+    /// A variable from the environment or `.env`, unless it is empty.
+    pub fn variable(&self, name: &str) -> Option<&str> {
+        self.variables.get(name).map(String::as_str).filter(|value| !value.is_empty())
+    }
+
+    /// Those of the named variables that are set.
+    pub fn variables<S: AsRef<str>>(&self, names: &[S]) -> BTreeMap<String, String> {
+        let set = |name: &S| Some((name.as_ref().to_owned(), self.variable(name.as_ref())?.into()));
+        names.iter().filter_map(set).collect()
+    }
+
+    pub fn home(&self) -> Option<PathBuf> {
+        self.variable("HOME").map(PathBuf::from).or_else(std::env::home_dir)
+    }
+
+    pub fn path(&self) -> &str {
+        self.variable("PATH").unwrap_or("/usr/local/bin:/usr/bin:/bin")
+    }
+
+    /// Looks for an executable on `PATH`, unless `name` is a path already.
+    pub fn find_program(&self, name: &str) -> Option<PathBuf> {
+        let runnable = |path: &PathBuf| {
+            path.metadata().is_ok_and(|found| found.is_file() && found.mode() & 0o111 != 0)
+        };
+        std::env::split_paths(self.path()).map(|folder| folder.join(name)).find(runnable)
+    }
+}
+
+/// `.env` also holds paths, hosts and addresses, and masking those would garble every message.
+fn is_plainly_public(value: &str) -> bool {
+    let plain_url = value.contains("://") && !value.contains(['@', '?']);
+    let host_list = value.split(',').any(|host| matches!(host.trim(), "localhost" | "127.0.0.1"));
+    value.starts_with(['/', '~']) || plain_url || host_list
+}
+
+fn collect_secrets(settings: &Value, found: &mut Vec<String>) {
+    for (name, value) in settings.as_object().into_iter().flatten() {
+        match value.as_str() {
+            Some(text) if names_a_secret(name) && !text.contains("${") => {
+                found.push(text.trim_start_matches("Bearer ").to_owned());
+            }
+            _ => collect_secrets(value, found),
+        }
+    }
+}
+
+/// Enough of a file's metadata to notice any save.
+type Stamp = Option<(u64, u64, i64, i64)>;
+
+pub(crate) struct ConfigFiles {
+    paths: Vec<PathBuf>,
+    loaded: Mutex<(Vec<Stamp>, Arc<Config>)>,
+}
+
+impl ConfigFiles {
+    pub(crate) fn load(root: &Path) -> Result<Self> {
+        let paths = FILES.map(|name| root.join(name)).to_vec();
+        let loaded = Mutex::new((stamps(&paths), Arc::new(read(&paths, false)?)));
+        Ok(Self { paths, loaded })
+    }
+
+    pub(crate) fn fixed(config: Config) -> Self {
+        Self { paths: Vec::new(), loaded: Mutex::new((Vec::new(), Arc::new(config))) }
+    }
+
+    pub(crate) fn current(&self) -> Arc<Config> {
+        let now = stamps(&self.paths);
+        let mut loaded = self.loaded.lock().unwrap_or_else(PoisonError::into_inner);
+        if loaded.0 != now {
+            let config = read(&self.paths, true).unwrap_or_else(|error| Config {
+                problem: Some(format!("{error:#}")),
+                ..Config::clone(&loaded.1)
+            });
+            *loaded = (now, Arc::new(config));
+        }
+        loaded.1.clone()
+    }
+}
+
+fn stamps(paths: &[PathBuf]) -> Vec<Stamp> {
+    let stamp = |file: fs::Metadata| (file.ino(), file.len(), file.ctime(), file.ctime_nsec());
+    paths.iter().map(|path| path.metadata().ok().map(stamp)).collect()
+}
+
+fn read(paths: &[PathBuf], reloading: bool) -> Result<Config> {
+    let mut settings = serde_json::json!({});
+    let mut dotenv = BTreeMap::new();
+    for (name, path) in FILES.into_iter().zip(paths) {
+        let bytes = match fs::read(path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
+            read => read.with_context(|| format!("cannot read {name}"))?,
+        };
+        if name == ".env" {
+            dotenv = parse_dotenv(&bytes)?;
+        } else {
+            // An editor empties a file before it writes. Defaults must not apply in between.
+            ensure!(
+                !(reloading && bytes.is_empty()),
+                "{name} is empty. Write {{}} for the defaults"
+            );
+            merge(&mut settings, parse_settings(name, &bytes)?);
+        }
+    }
+    Config::new(settings, dotenv)
+}

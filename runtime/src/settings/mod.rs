@@ -1,0 +1,261 @@
+//! The shape of `settings.json`. Its doc comments are the settings reference.
+
+mod config;
+mod parse;
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+pub use self::config::Config;
+pub(crate) use self::config::ConfigFiles;
+pub use self::parse::{JSON_AS_SAVED, parse_settings};
+
+/// The settings of a toolmend toolbox.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    /// Where editors find the schema of this file.
+    #[serde(rename = "$schema")]
+    pub schema: Option<String>,
+    /// Whether reports start the fixer. When false they only queue.
+    pub feedback_agent: bool,
+    /// Whether a proven fix goes live (`auto`) or waits for `toolmend approve` (`review`).
+    pub deploy: Deploy,
+    /// The git remote that fix branches are pushed to.
+    pub push: Option<String>,
+    /// Whether to keep failed calls and a sample of pure ones, for the gate to replay.
+    pub journal: bool,
+    /// `auto` uses every layer that the system allows, `no-namespaces` only Landlock and seccomp,
+    /// and `off` none.
+    pub sandbox: SandboxMode,
+    /// A call that runs longer counts as hung, and its worker is replaced.
+    pub call_timeout_seconds: u64,
+    /// A longer answer is cut to its head and tail, and `read_output` gives the rest.
+    pub output_limit_bytes: usize,
+    /// What repairs may cost.
+    pub budget: Budget,
+    /// The fixer's model. Without it, a provider's key in the environment chooses one.
+    pub model: Option<Model>,
+    /// Each pack's grants and options, by the name of its folder.
+    pub packs: BTreeMap<String, PackSettings>,
+    /// Other MCP servers to serve beside the packs. They are not sandboxed or repaired.
+    #[serde(rename = "mcpServers")]
+    pub mcp_servers: BTreeMap<String, MountSettings>,
+    /// The `ssh` pack's servers, by alias. A pack receives them through the `env` grant of this name.
+    #[serde(rename = "SSH_SERVERS")]
+    pub ssh_servers: Map<String, Value>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            schema: None,
+            feedback_agent: true,
+            deploy: Deploy::Auto,
+            push: None,
+            journal: true,
+            sandbox: SandboxMode::Auto,
+            call_timeout_seconds: 55,
+            output_limit_bytes: 40_000,
+            budget: Budget::default(),
+            model: None,
+            packs: BTreeMap::new(),
+            mcp_servers: BTreeMap::new(),
+            ssh_servers: Map::new(),
+        }
+    }
+}
+
+impl Settings {
+    pub fn pack(&self, name: &str) -> PackSettings {
+        self.packs.get(name).cloned().unwrap_or_default()
+    }
+
+    pub fn is_enabled(&self, pack: &str) -> bool {
+        self.packs.get(pack).is_none_or(|pack| pack.enabled)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Deploy {
+    Auto,
+    Review,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum SandboxMode {
+    #[default]
+    Auto,
+    NoNamespaces,
+    Off,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Budget {
+    /// Dollars for one bug, over its whole life.
+    #[serde(deserialize_with = "parse::dollars")]
+    pub bug_usd: f64,
+    /// Dollars for one feature or improvement, over its whole life.
+    #[serde(deserialize_with = "parse::dollars")]
+    pub feature_usd: f64,
+    /// Dollars for all items in one day (UTC). Reaching it delays work.
+    #[serde(deserialize_with = "parse::dollars")]
+    pub daily_usd: f64,
+    /// Attempts for one item before it stalls.
+    pub max_attempts: u32,
+    /// Model requests in one attempt.
+    pub max_steps: u32,
+    /// Minutes that the model has in one attempt.
+    pub max_minutes: u32,
+}
+
+impl Default for Budget {
+    fn default() -> Self {
+        Self {
+            bug_usd: 1.0,
+            feature_usd: 3.0,
+            daily_usd: 10.0,
+            max_attempts: 3,
+            max_steps: 40,
+            max_minutes: 20,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Provider {
+    Anthropic,
+    Openai,
+    Command,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Model {
+    /// `anthropic` (Messages), `openai` (Chat Completions: also OpenRouter, Ollama, llama.cpp)
+    /// or `command`.
+    pub provider: Option<Provider>,
+    /// The API's address, if not the provider's own.
+    pub base_url: Option<String>,
+    /// The model's name at the provider.
+    pub name: Option<String>,
+    /// The variable that holds the key, if not the provider's usual one.
+    pub api_key_env: Option<String>,
+    /// False selects direct mode, for models that cannot call tools.
+    pub tools: Option<bool>,
+    /// Dollars for a million input tokens. Needed unless the model is known or on loopback.
+    #[serde(deserialize_with = "parse::optional_dollars")]
+    pub input_usd_per_mtok: Option<f64>,
+    /// Dollars for a million output tokens.
+    #[serde(deserialize_with = "parse::optional_dollars")]
+    pub output_usd_per_mtok: Option<f64>,
+    /// For `command`: the program and its arguments. `{budget_usd}` becomes what is left to spend.
+    pub command: Vec<String>,
+    /// For `command`: paths that it may read.
+    pub read: Vec<String>,
+    /// For `command`: paths that it may change, besides its copy of `tools/` and `library/`.
+    pub write: Vec<String>,
+    /// For `command`: whether it may use the network.
+    pub network: bool,
+    /// For `command`: whether it may use Unix sockets.
+    pub sockets: bool,
+    /// For `command`: the variables that it receives.
+    pub env: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct PackSettings {
+    /// False neither builds nor serves the pack.
+    pub enabled: bool,
+    /// False keeps its read-only tools out of the tool list; `find_tools` still finds them.
+    pub listed: bool,
+    /// Paths that it may read. `{workspace}` and a leading `~` are expanded.
+    pub read: Vec<String>,
+    /// Paths that it may read and change.
+    pub write: Vec<String>,
+    /// Whether it may use the network.
+    pub network: bool,
+    /// Whether it may use Unix sockets.
+    pub sockets: bool,
+    /// The variables that it receives, from the environment or `.env`.
+    pub env: Vec<String>,
+    /// The programs that it runs, which `toolmend doctor` looks for. `a|b` means either.
+    pub programs: Vec<String>,
+    /// `review` holds every fix that affects this pack.
+    pub deploy: Option<Deploy>,
+    /// Replaces the global `sandbox` for this pack.
+    pub sandbox: Option<SandboxMode>,
+    /// Handed to the pack as they are.
+    pub options: Map<String, Value>,
+}
+
+impl Default for PackSettings {
+    fn default() -> Self {
+        Self {
+            enabled: true,
+            listed: true,
+            read: Vec::new(),
+            write: Vec::new(),
+            network: false,
+            sockets: false,
+            env: Vec::new(),
+            programs: Vec::new(),
+            deploy: None,
+            sandbox: None,
+            options: Map::new(),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct MountSettings {
+    /// Ignored, so that an entry copied from a host's configuration works.
+    #[serde(rename = "type")]
+    pub transport: Option<String>,
+    /// The program of a stdio server. It starts in the workspace.
+    pub command: Option<String>,
+    /// Its arguments.
+    pub args: Vec<String>,
+    /// Its variables. `${NAME}` is replaced from the environment or `.env`.
+    pub env: BTreeMap<String, String>,
+    /// The address of a Streamable HTTP server.
+    pub url: Option<String>,
+    /// Its request headers. `${NAME}` is replaced as in `env`.
+    pub headers: BTreeMap<String, String>,
+    /// False keeps its read-only tools out of the tool list.
+    pub listed: Option<bool>,
+}
+
+/// What the settings let a confined program reach.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Grants {
+    pub read: Vec<String>,
+    pub write: Vec<String>,
+    pub network: bool,
+    pub sockets: bool,
+    pub env: Vec<String>,
+}
+
+impl PackSettings {
+    pub fn grants(&self) -> Grants {
+        let Self { read, write, network, sockets, env, .. } = self.clone();
+        Grants { read, write, network, sockets, env }
+    }
+}
+
+impl Model {
+    pub fn grants(&self) -> Grants {
+        let Self { read, write, network, sockets, env, .. } = self.clone();
+        Grants { read, write, network, sockets, env }
+    }
+}

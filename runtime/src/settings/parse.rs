@@ -1,0 +1,160 @@
+//! Reads settings and `.env` as people save them, and names the line when they are wrong.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, anyhow, bail};
+use jsonc_parser::ParseOptions;
+use serde::{Deserialize, Deserializer, de};
+use serde_json::{Map, Value};
+use serde_path_to_error::Segment;
+
+use super::Settings;
+use crate::text::suggestion;
+
+/// JSON with comments and trailing commas, and no other liberty.
+pub const JSON_AS_SAVED: ParseOptions = ParseOptions {
+    allow_comments: true,
+    allow_trailing_commas: true,
+    allow_loose_object_property_names: false,
+    allow_missing_commas: false,
+    allow_single_quoted_strings: false,
+    allow_hexadecimal_numbers: false,
+    allow_unary_plus_numbers: false,
+    allow_bare_decimal_point_numbers: false,
+    allow_non_finite_numbers: false,
+    allow_extended_string_escapes: false,
+};
+
+/// Decodes UTF-8, or the UTF-16 that Windows tools write, without its byte-order mark.
+pub(super) fn decode(name: &str, bytes: &[u8]) -> Result<String> {
+    let wide = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
+        String::from_utf16(&rest.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>()).ok()
+    };
+    let text = match bytes {
+        [0xff, 0xfe, rest @ ..] => wide(rest, u16::from_le_bytes),
+        [0xfe, 0xff, rest @ ..] => wide(rest, u16::from_be_bytes),
+        [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8(rest.to_vec()).ok(),
+    };
+    let text = text.ok_or_else(|| anyhow!("{name} is not Unicode text. Save it as UTF-8"))?;
+    Ok(text.replace("\r\n", "\n"))
+}
+
+/// Checks one settings file and returns what it sets.
+pub fn parse_settings(name: &str, bytes: &[u8]) -> Result<Value> {
+    let text = decode(name, bytes)?;
+    let value: Value = jsonc_parser::parse_to_serde_value(&text, &JSON_AS_SAVED)
+        .map_err(|error| anyhow!("{name}, line {}: {}", error.line_display(), error.kind()))?;
+    let value = match value {
+        Value::Null => Map::new().into(),
+        Value::Object(_) => value,
+        _ => bail!("{name}, line 1: the settings must be a JSON object"),
+    };
+    if let Err(error) = serde_path_to_error::deserialize::<_, Settings>(&value) {
+        let keys = error.path().iter().filter_map(|segment| match segment {
+            Segment::Map { key } => Some(key.as_str()),
+            _ => None,
+        });
+        let line = line_of(&text, keys);
+        bail!("{name}, line {line}: `{}`: {}", error.path(), explain(&error.inner().to_string()));
+    }
+    Ok(value)
+}
+
+fn line_of<'a>(text: &str, keys: impl Iterator<Item = &'a str>) -> usize {
+    let offset = keys.fold(0, |from, key| {
+        text[from..].find(&format!("\"{key}\"")).map_or(from, |found| from + found)
+    });
+    text[..offset].matches('\n').count() + 1
+}
+
+/// Serde lists the names that it expected in backticks, after the one that it found.
+fn explain(problem: &str) -> String {
+    let mut names = problem.split('`').skip(1).step_by(2);
+    let hint = names.next().map(|typed| suggestion(typed, names)).unwrap_or_default();
+    match problem.starts_with("unknown field") && !hint.is_empty() {
+        true => format!("there is no such key.{hint}"),
+        false => format!("{problem}.{hint}"),
+    }
+}
+
+/// Objects merge key by key; anything else in `overlay` replaces what `base` has.
+pub(super) fn merge(base: &mut Value, overlay: Value) {
+    match (base, overlay) {
+        (Value::Object(base), Value::Object(overlay)) => {
+            for (key, value) in overlay {
+                merge(base.entry(key).or_insert(Value::Null), value);
+            }
+        }
+        (base, overlay) => *base = overlay,
+    }
+}
+
+pub(super) fn parse_dotenv(bytes: &[u8]) -> Result<BTreeMap<String, String>> {
+    let text = decode(".env", bytes)?;
+    dotenvy::from_read_iter(text.as_bytes()).collect::<Result<_, _>>().map_err(|error| {
+        // The line itself may hold a secret, so only its number is shown.
+        let offset = match &error {
+            dotenvy::Error::LineParse(part, _) => text.find(part.trim_end()),
+            _ => None,
+        };
+        let line = text[..offset.unwrap_or(0)].matches('\n').count() + 1;
+        anyhow!(
+            ".env, line {line}: expected NAME=value, with quotes around a value that has spaces"
+        )
+    })
+}
+
+pub(super) fn dollars<'de, D: Deserializer<'de>>(input: D) -> Result<f64, D::Error> {
+    optional_dollars(input)?.ok_or_else(|| de::Error::custom("expected an amount of dollars"))
+}
+
+pub(super) fn optional_dollars<'de, D: Deserializer<'de>>(
+    input: D,
+) -> Result<Option<f64>, D::Error> {
+    match Option::<f64>::deserialize(input)? {
+        Some(amount) if !(0.0..=1e6).contains(&amount) => {
+            Err(de::Error::custom("expected dollars from 0 to 1000000"))
+        }
+        amount => Ok(amount),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn settings_may_have_a_byte_order_mark_comments_and_trailing_commas() {
+        let saved = "\u{feff}{\r\n  // off for now\r\n  \"feedback_agent\": false,\r\n}\r\n";
+        let wide: Vec<u8> = saved.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        for bytes in [saved.as_bytes(), &wide] {
+            assert_eq!(parse_settings("s", bytes).unwrap(), json!({"feedback_agent": false}));
+        }
+    }
+
+    #[test]
+    fn a_mistake_is_named_with_its_line() {
+        for (text, message) in [
+            ("{\n\"packs\": {\"a\": {\n\"netwrok\": true}}}", "line 3: `packs.a.netwrok`"),
+            ("{\"feedback_agnet\": true}", "Did you mean `feedback_agent`?"),
+            ("{\n\"deploy\": \"reveiw\"}", "Did you mean `review`?"),
+            ("{\n\"budget\": {\"bug_usd\": -1}}", "line 2: `budget.bug_usd`: expected dollars"),
+            ("{\n\n\"journal\" false}", "line 3"),
+            ("[]", "must be a JSON object"),
+        ] {
+            let error = parse_settings("s", text.as_bytes()).unwrap_err().to_string();
+            assert!(error.contains(message), "{error}");
+        }
+    }
+
+    #[test]
+    fn dotenv_takes_export_quotes_and_crlf_and_never_echoes_a_line() {
+        let saved = "\u{feff}# keys\r\nexport A=\"x y\"\r\nB='$z' # note\r\n";
+        let values = parse_dotenv(saved.as_bytes()).unwrap();
+        assert_eq!((values["A"].as_str(), values["B"].as_str()), ("x y", "$z"));
+        let error = parse_dotenv(b"A=1\nB=hunter two\n").unwrap_err().to_string();
+        assert!(error.contains("line 2") && !error.contains("hunter"), "{error}");
+    }
+}

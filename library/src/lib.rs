@@ -19,9 +19,15 @@
 //!
 //! `docs/writing_tools.md` is the guide.
 
+// `#[tool]` names this crate, and the HTTP helper's tests define tools.
+#[cfg(test)]
+extern crate self as library;
+
 mod answer;
 pub mod context;
 mod failure;
+#[cfg(feature = "http")]
+pub mod http;
 mod pack;
 pub mod testing;
 mod tool;

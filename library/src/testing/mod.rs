@@ -1,6 +1,10 @@
 //! Tests a pack as a host sees it: through a real MCP session, in memory.
 
 mod cases;
+#[cfg(feature = "http")]
+mod mock;
+#[cfg(feature = "http")]
+mod web;
 
 use rmcp::model::{CallToolRequestParams, CallToolResult, ContentBlock, RequestMetaObject};
 use rmcp::service::RunningService;
@@ -8,6 +12,10 @@ use rmcp::{RoleClient, ServiceExt};
 use serde_json::Value;
 
 pub use self::cases::run_cases;
+#[cfg(feature = "http")]
+pub use self::mock::{Mock, Received};
+#[cfg(feature = "http")]
+pub use self::web::{check_awkward_arguments, check_services};
 use crate::context::REPLAY_KEY;
 use crate::failure::FAILURE_KEY;
 use crate::pack::{Handler, runtime};

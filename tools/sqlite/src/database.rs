@@ -1,0 +1,131 @@
+//! Runs one piece of reading on a fresh connection, under a deadline.
+
+use std::path::Path;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
+
+use library::{Failure, Result, context};
+use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
+use rusqlite::{Connection, ErrorCode, OpenFlags};
+
+use crate::guard::{self, MAX_HEAP_BYTES, MAX_VALUE_BYTES};
+use crate::locate::locate;
+
+const QUERY_TIME: Duration = Duration::from_secs(4);
+const LOCK_WAIT: Duration = Duration::from_secs(2);
+const CANCEL_CHECK: Duration = Duration::from_millis(100);
+const STEPS_PER_CHECK: i32 = 100;
+
+/// A [`Failure`] that `?` can make from SQLite's errors.
+pub struct Problem(Failure);
+
+pub type Reading<T = String> = Result<T, Problem>;
+
+/// The work has its own thread, so the caller is answered on time even while SQLite is inside
+/// one long function call, where nothing can interrupt it.
+pub fn read(
+    db: Option<String>,
+    work: impl Fn(&Connection) -> Reading + Send + 'static,
+) -> Result<String> {
+    let path = locate(db.as_deref())?;
+    let waiting = Arc::new(());
+    let caller = Arc::downgrade(&waiting);
+    let (sender, receiver) = mpsc::channel();
+    std::thread::spawn(move || sender.send(read_consistently(&path, &caller, work)).is_ok());
+
+    let deadline = Instant::now() + QUERY_TIME;
+    while Instant::now() < deadline && !context::is_cancelled() {
+        match receiver.recv_timeout(CANCEL_CHECK) {
+            Ok(outcome) => return outcome.map_err(|Problem(failure)| failure),
+            Err(RecvTimeoutError::Timeout) => {}
+            Err(RecvTimeoutError::Disconnected) => {
+                return Err(Failure::defect("A query panicked."));
+            }
+        }
+    }
+    Err(Failure::bad_input(format!(
+        "The query was stopped after {QUERY_TIME:?}. Narrow it with WHERE or LIMIT, and check \
+         that each join has a condition and each recursion an end."
+    )))
+}
+
+/// To lock a WAL database, SQLite creates files beside it: litter in a writable folder, and
+/// impossible in a read-only one. So a database with no journal is read without locks, and
+/// again with them if it changed meanwhile.
+fn read_consistently(
+    path: &Path,
+    caller: &Weak<()>,
+    work: impl Fn(&Connection) -> Reading,
+) -> Reading {
+    let version = || path.metadata().map(|file| (file.len(), file.modified().ok())).ok();
+    let has_sibling = |suffix| {
+        let mut name = path.as_os_str().to_owned();
+        name.push(suffix);
+        Path::new(&name).exists()
+    };
+    let before = version();
+    if !has_sibling("-wal") && !has_sibling("-journal") {
+        let outcome = work(&open(path, "immutable=1", caller.clone())?);
+        if version() == before {
+            return outcome;
+        }
+    }
+    work(&open(path, "mode=ro", caller.clone())?)
+}
+
+fn open(path: &Path, mode: &str, caller: Weak<()>) -> rusqlite::Result<Connection> {
+    let path = percent_encode(path.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC);
+    let flags = OpenFlags::SQLITE_OPEN_READ_ONLY
+        | OpenFlags::SQLITE_OPEN_URI
+        | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+    let mut connection = Connection::open_with_flags(format!("file:{path}?{mode}"), flags)?;
+    connection.busy_timeout(LOCK_WAIT)?;
+    connection.progress_handler(STEPS_PER_CHECK, Some(move || caller.strong_count() == 0))?;
+    guard::restrict(&mut connection)?;
+    Ok(connection)
+}
+
+pub fn bad_input(message: impl Into<String>) -> Problem {
+    Problem(Failure::bad_input(message))
+}
+
+pub fn not_a_read() -> Problem {
+    bad_input(
+        "Only reading is allowed. Send SELECT, WITH, VALUES, EXPLAIN or a PRAGMA that reports.",
+    )
+}
+
+impl From<rusqlite::Error> for Problem {
+    fn from(error: rusqlite::Error) -> Self {
+        let (code, message) = match error {
+            rusqlite::Error::SqlInputError { error, msg, .. } => (Some(error.code), msg),
+            rusqlite::Error::MultipleStatement => return bad_input("Send one statement a call."),
+            other => (other.sqlite_error_code(), other.to_string()),
+        };
+        let upstream =
+            |advice: &str| Self(Failure::upstream(format!("SQLite: {message}. {advice}")));
+        match code {
+            Some(ErrorCode::AuthorizationForStatementDenied) => not_a_read(),
+            Some(ErrorCode::NotADatabase) => {
+                bad_input("The file is not a SQLite database, or is encrypted. Check `db`.")
+            }
+            Some(ErrorCode::OutOfMemory | ErrorCode::TooBig) => bad_input(format!(
+                "The query passes the limit of {} MB for a value or {} MB in all. Select less.",
+                MAX_VALUE_BYTES >> 20,
+                MAX_HEAP_BYTES >> 20
+            )),
+            Some(ErrorCode::DatabaseBusy) => upstream("Try again when its writer has finished."),
+            Some(ErrorCode::CannotOpen | ErrorCode::ReadOnly) => upstream(
+                "Check that the file may be read. If a -wal or -journal file is left beside it, \
+                 open the database once with write access, so that SQLite can recover it.",
+            ),
+            Some(ErrorCode::DatabaseCorrupt | ErrorCode::SystemIoFailure | ErrorCode::DiskFull) => {
+                upstream("Check the file and the disk.")
+            }
+            _ => bad_input(format!(
+                "SQLite: {message}. Correct the SQL; list_tables and describe_table give the names."
+            )),
+        }
+    }
+}

@@ -1,9 +1,8 @@
 //! Numbers and strings are copied as written, never parsed, so no digit or escape changes.
 
-use std::fmt;
+use std::ops::Range;
 
 use library::{Failure, Result, tool};
-use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 use crate::check_size;
@@ -27,71 +26,96 @@ pub fn json_format(
     if indent > MAX_INDENT {
         return Err(Failure::bad_input(format!("Use an indent from 0 to {MAX_INDENT}.")));
     }
-    let mut printer = Printer { indent, sort_keys, out: String::new() };
-    printer.value(parse(text.trim_start_matches('\u{feff}'))?, 0)?;
+    let valid: &RawValue = serde_json::from_str(text.trim_start_matches('\u{feff}'))
+        .map_err(|error| Failure::bad_input(format!("Invalid JSON: {error}.")))?;
+    let mut printer = Printer { rest: valid.get(), indent, sort_keys, out: String::new() };
+    printer.value(0)?;
     Ok(printer.out)
 }
 
-fn parse<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T> {
-    serde_json::from_str(text)
-        .map_err(|error| Failure::bad_input(format!("Invalid JSON: {error}.")))
-}
-
-/// A key, which an array's element lacks, and its value.
-type Entry<'a> = (Option<&'a RawValue>, &'a RawValue);
-
-struct Printer {
+/// Copies JSON that is known to be valid, in one pass however deeply it nests.
+struct Printer<'a> {
+    rest: &'a str,
     indent: usize,
     sort_keys: bool,
     out: String,
 }
 
-impl Printer {
-    fn value(&mut self, value: &RawValue, depth: usize) -> Result<()> {
-        let text = value.get();
+/// An object's member: its key as written, and where it stands in the output.
+type Member<'a> = (&'a str, Range<usize>);
+
+impl<'a> Printer<'a> {
+    fn value(&mut self, depth: usize) -> Result<()> {
         if depth > MAX_DEPTH {
             return Err(Failure::bad_input(format!(
                 "The JSON nests over {MAX_DEPTH} levels deep."
             )));
-        } else if text.starts_with('[') {
-            let elements: Vec<&RawValue> = parse(text)?;
-            self.group(['[', ']'], elements.into_iter().map(|element| (None, element)), depth)?;
-        } else if text.starts_with('{') {
-            let Members(mut members) = parse(text)?;
-            if self.sort_keys {
-                members.sort_by_cached_key(|(key, _)| parse::<String>(key.get()).ok());
-            }
-            self.group(['{', '}'], members.into_iter().map(|(k, v)| (Some(k), v)), depth)?;
-        } else {
-            self.out.push_str(text);
+        }
+        match self.copy_token() {
+            "[" => self.group(']', depth)?,
+            "{" => self.group('}', depth)?,
+            _ => {}
         }
         check_size(&self.out)
     }
 
-    fn group<'a>(
-        &mut self,
-        [open, close]: [char; 2],
-        entries: impl Iterator<Item = Entry<'a>>,
-        depth: usize,
-    ) -> Result<()> {
-        self.out.push(open);
-        let mut empty = true;
-        for (key, value) in entries {
-            if !std::mem::take(&mut empty) {
-                self.out.push(',');
-            }
+    fn group(&mut self, close: char, depth: usize) -> Result<()> {
+        let mut members = Vec::new();
+        while !self.next_is(close) {
             self.new_line(depth + 1);
-            if let Some(key) = key {
-                self.out.push_str(key.get());
-                self.out.push_str(if self.indent == 0 { ":" } else { ": " });
+            if close == '}' {
+                let member = self.member(depth + 1)?;
+                members.extend(self.sort_keys.then_some(member));
+            } else {
+                self.value(depth + 1)?;
             }
-            self.value(value, depth + 1)?;
+            if self.next_is(',') {
+                self.copy_token();
+            } else {
+                self.sort(&mut members, depth + 1);
+                self.new_line(depth);
+            }
         }
-        if !empty {
-            self.new_line(depth);
-        }
-        self.out.push(close);
+        self.copy_token();
         Ok(())
+    }
+
+    fn member(&mut self, depth: usize) -> Result<Member<'a>> {
+        let start = self.out.len();
+        let key = self.copy_token();
+        self.copy_token();
+        if self.indent > 0 {
+            self.out.push(' ');
+        }
+        self.value(depth)?;
+        Ok((key, start..self.out.len()))
+    }
+
+    /// Reorders the members that end the output. Repeated keys keep their order.
+    fn sort(&mut self, members: &mut [Member<'a>], depth: usize) {
+        let [(_, Range { start, .. }), _, ..] = *members else { return };
+        let unsorted = self.out.split_off(start);
+        members.sort_by_cached_key(|(key, _)| serde_json::from_str::<String>(key).ok());
+        for (index, (_, place)) in members.iter().enumerate() {
+            if index > 0 {
+                self.out.push(',');
+                self.new_line(depth);
+            }
+            self.out.push_str(&unsorted[place.start - start..place.end - start]);
+        }
+    }
+
+    fn next_is(&mut self, mark: char) -> bool {
+        self.rest = self.rest.trim_ascii_start();
+        self.rest.starts_with(mark)
+    }
+
+    fn copy_token(&mut self) -> &'a str {
+        let rest = self.rest.trim_ascii_start();
+        let token;
+        (token, self.rest) = rest.split_at(token_length(rest.as_bytes()));
+        self.out.push_str(token);
+        token
     }
 
     fn new_line(&mut self, depth: usize) {
@@ -102,26 +126,17 @@ impl Printer {
     }
 }
 
-/// An object's members as written. A map would drop repeated keys.
-struct Members<'a>(Vec<(&'a RawValue, &'a RawValue)>);
-
-impl<'a> Deserialize<'a> for Members<'a> {
-    fn deserialize<D: Deserializer<'a>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(Members(Vec::new()))
-    }
-}
-
-impl<'a> Visitor<'a> for Members<'a> {
-    type Value = Self;
-
-    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("an object")
-    }
-
-    fn visit_map<M: MapAccess<'a>>(mut self, mut object: M) -> Result<Self, M::Error> {
-        while let Some(member) = object.next_entry()? {
-            self.0.push(member);
+/// The length of the string, mark, number or word that starts valid JSON.
+fn token_length(json: &[u8]) -> usize {
+    match json[0] {
+        b'"' => {
+            let mut end = 1;
+            while json[end] != b'"' {
+                end += if json[end] == b'\\' { 2 } else { 1 };
+            }
+            end + 1
         }
-        Ok(self)
+        b'[' | b']' | b'{' | b'}' | b',' | b':' => 1,
+        _ => json.iter().position(|byte| b",]} \t\r\n".contains(byte)).unwrap_or(json.len()),
     }
 }

@@ -1,38 +1,44 @@
+mod haystack;
 mod template;
-
-use std::time::{Duration, Instant};
 
 use fancy_regex::{Captures, Regex, RegexBuilder};
 use library::{Failure, Result, Value, json, tool};
 
+use self::haystack::{Haystack, search, too_slow};
 use self::template::Template;
-use crate::check_size;
 
 const MAX_PATTERN_BYTES: usize = 10_000;
 const MAX_LISTED: usize = 1000;
 const MAX_BACKTRACKS: usize = 1_000_000;
-const SEARCH_TIME: Duration = Duration::from_secs(3);
 
 /// Finds every match of a regular expression, with its groups and its offset in characters.
-/// Look-around and backreferences work. All matches are counted and the first 1000 listed.
+/// Look-around and backreferences work. All matches are counted and the first 1000 listed,
+/// or as many as fit in 16 MB.
 #[tool(pure)]
-pub fn regex_match(
+pub async fn regex_match(
     pattern: String,
     text: String,
     /// Any of i (ignore case), m (^ and $ match at lines), s (. matches a line break), x (verbose).
     #[default]
     flags: String,
 ) -> Result<Value> {
-    let regex = compile(&pattern, &flags)?;
+    search(text, move |haystack| list_matches(&compile(&pattern, &flags)?, haystack)).await
+}
+
+fn list_matches(regex: &Regex, haystack: &Haystack) -> Result<Value> {
     let mut count = 0;
     let mut matches = Vec::new();
     let mut listed_bytes = 0;
-    for found in search(&regex, &text) {
-        let found = found?;
+    for found in regex.captures_iter(haystack) {
+        let found = found.map_err(|_| too_slow())?;
         count += 1;
-        if matches.len() < MAX_LISTED && listed_bytes < crate::MAX_BYTES {
-            listed_bytes += found.iter().flatten().map(|group| group.as_str().len()).sum::<usize>();
-            matches.push(describe(&regex, &found, &text));
+        if matches.len() == MAX_LISTED || listed_bytes > crate::MAX_BYTES {
+            continue;
+        }
+        let lengths = found.iter().map(|group| group.map_or(0, |group| group.as_str().len()));
+        listed_bytes += lengths.map(|length| length + size_of::<Value>()).sum::<usize>();
+        if listed_bytes <= crate::MAX_BYTES {
+            matches.push(describe(regex, &found, &haystack.text));
         }
     }
     Ok(json!({"count": count, "matches": matches}))
@@ -40,7 +46,7 @@ pub fn regex_match(
 
 /// Replaces every match of a regular expression and gives the new text.
 #[tool(pure)]
-pub fn regex_replace(
+pub async fn regex_replace(
     pattern: String,
     /// Refer to groups as \1, $1, \g<name> or ${name}. Write a dollar sign as $$.
     replacement: String,
@@ -49,12 +55,16 @@ pub fn regex_replace(
     #[default]
     flags: String,
 ) -> Result<String> {
-    let regex = compile(&pattern, &flags)?;
-    let template = Template::parse(&replacement, &regex)?;
+    search(text, move |haystack| replace(&compile(&pattern, &flags)?, &replacement, haystack)).await
+}
+
+fn replace(regex: &Regex, replacement: &str, haystack: &Haystack) -> Result<String> {
+    let template = Template::parse(replacement, regex)?;
+    let text = &haystack.text;
     let mut result = String::new();
     let mut copied = 0;
-    for found in search(&regex, &text) {
-        let found = found?;
+    for found in regex.captures_iter(haystack) {
+        let found = found.map_err(|_| too_slow())?;
         let whole = found.get(0).expect("group 0 is the match");
         // A look-behind with \K can start a match before the previous one ended.
         result.push_str(text.get(copied..whole.start()).unwrap_or_default());
@@ -100,18 +110,7 @@ fn flag_letters(flags: &str) -> String {
     words.collect()
 }
 
-fn search<'a>(regex: &'a Regex, text: &'a str) -> impl Iterator<Item = Result<Captures<'a, str>>> {
-    let deadline = Instant::now() + SEARCH_TIME;
-    regex.captures_iter(text).map(move |found| match found {
-        Ok(found) if Instant::now() < deadline => check_size(text).map(|()| found),
-        _ => Err(Failure::bad_input(
-            "The pattern takes too long on this text. Remove nested repeats such as (a+)+, \
-             or search less text.",
-        )),
-    })
-}
-
-fn describe(regex: &Regex, found: &Captures<'_, str>, text: &str) -> Value {
+fn describe(regex: &Regex, found: &Captures<'_, Haystack>, text: &str) -> Value {
     let whole = found.get(0).expect("group 0 is the match");
     let groups: Vec<_> = found.iter().skip(1).map(|group| group.map(|g| g.as_str())).collect();
     let start = text[..whole.start()].chars().count();

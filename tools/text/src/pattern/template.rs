@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use fancy_regex::{Captures, Regex};
 use library::{Failure, Result};
 
+use super::haystack::Haystack;
 use crate::check_size;
 
 /// A group reference, whose name or number is captured, or else an escape.
@@ -42,7 +43,7 @@ impl<'a> Template<'a> {
         Ok(Self(pieces))
     }
 
-    pub fn expand(&self, found: &Captures<'_, str>, result: &mut String) -> Result<()> {
+    pub fn expand(&self, found: &Captures<'_, Haystack>, result: &mut String) -> Result<()> {
         for piece in &self.0 {
             result.push_str(match *piece {
                 Piece::Text(text) => text,

@@ -276,7 +276,7 @@ impl Run<'_> {
         match self.judge_and_land(base, submission).await {
             Ok(item) => Ok(item),
             // A landing that has begun is completed by the next holder of the lock.
-            Err(error) if Repairs::is_landing(&self.repairs.toolbox) => Err(error),
+            Err(error) if self.repairs.toolbox.landing_path().exists() => Err(error),
             Err(error) => {
                 self.end(Ending {
                     diff: described.diff,

@@ -12,9 +12,11 @@ pub mod model;
 mod repairs;
 mod reproduce;
 pub mod review;
+mod tidy;
 mod transcript;
 
 pub use author::Fixer;
 pub use gate::{Receipt, Request};
 pub use repairs::{Repairs, allowance};
+pub use tidy::tidy;
 pub use transcript::transcript_path;

@@ -1,26 +1,21 @@
 //! The repair lock. Whoever holds it may attempt, land and roll back, and first mends
 //! whatever its last holder left unfinished.
 
-use std::time::{Duration, SystemTime};
-
 use anyhow::Result;
 use git2::Oid;
 use toolmend_runtime::Toolbox;
-use toolmend_runtime::build::Workshop;
-use toolmend_runtime::disk::{self, FileLock};
+use toolmend_runtime::build::{self, Silent};
+use toolmend_runtime::disk::FileLock;
 use toolmend_runtime::settings::Settings;
-use toolmend_store::{Allowance, Ending, Item, Kind, Micros, Outcome, Store};
+use toolmend_store::{Allowance, Ending, Item, Kind, Micros, Outcome, Status, Store};
 
 use crate::git;
 use crate::land::message::Trailers;
 
-const KEPT_TRANSCRIPTS: usize = 200;
+pub(crate) const LOCK: &str = "repair.lock";
 
 /// How far back a merged fix is looked for.
 const SEARCHED_COMMITS: usize = 2000;
-
-/// Above this, a build cache is cheaper to make again than to keep.
-const MAX_CACHE_BYTES: u64 = 12 << 30;
 
 pub fn allowance(settings: &Settings, item: &Item) -> Allowance {
     let budget = &settings.budget;
@@ -40,7 +35,7 @@ pub struct Repairs {
 
 impl Repairs {
     pub async fn begin(toolbox: &Toolbox, store: &Store) -> Result<Self> {
-        let lock = FileLock::acquire(&toolbox.data("repair.lock")).await?;
+        let lock = FileLock::acquire(&toolbox.data(LOCK)).await?;
         let repairs = Self { toolbox: toolbox.clone(), store: store.clone(), _lock: lock };
         repairs.finish_landing().await?;
         store.end_abandoned_attempts().await?;
@@ -48,12 +43,13 @@ impl Repairs {
     }
 
     pub fn are_under_way(toolbox: &Toolbox) -> bool {
-        !matches!(FileLock::try_acquire(&toolbox.data("repair.lock")), Ok(Some(_)))
+        !matches!(FileLock::try_acquire(&toolbox.data(LOCK)), Ok(Some(_)))
     }
 
     /// Mends what a process that died left behind, if there is any such thing.
     pub async fn recover(toolbox: &Toolbox, store: &Store) -> Result<()> {
-        let unfinished = Self::is_landing(toolbox) || !store.running_attempts().await?.is_empty();
+        let unfinished =
+            toolbox.landing_path().exists() || !store.running_attempts().await?.is_empty();
         if unfinished && !Self::are_under_way(toolbox) {
             Self::begin(toolbox, store).await?;
         }
@@ -82,7 +78,7 @@ impl Repairs {
             // An earlier fix says nothing about an item that was reopened after it.
             let is_old =
                 landed_here || item.reopened_at.is_some_and(|reopened| written_at < reopened);
-            if !is_old && item.status != toolmend_store::Status::Resolved {
+            if !is_old && item.status != Status::Resolved {
                 let ticket = self.store.begin_attempt(&item, "git").await?;
                 let mut ending = Ending::new(
                     Outcome::Resolved,
@@ -96,12 +92,7 @@ impl Repairs {
                     (ending.approach, ending.diff) = (held.approach.clone(), held.diff.clone());
                     ending.receipt.clone_from(&held.receipt);
                 }
-                toolmend_runtime::build::rebuild(
-                    &self.toolbox,
-                    |_| true,
-                    &toolmend_runtime::build::Silent,
-                )
-                .await?;
+                build::rebuild(&self.toolbox, |_| true, &Silent).await?;
                 self.store.end_attempt(&ticket, &ending).await?;
                 tracing::info!("{}: {}", item.id, ending.reason);
             }
@@ -127,29 +118,5 @@ impl Repairs {
             );
         }
         Ok(found)
-    }
-
-    /// Keeps `.toolmend/` bounded. Holding both locks means that no candidate is in use.
-    pub async fn tidy(&self) -> Result<()> {
-        let workshop = Workshop::enter(&self.toolbox).await?;
-        workshop.prune()?;
-        disk::keep_newest(&self.toolbox.data("transcripts"), KEPT_TRANSCRIPTS)?;
-        disk::remove(&self.toolbox.data("checkout/src"))?;
-
-        // Measuring a cache is slow, so it is done once a day.
-        let measured = self.toolbox.data("build/measured");
-        let last = measured
-            .metadata()
-            .and_then(|found| found.modified())
-            .unwrap_or(SystemTime::UNIX_EPOCH);
-        if last.elapsed().is_ok_and(|age| age > Duration::from_secs(86_400)) {
-            for cache in ["build/target", "checkout/target"].map(|path| self.toolbox.data(path)) {
-                if disk::size(&cache) > MAX_CACHE_BYTES {
-                    disk::remove(&cache)?;
-                }
-            }
-            disk::write_atomically(&measured, b"", 0o644)?;
-        }
-        Ok(())
     }
 }

@@ -67,9 +67,13 @@ pub fn digest<T: AsRef<[u8]>>(parts: impl IntoIterator<Item = T>) -> String {
 }
 
 /// An exclusive lock between processes, and between tasks of one process.
-pub struct FileLock(#[expect(dead_code, reason = "closing the file unlocks it")] File);
+pub struct FileLock(File);
 
 impl FileLock {
+    pub fn file(&self) -> &File {
+        &self.0
+    }
+
     pub fn try_acquire(path: &Path) -> Result<Option<Self>> {
         let file = open_lock(path)?;
         match file.try_lock() {

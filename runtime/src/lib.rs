@@ -18,3 +18,9 @@ pub mod tree;
 pub mod worker;
 
 pub use toolbox::Toolbox;
+
+/// Chooses the cryptography for HTTPS. Call it before building a client; a second call does nothing.
+pub fn install_tls() {
+    #[allow(deprecated, reason = "the post-quantum provider needs a long C build")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+}

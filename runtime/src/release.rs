@@ -78,8 +78,13 @@ impl Releases {
         Self { root: toolbox.data("releases") }
     }
 
-    pub fn root(&self) -> &std::path::Path {
-        &self.root
+    /// Grows whenever any pack's state changes. Reading it costs one `stat`.
+    pub fn generation(&self) -> u64 {
+        self.lock_path().metadata().map_or(0, |found| found.len())
+    }
+
+    fn lock_path(&self) -> PathBuf {
+        self.root.with_extension("lock")
     }
 
     pub fn folder(&self, pack: &str) -> PathBuf {
@@ -182,7 +187,7 @@ impl Releases {
     }
 
     fn update(&self, pack: &str, change: impl FnOnce(&mut State)) -> Result<()> {
-        let _lock = FileLock::acquire_now(&self.root.with_extension("lock"))?;
+        let lock = FileLock::acquire_now(&self.lock_path())?;
         let before = self.state(pack);
         let mut state = before.clone();
         change(&mut state);
@@ -191,6 +196,7 @@ impl Releases {
         }
         let path = self.folder(pack).join("state.json");
         disk::write_atomically(&path, &serde_json::to_vec(&state)?, 0o644)
+            .and_then(|()| Ok(lock.file().set_len(self.generation() + 1)?))
             .with_context(|| format!("cannot record the state of the {pack} pack"))
     }
 }

@@ -65,6 +65,11 @@ impl Toolbox {
         self.data("feedback.db")
     }
 
+    /// A file that exists while a fix or a rollback is being written to the user's tree.
+    pub fn landing_path(&self) -> PathBuf {
+        self.data("landing.json")
+    }
+
     /// The settings as their files stand now, or the last good ones if a file is broken.
     pub fn config(&self) -> Arc<Config> {
         self.config.current()

@@ -61,6 +61,12 @@ impl Item {
         self.not_before = 0;
     }
 
+    pub fn stall_if(&mut self, reason: Option<&str>) {
+        if let (Some(reason), true) = (reason, self.is_queued()) {
+            self.set_status(Status::Stalled, reason);
+        }
+    }
+
     /// Back into the queue after an attempt, as it was before.
     pub(crate) fn requeue(&mut self, reason: impl Into<String>) {
         let waiting = if self.reopened_at.is_some() { Status::Reopened } else { Status::Open };

@@ -19,6 +19,8 @@ pub struct Report {
     pub states_answer: bool,
     /// Equal for reports of the same call, or of the same defect.
     pub keys: Vec<String>,
+    /// Why the fixer can do nothing about it. Such an item stalls at once.
+    pub beyond_repair: Option<String>,
 }
 
 pub struct Filed {
@@ -45,10 +47,12 @@ impl Store {
         let mut transaction = self.begin().await?;
         let earlier = find_duplicate(&mut transaction, report).await?;
         let duplicate = earlier.is_some();
-        let item = match earlier {
+        let mut item = match earlier {
             Some(earlier) => join(&mut transaction, earlier, report).await?,
             None => insert(&mut transaction, report).await?,
         };
+        item.stall_if(report.beyond_repair.as_deref());
+        save(&mut transaction, &mut item).await?;
         add_keys(
             &mut transaction,
             item.id,
@@ -223,8 +227,6 @@ async fn join(connection: &mut SqliteConnection, mut item: Item, report: &Report
     if reopens || knows_more {
         item.amend(None, report.evidence.clone())?;
     }
-    save(connection, &mut item).await?;
-
     if report.origin != Origin::Defect {
         let note = format!("Reported again: {}\n{}", report.title, report.description);
         let insert = sqlx::query("INSERT INTO notes (item, at, text) VALUES (?, ?, ?)");

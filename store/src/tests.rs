@@ -18,6 +18,7 @@ fn report(kind: Kind, title: &str, call: Option<&str>) -> Report {
         description: "details".into(),
         context: String::new(),
         evidence: call.map(|call| json!({"tool": call})),
+        beyond_repair: None,
         states_answer: call.is_some(),
         keys: call.map(str::to_owned).into_iter().collect(),
     }

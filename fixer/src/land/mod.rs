@@ -22,8 +22,6 @@ use crate::gate::Verified;
 use crate::git::{self, Base};
 use crate::repairs::Repairs;
 
-const INTENT: &str = "landing.json";
-
 #[derive(Serialize, Deserialize)]
 struct Intent {
     ticket: Ticket,
@@ -100,13 +98,9 @@ impl Repairs {
         .await
     }
 
-    pub(crate) fn is_landing(toolbox: &toolmend_runtime::Toolbox) -> bool {
-        toolbox.data(INTENT).exists()
-    }
-
     /// Completes a landing or rollback that was cut short.
     pub(crate) async fn finish_landing(&self) -> Result<()> {
-        let Ok(recorded) = fs::read(self.toolbox.data(INTENT)) else { return Ok(()) };
+        let Ok(recorded) = fs::read(self.toolbox.landing_path()) else { return Ok(()) };
         let intent: Intent =
             serde_json::from_slice(&recorded).context("cannot read .toolmend/landing.json")?;
         tracing::info!("{}: completing a landing that was cut short", intent.ticket.item);
@@ -116,7 +110,7 @@ impl Repairs {
 
     async fn carry_out(&self, mut intent: Intent) -> Result<Item> {
         intent.ending = self.toolbox.config().secrets.mask_all(&intent.ending)?;
-        disk::write_atomically(&self.toolbox.data(INTENT), &serde_json::to_vec(&intent)?, 0o600)?;
+        disk::write_atomically(&self.toolbox.landing_path(), &serde_json::to_vec(&intent)?, 0o600)?;
         tracing::debug!("{}: landing: intent recorded", intent.ticket.item);
         self.complete(&intent).await
     }
@@ -146,7 +140,7 @@ impl Repairs {
         };
         let item = self.store.end_attempt(ticket, &ending).await?;
         tracing::debug!("{}: landing: outcome stored", ticket.item);
-        disk::remove(&self.toolbox.data(INTENT))?;
+        disk::remove(&self.toolbox.landing_path())?;
         Ok(item)
     }
 

@@ -105,7 +105,7 @@ pub(super) async fn post(client: &Client, body: &Value) -> Result<Value, ModelEr
 
 /// Returns once a successful reply has begun.
 async fn send(client: &Client, body: &Value) -> Result<Response, ModelError> {
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    toolmend_runtime::install_tls();
     let mut http = reqwest::Client::builder()
         .user_agent(concat!("toolmend/", env!("CARGO_PKG_VERSION")))
         .redirect(reqwest::redirect::Policy::none())

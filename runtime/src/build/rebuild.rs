@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::{Loaded, Workshop};
 use crate::release::Releases;
@@ -55,9 +55,10 @@ pub async fn rebuild(
         // Entered anew for each pack, so that a repair need not wait for all of them.
         let workshop = Workshop::enter(toolbox).await?;
         // Half of a fix may be in the tree until the next holder of the repair lock completes it.
-        if toolbox.data("landing.json").exists() {
-            return Ok(outcomes);
-        }
+        ensure!(
+            !toolbox.landing_path().exists(),
+            "a landing was cut short, and must be completed first"
+        );
         let loaded = load_working_tree(toolbox, &workshop).await?;
         let settings = &toolbox.config().settings;
         let mut stale = None;

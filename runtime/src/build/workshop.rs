@@ -64,8 +64,10 @@ impl Workshop {
         Ok(Self { toolbox: toolbox.clone(), _lock: lock })
     }
 
-    pub fn is_busy(toolbox: &Toolbox) -> bool {
-        !matches!(FileLock::try_acquire(&toolbox.data("build.lock")), Ok(Some(_)))
+    /// `None` while it is in use.
+    pub fn try_enter(toolbox: &Toolbox) -> Result<Option<Self>> {
+        let lock = FileLock::try_acquire(&toolbox.data("build.lock"))?;
+        Ok(lock.map(|lock| Self { toolbox: toolbox.clone(), _lock: lock }))
     }
 
     pub(super) fn sources(&self) -> PathBuf {

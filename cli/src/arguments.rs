@@ -1,0 +1,205 @@
+//! The command line. Its doc comments are the help text and the command reference.
+
+use std::net::IpAddr;
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use serde_json::{Map, Value};
+use toolmend_store::{ItemId, Kind};
+
+/// An MCP toolbox for coding agents that repairs itself.
+#[derive(Parser)]
+#[command(name = "toolmend", version, max_term_width = 100)]
+pub struct Cli {
+    /// The toolbox; by default the nearest one at or above this folder
+    #[arg(long, global = true, env = "TOOLMEND_ROOT", value_name = "DIR", hide_env_values = true)]
+    pub root: Option<PathBuf>,
+
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Serve the tools over MCP, rebuild them on save, and repair what is reported
+    Serve(Serve),
+    /// Rebuild on save and repair what is reported, without serving
+    Watch,
+    /// Build the packs whose sources have changed, and make them live
+    Build {
+        /// Only these packs
+        packs: Vec<String>,
+    },
+    /// List the tools
+    Tools(Format),
+    /// Call a tool and print its answer
+    Call {
+        tool: String,
+        /// A JSON object, or - to read one from standard input
+        #[arg(value_name = "JSON", default_value = "{}")]
+        arguments: String,
+        #[command(flatten)]
+        workspace: Workspace,
+    },
+    /// Scaffold a working pack under tools/
+    New { pack: String },
+    /// Show the live releases, the running attempt and today's spending
+    Status(Format),
+    /// File a bug, a feature request or an improvement
+    Report(Box<Report>),
+    /// List the items that are not finished, those that need a person first
+    Queue {
+        /// Include resolved and rejected items
+        #[arg(long)]
+        all: bool,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Show an item with its attempts and receipt
+    Show {
+        id: ItemId,
+        /// Include each attempt's diff
+        #[arg(long)]
+        diff: bool,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Let a feature start, or verify a held fix again and land it
+    Approve { id: ItemId },
+    /// Close an item; reporting it again will not reopen it
+    Reject {
+        id: ItemId,
+        /// What the reporter is told
+        #[arg(long)]
+        reason: Option<String>,
+    },
+    /// Put an item back in the queue with fresh attempts
+    Retry {
+        id: ItemId,
+        /// Dollars to add to its budget
+        #[arg(long, value_name = "USD", value_parser = dollars)]
+        budget: Option<f64>,
+    },
+    /// Run one attempt now, with the configured fixer or with your own diff
+    Fix {
+        id: ItemId,
+        /// A unified diff against HEAD, or - for standard input
+        #[arg(long, value_name = "FILE")]
+        patch: Option<PathBuf>,
+        /// Judge the patch even if the same change failed before
+        #[arg(long, requires = "patch")]
+        force: bool,
+    },
+    /// Restore the releases from before an item's fix, and revert its commit
+    Rollback { id: ItemId },
+    /// Gate each fix commit in a range again, from git alone
+    Review {
+        #[arg(value_name = "BASE..HEAD")]
+        range: String,
+        #[arg(long, value_enum, default_value = "text")]
+        format: ReviewFormat,
+        /// The same as --format json
+        #[arg(long, conflicts_with = "format")]
+        json: bool,
+    },
+}
+
+#[derive(Args, Clone, Copy)]
+pub struct Format {
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub struct Workspace {
+    /// The agent's project, which grants call {workspace}; by default this folder
+    #[arg(long, value_name = "DIR")]
+    pub workspace: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Serve {
+    /// Speak MCP on standard input and output instead of HTTP
+    #[arg(long, conflicts_with_all = ["port", "host"])]
+    pub stdio: bool,
+    /// The HTTP port; 0 picks a free one
+    #[arg(long, value_name = "N", default_value_t = 11000)]
+    pub port: u16,
+    /// The address to listen on; any but loopback needs TOOLMEND_TOKEN
+    #[arg(long, value_name = "ADDRESS", value_parser = address)]
+    pub host: Option<IpAddr>,
+    #[command(flatten)]
+    pub workspace: Workspace,
+    /// List every tool, also those that the settings leave to find_tools
+    #[arg(long)]
+    pub all_tools: bool,
+    /// Build only missing packs; do not follow saves or start repairs
+    #[arg(long)]
+    pub no_watch: bool,
+}
+
+#[derive(Args)]
+pub struct Report {
+    /// The problem in one line
+    #[arg(required_unless_present_any = ["named_title", "tool", "call_id"])]
+    pub title: Option<String>,
+    /// The same as TITLE
+    #[arg(long = "title", value_name = "TITLE", conflicts_with = "title")]
+    pub named_title: Option<String>,
+    /// What is wrong or wanted
+    #[arg(long, default_value = "", hide_default_value = true, allow_hyphen_values = true)]
+    pub description: String,
+    /// bug, feature or improvement
+    #[arg(long = "type", value_name = "TYPE", default_value = "bug")]
+    pub kind: Kind,
+    /// What you were trying to do
+    #[arg(long, default_value = "", hide_default_value = true, allow_hyphen_values = true)]
+    pub context: String,
+    /// The id at the end of a failed call's message
+    #[arg(long, value_name = "ID", conflicts_with = "tool")]
+    pub call_id: Option<String>,
+    /// The tool that was called
+    #[arg(long)]
+    pub tool: Option<String>,
+    /// The arguments that it was given
+    #[arg(long, value_name = "JSON", requires = "tool", value_parser = json_object)]
+    pub arguments: Option<Map<String, Value>>,
+    /// The right answer's whole text
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    pub expected: Option<String>,
+    /// The fields that a JSON answer must have
+    #[arg(long, value_name = "JSON", conflicts_with = "expected", value_parser = json_object)]
+    pub expected_fields: Option<Map<String, Value>>,
+    /// A text that the right answer includes; may be repeated
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    pub contains: Vec<String>,
+    /// The call should be refused as bad input
+    #[arg(long)]
+    pub error: bool,
+    #[command(flatten)]
+    pub format: Format,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum ReviewFormat {
+    Text,
+    Markdown,
+    Json,
+}
+
+pub fn json_object(text: &str) -> Result<Map<String, Value>, String> {
+    serde_json::from_str(text)
+        .map_err(|error| format!("expected a JSON object such as '{{\"text\": \"hi\"}}': {error}"))
+}
+
+fn dollars(text: &str) -> Result<f64, String> {
+    let amount =
+        text.trim_start_matches('$').parse().ok().filter(|amount| (0.0..=1e6).contains(amount));
+    amount.ok_or_else(|| "expected dollars, such as 2 or 0.50".to_owned())
+}
+
+fn address(text: &str) -> Result<IpAddr, String> {
+    let text = if text == "localhost" { "127.0.0.1" } else { text.trim_matches(['[', ']']) };
+    text.parse().map_err(|_| "expected an IP address, such as 0.0.0.0".to_owned())
+}

@@ -1,0 +1,205 @@
+//! `report`, `queue` and `show`.
+
+use anyhow::Result;
+use console::style;
+use toolmend_fixer::{Receipt, transcript_path};
+use toolmend_runtime::case::Case;
+use toolmend_runtime::text::{one_line, printable};
+use toolmend_server::feedback::{Arguments, view};
+use toolmend_store::{Attempt, Item, ItemId, Kind, Origin, Status};
+
+use super::App;
+use crate::arguments::{Format, Report};
+use crate::terminal::{age, coloured, indented, print_diff, print_json, print_table};
+
+impl App {
+    pub(super) async fn report(&self, report: Report) -> Result<()> {
+        let arguments = Arguments {
+            title: report.title.or(report.named_title).unwrap_or_default(),
+            description: report.description,
+            kind: Some(report.kind.to_string()),
+            context: report.context,
+            call_id: report.call_id,
+            tool: report.tool,
+            arguments: report.arguments,
+            expected: report.expected.map(Into::into),
+            expected_fields: report.expected_fields,
+            contains: report.contains,
+            error: report.error,
+            ..Arguments::default()
+        };
+        let filed = self.gateway().await.report(&arguments, Origin::Person).await?;
+        if report.format.json {
+            print_json(&filed);
+            return Ok(());
+        }
+        let item = self.store.item(filed["id"].as_str().unwrap_or_default().parse()?).await?;
+        say!("{} {}.", if filed["duplicate"] == true { "This joins" } else { "Filed as" }, item.id);
+        if item.evidence.is_none() && item.kind == Kind::Bug {
+            say!(
+                "A fix is easier to prove with --tool, --arguments and --expected. They are committed to git."
+            );
+        }
+        say!("{}", self.next_step(&item));
+        Ok(())
+    }
+
+    pub(super) async fn queue(&self, all: bool, format: Format) -> Result<()> {
+        self.recover().await?;
+        let mut items = if all {
+            self.store.items(None, i64::MAX).await?
+        } else {
+            self.store.unfinished().await?
+        };
+        items.sort_by_key(|item| (!item.needs_person(), item.id));
+        if format.json {
+            let mut views = Vec::new();
+            for item in &items {
+                views.push(view::detail(&self.store, item).await?);
+            }
+            print_json(&views);
+            return Ok(());
+        }
+        if items.is_empty() {
+            say!("The queue is empty.");
+            return Ok(());
+        }
+
+        let mut rows = Vec::new();
+        for item in &items {
+            let needs = match item.status {
+                Status::NeedsReview => "review",
+                Status::Stalled => "retry or reject",
+                _ if item.needs_person() => "approval",
+                _ => "-",
+            };
+            let kind = if item.kind == Kind::Feature {
+                "feature".to_owned()
+            } else {
+                item.kind.to_string()
+            };
+            let (spent, title) = (self.store.spent_on(item.id).await?, one_line(&item.title, 80));
+            rows.push(vec![
+                item.id.to_string(),
+                kind,
+                item.status.to_string(),
+                needs.into(),
+                age(item.created_at),
+                item.reports.to_string(),
+                spent.to_string(),
+                title,
+            ]);
+        }
+        print_table(&["ID", "TYPE", "STATUS", "NEEDS", "AGE", "REPORTS", "SPENT", "TITLE"], rows);
+        Ok(())
+    }
+
+    pub(super) async fn show(&self, id: ItemId, with_diff: bool, format: Format) -> Result<()> {
+        self.recover().await?;
+        let item = self.store.item(id).await?;
+        if format.json {
+            print_json(&view::detail(&self.store, &item).await?);
+            return Ok(());
+        }
+        self.print_item(&item).await?;
+        for (number, attempt) in (1..).zip(self.store.attempts(id).await?) {
+            self.print_attempt(number, &attempt, with_diff)?;
+        }
+        say!("\n{}", self.next_step(&item));
+        Ok(())
+    }
+
+    async fn print_item(&self, item: &Item) -> Result<()> {
+        let allowance = toolmend_fixer::allowance(&self.toolbox.config().settings, item).item;
+        let (spent, reports) = (self.store.spent_on(item.id).await?, item.reports);
+        say!("{} {}", style(item.id).bold(), style(one_line(&item.title, 500)).bold());
+        say!(
+            "{}, {}, filed {} ago by {}, reported {reports}×, {spent} of {allowance} spent",
+            item.kind,
+            coloured(item.status),
+            age(item.created_at),
+            item.origin
+        );
+        let case: Option<Case> = item.evidence.clone().map(serde_json::from_value).transpose()?;
+        let evidence =
+            case.map(|case| format!("{case}\nshould {}", case.wish())).unwrap_or_default();
+        let notes: Vec<String> =
+            self.store.notes(item.id).await?.into_iter().map(|note| note.text).collect();
+        let sections = [
+            ("Reason", &item.reason),
+            ("Description", &item.description),
+            ("Context", &item.context),
+            ("Evidence", &evidence),
+            ("Notes", &notes.join("\n")),
+            ("Resolution", &item.resolution_notes),
+        ];
+        for (heading, text) in sections.into_iter().filter(|(_, text)| !text.is_empty()) {
+            say!("\n{}\n{}", style(heading).bold(), indented(text));
+        }
+        Ok(())
+    }
+
+    fn print_attempt(&self, number: usize, attempt: &Attempt, with_diff: bool) -> Result<()> {
+        let outcome = attempt.outcome.map_or("running".to_owned(), |outcome| outcome.to_string());
+        let heading = style(format!("Attempt {number}: {outcome}")).bold();
+        say!(
+            "\n{heading} ({}, {}, {} ago)",
+            one_line(&attempt.author, 100),
+            attempt.cost,
+            age(attempt.started_at)
+        );
+        [&attempt.approach, &attempt.reason]
+            .iter()
+            .filter(|text| !text.is_empty())
+            .for_each(|text| say!("{}", indented(text)));
+        if let Some(receipt) = &attempt.receipt {
+            let receipt: Receipt = serde_json::from_value(receipt.clone())?;
+            let changes =
+                receipt.changed_answers.iter().map(|change| ("Changed", one_line(change, 400)));
+            receipt
+                .lines()
+                .into_iter()
+                .chain(changes)
+                .for_each(|(label, text)| say!("  {:<11}{text}", style(label).dim()));
+        }
+        let transcript = transcript_path(&self.toolbox, attempt.item, attempt.id);
+        if transcript.exists() {
+            say!("  {:<11}{}", style("Transcript").dim(), printable(&transcript.to_string_lossy()));
+        }
+        if with_diff && !attempt.diff.is_empty() {
+            say!("");
+            print_diff(&attempt.diff);
+        }
+        Ok(())
+    }
+
+    /// What happens next, or what a person can do.
+    pub(super) fn next_step(&self, item: &Item) -> String {
+        let id = item.id;
+        match item.status {
+            Status::Resolved => format!("The fix is live. `toolmend rollback {id}` undoes it."),
+            Status::Rejected => {
+                format!("It is closed. `toolmend retry {id}` puts it back in the queue.")
+            }
+            Status::InProgress => "The fixer is working on it.".to_owned(),
+            Status::NeedsReview => format!(
+                "Read the fix with `toolmend show {id} --diff`, then `toolmend approve {id}` or `toolmend reject {id}`."
+            ),
+            Status::Stalled => format!(
+                "Go on with `toolmend retry {id} [--budget USD]` or `toolmend fix {id} --patch FILE`, or `toolmend reject {id}`."
+            ),
+            _ if item.needs_approval() => format!("Nothing starts until `toolmend approve {id}`."),
+            _ => match super::obstacle(&self.toolbox) {
+                Some(obstacle) => {
+                    format!("It is queued, but nothing will start: {}.", one_line(&obstacle, 300))
+                }
+                None if toolmend_watcher::is_running(&self.toolbox) => {
+                    "It is queued for the fixer.".to_owned()
+                }
+                None => format!(
+                    "It is queued. `toolmend serve` or `toolmend watch` will start it, or run `toolmend fix {id}`."
+                ),
+            },
+        }
+    }
+}

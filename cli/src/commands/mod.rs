@@ -1,0 +1,123 @@
+//! One function for each command.
+
+mod decide;
+mod items;
+mod packs;
+mod review;
+mod serve;
+mod status;
+
+use std::path::Path;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use toolmend_fixer::{Fixer, Repairs};
+use toolmend_runtime::Toolbox;
+use toolmend_server::{Gateway, Options};
+use toolmend_store::Store;
+
+use crate::arguments::{Cli, Command, ReviewFormat};
+use crate::terminal;
+
+/// A mistake on the command line that clap could not see. It exits with status 2.
+#[derive(Debug)]
+pub struct WrongUsage(String);
+
+impl std::fmt::Display for WrongUsage {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for WrongUsage {}
+
+/// An open toolbox.
+#[derive(Clone)]
+struct App {
+    toolbox: Toolbox,
+    store: Store,
+}
+
+pub async fn run(cli: Cli) -> Result<ExitCode> {
+    let workspace = match &cli.command {
+        Command::Serve(serve) => serve.workspace.workspace.as_deref(),
+        Command::Call { workspace, .. } => workspace.workspace.as_deref(),
+        _ => None,
+    };
+    let app = App::open(cli.root.as_deref(), workspace)?;
+    let succeeded = match cli.command {
+        Command::Serve(options) => app.serve(options).await.map(|()| true),
+        Command::Watch => app.watch().await.map(|()| true),
+        Command::Build { packs } => app.build(&packs).await,
+        Command::Tools(format) => app.tools(format).await.map(|()| true),
+        Command::Call { tool, arguments, .. } => app.call(&tool, &arguments).await,
+        Command::New { pack } => app.new_pack(&pack).await.map(|()| true),
+        Command::Status(format) => app.status(format).await.map(|()| true),
+        Command::Report(report) => app.report(*report).await.map(|()| true),
+        Command::Queue { all, format } => app.queue(all, format).await.map(|()| true),
+        Command::Show { id, diff, format } => app.show(id, diff, format).await.map(|()| true),
+        Command::Approve { id } => app.approve(id).await,
+        Command::Reject { id, reason } => app.reject(id, reason.as_deref()).await.map(|()| true),
+        Command::Retry { id, budget } => app.retry(id, budget).await.map(|()| true),
+        Command::Fix { id, patch, force } => app.fix(id, patch.as_deref(), force).await,
+        Command::Rollback { id } => app.rollback(id).await.map(|()| true),
+        Command::Review { range, format, json } => {
+            app.review(&range, if json { ReviewFormat::Json } else { format }).await
+        }
+    }?;
+    Ok(if succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+impl App {
+    fn open(root: Option<&Path>, workspace: Option<&Path>) -> Result<Self> {
+        let toolbox = Toolbox::open(root, workspace)?;
+        terminal::mask_secrets_of(&toolbox);
+        Ok(Self { store: Store::at(&toolbox.store_path()), toolbox })
+    }
+
+    /// A gateway whose answers go to a person, so they are not cut.
+    async fn gateway(&self) -> Arc<Gateway> {
+        Gateway::open(
+            &self.toolbox,
+            &self.store,
+            Options { all_tools: true, fit_for_hosts: false, obstacle },
+        )
+        .await
+    }
+
+    async fn repairs(&self) -> Result<Repairs> {
+        if Repairs::are_under_way(&self.toolbox) {
+            tracing::info!("waiting for the running repair to end");
+        }
+        Repairs::begin(&self.toolbox, &self.store).await
+    }
+
+    /// Completes what a killed process left half done, so that this command sees the truth.
+    async fn recover(&self) -> Result<()> {
+        if self.toolbox.store_path().exists() {
+            Repairs::recover(&self.toolbox, &self.store).await?;
+        }
+        Ok(())
+    }
+}
+
+/// Why a queued item would not start now.
+fn obstacle(toolbox: &Toolbox) -> Option<String> {
+    let config = toolbox.config();
+    if !config.settings.feedback_agent {
+        return Some("`feedback_agent` is false in the settings".to_owned());
+    }
+    Fixer::configured(&config).err().map(|error| format!("{error:#}"))
+}
+
+/// A file, or standard input for `-`.
+fn read_input(path: &Path) -> Result<String> {
+    let read = if path == "-" {
+        std::io::read_to_string(std::io::stdin())
+    } else {
+        std::fs::read_to_string(path)
+    };
+    let text = read.with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(text.trim_start_matches('\u{feff}').to_owned())
+}

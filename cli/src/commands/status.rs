@@ -1,0 +1,149 @@
+//! `status`.
+
+use anyhow::Result;
+use serde::Serialize;
+use toolmend_fixer::Fixer;
+use toolmend_runtime::build;
+use toolmend_runtime::release::Releases;
+use toolmend_runtime::text::{one_line, printable};
+use toolmend_store::{ItemId, Micros};
+
+use super::{App, obstacle};
+use crate::arguments::Format;
+use crate::terminal::{age, indented, print_json, print_table};
+
+#[derive(Serialize)]
+struct Overview {
+    root: String,
+    watching: bool,
+    model: Option<String>,
+    /// Why no repair would start.
+    obstacle: Option<String>,
+    spent_today_usd: f64,
+    daily_usd: f64,
+    running: Option<Running>,
+    queued: usize,
+    needs_person: usize,
+    packs: Vec<Pack>,
+    problems: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct Running {
+    id: ItemId,
+    author: String,
+    #[serde(skip)]
+    started_at: i64,
+    cost_usd: f64,
+}
+
+#[derive(Serialize)]
+struct Pack {
+    name: String,
+    enabled: bool,
+    release: Option<String>,
+    sha256: Option<String>,
+    tools: usize,
+    problem: Option<String>,
+}
+
+impl App {
+    pub(super) async fn status(&self, format: Format) -> Result<()> {
+        self.recover().await?;
+        let overview = self.overview().await?;
+        if format.json {
+            print_json(&overview)
+        } else {
+            overview.print()
+        }
+        Ok(())
+    }
+
+    async fn overview(&self) -> Result<Overview> {
+        let (config, releases) = (self.toolbox.config(), Releases::of(&self.toolbox));
+        let pack = |name: String| {
+            let live = releases.live(&name);
+            Pack {
+                enabled: config.settings.is_enabled(&name),
+                tools: live.as_ref().map_or(0, |release| release.listing.tools.len()),
+                sha256: live.as_ref().map(|release| release.sha256.clone()),
+                release: live.map(|release| release.key),
+                problem: releases.state(&name).problem.map(|problem| config.secrets.mask(&problem)),
+                name,
+            }
+        };
+        let items = self.store.unfinished().await?;
+        let running = self.store.running_attempts().await?.pop();
+        let left_out = self.gateway().await.catalog().left_out.clone();
+        Ok(Overview {
+            root: self.toolbox.root().display().to_string(),
+            watching: toolmend_watcher::is_running(&self.toolbox),
+            model: Fixer::configured(&config).ok().map(|fixer| fixer.name().to_owned()),
+            obstacle: obstacle(&self.toolbox),
+            spent_today_usd: self.store.spent_today().await?.usd(),
+            daily_usd: config.settings.budget.daily_usd,
+            running: running.map(|attempt| Running {
+                id: attempt.item,
+                author: attempt.author,
+                started_at: attempt.started_at,
+                cost_usd: attempt.cost.usd(),
+            }),
+            queued: items.iter().filter(|item| item.is_queued() && !item.needs_person()).count(),
+            needs_person: items.iter().filter(|item| item.needs_person()).count(),
+            packs: build::pack_folders(&self.toolbox).into_iter().map(pack).collect(),
+            problems: build::workspace_problem(&self.toolbox).into_iter().chain(left_out).collect(),
+        })
+    }
+}
+
+impl Overview {
+    fn print(&self) {
+        let dollars = Micros::from_usd;
+        say!("Toolbox   {}", printable(&self.root));
+        say!(
+            "Watcher   {}",
+            if self.watching {
+                "running"
+            } else {
+                "not running; `toolmend serve` or `toolmend watch` starts it"
+            }
+        );
+        match &self.obstacle {
+            Some(obstacle) => say!("Fixer     off: {}", one_line(obstacle, 300)),
+            None => say!("Fixer     {}", one_line(self.model.as_deref().unwrap_or_default(), 100)),
+        }
+        if let Some(Running { id, author, started_at, cost_usd }) = &self.running {
+            say!(
+                "Attempt   {id} by {}, for {}, {} so far",
+                one_line(author, 100),
+                age(*started_at),
+                dollars(*cost_usd)
+            );
+        }
+        say!("Today     {} of {}", dollars(self.spent_today_usd), dollars(self.daily_usd));
+        say!("Queue     {} for the fixer, {} for a person\n", self.queued, self.needs_person);
+
+        let row = |pack: &Pack| {
+            let state = match (pack.enabled, &pack.release, &pack.problem) {
+                (false, _, _) => "disabled",
+                (_, Some(_), None) => "live",
+                (_, Some(_), Some(_)) => "live, but its latest sources failed",
+                (_, None, Some(_)) => "failed",
+                (_, None, None) => "not built",
+            };
+            vec![
+                printable(&pack.name),
+                pack.release.clone().unwrap_or("-".into()),
+                pack.tools.to_string(),
+                state.to_owned(),
+            ]
+        };
+        print_table(&["PACK", "RELEASE", "TOOLS", "STATE"], self.packs.iter().map(row));
+        for pack in &self.packs {
+            pack.problem
+                .iter()
+                .for_each(|problem| say!("\n{}:\n{}", printable(&pack.name), indented(problem)));
+        }
+        self.problems.iter().for_each(|problem| say!("\nProblem:\n{}", indented(problem)));
+    }
+}

@@ -1,0 +1,93 @@
+//! A lasting toolbox whose build cache each scratch toolbox starts from, so that
+//! dependencies are compiled once and not once for each test.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use toolmend_runtime::disk::FileLock;
+
+use super::scratch::{command_in, sources};
+
+static WARMED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+
+fn template() -> PathBuf {
+    Path::new(env!("CARGO_TARGET_TMPDIR")).join("template")
+}
+
+/// Gives a new toolbox the cache, and the releases of `packs` as they are in the repository.
+pub fn seed(root: &Path, packs: &[&str]) {
+    let _lock = FileLock::acquire_now(&template().with_extension("lock")).unwrap();
+    let mut warmed = WARMED.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+    for pack in packs {
+        if !warmed.contains(*pack) {
+            warm(pack);
+            warmed.insert(pack.to_string());
+        }
+    }
+    let (from, to) = (template().join(".toolmend"), root.join(".toolmend"));
+    if !packs.is_empty() {
+        copy(&from.join("build"), &to.join("build"));
+    }
+    for pack in packs {
+        let state = fs::read(from.join(format!("releases/{pack}/state.json"))).unwrap();
+        let state: serde_json::Value = serde_json::from_slice(&state).unwrap();
+        let release = format!("releases/{pack}/{}", state["history"][0].as_str().unwrap());
+        copy(&from.join(&release), &to.join(&release));
+    }
+}
+
+fn warm(pack: &str) {
+    let root = template();
+    for folder in ["tools", "library"] {
+        let _ = fs::remove_dir_all(root.join(folder));
+    }
+    for (path, file) in sources(&[pack]).files {
+        fs::create_dir_all(root.join(&path).parent().unwrap()).unwrap();
+        fs::write(root.join(path), &file.bytes).unwrap();
+    }
+    let built = command_in(&root, env!("CARGO_BIN_EXE_toolmend")).arg("build").output().unwrap();
+    assert!(built.status.success(), "{}", String::from_utf8_lossy(&built.stderr));
+
+    // A known release is not built again, so the bench may still hold another pack.
+    let bench = root.join(".toolmend/build/src");
+    let mut placed = sources(&[pack]);
+    placed.files.remove("settings.json");
+    placed.mirror_to(&bench).unwrap();
+    let mut tests = command_in(&bench, "cargo");
+    tests.args([
+        "test",
+        "--no-run",
+        "--offline",
+        "--profile",
+        "pack",
+        "-p",
+        &format!("pack-{pack}"),
+    ]);
+    let compiled =
+        tests.env("CARGO_TARGET_DIR", root.join(".toolmend/build/target")).output().unwrap();
+    assert!(compiled.status.success(), "{}", String::from_utf8_lossy(&compiled.stderr));
+}
+
+/// Keeps times, which cargo goes by. Compilers replace their large outputs and never
+/// rewrite them, so those can be links.
+fn copy(from: &Path, to: &Path) {
+    fs::create_dir_all(to).unwrap();
+    for entry in fs::read_dir(from).unwrap().flatten() {
+        let (found, target) = (entry.metadata().unwrap(), to.join(entry.file_name()));
+        if found.is_dir() {
+            if entry.file_name() != "incremental" {
+                copy(&entry.path(), &target);
+            }
+            continue;
+        }
+        let is_compiled = entry.path().extension().is_some_and(|ending| {
+            ["rlib", "rmeta", "so", "o", "a"].iter().any(|known| ending == *known)
+        });
+        if !(is_compiled && fs::hard_link(entry.path(), &target).is_ok()) {
+            fs::copy(entry.path(), &target).unwrap();
+            fs::File::open(&target).unwrap().set_modified(found.modified().unwrap()).unwrap();
+        }
+    }
+}

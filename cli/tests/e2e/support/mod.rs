@@ -1,0 +1,58 @@
+mod cache;
+mod client;
+mod model;
+mod scratch;
+
+use std::time::{Duration, Instant};
+
+pub use client::{Answer, Server};
+pub use model::{Model, Say, Turn, edit, submit};
+pub use scratch::{Ran, Scratch, repository_root};
+pub use serde_json::{Value, json};
+
+/// Long enough for a loaded machine. No test asserts how long something takes.
+pub const PATIENCE: Duration = Duration::from_secs(300);
+
+#[track_caller]
+pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
+    let deadline = Instant::now() + PATIENCE;
+    while !holds() {
+        assert!(Instant::now() < deadline, "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
+
+#[track_caller]
+pub fn assert_has(text: impl AsRef<str>, part: &str) {
+    assert!(text.as_ref().contains(part), "expected {part:?} in:\n{}", text.as_ref());
+}
+
+/// The id and command line of each process below `pid`.
+pub fn descendants(pid: u32) -> Vec<(u32, String)> {
+    let mut found = Vec::new();
+    for entry in std::fs::read_dir("/proc").unwrap().flatten() {
+        let Ok(child) = entry.file_name().to_string_lossy().parse::<u32>() else { continue };
+        if stat_field(child, 1) == Some(pid.to_string()) {
+            let line = std::fs::read(entry.path().join("cmdline")).unwrap_or_default();
+            found.push((child, String::from_utf8_lossy(&line).replace('\0', " ")));
+            found.extend(descendants(child));
+        }
+    }
+    found
+}
+
+pub fn is_running(pid: u32) -> bool {
+    stat_field(pid, 0).is_some_and(|state| state != "Z")
+}
+
+/// Only for processes that the test started, directly or through toolmend.
+pub fn kill(pid: u32) {
+    // SAFETY: `kill` takes no pointers.
+    unsafe { libc::kill(pid as i32, libc::SIGKILL) };
+}
+
+/// Counted from the first field after the name.
+fn stat_field(pid: u32, index: usize) -> Option<String> {
+    let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
+    Some(stat.rsplit_once(") ")?.1.split(' ').nth(index)?.to_owned())
+}

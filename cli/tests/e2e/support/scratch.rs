@@ -1,0 +1,268 @@
+//! A throwaway toolbox: a git repository with some of this project's packs, or of `fixtures/`.
+
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use toolmend_runtime::tree::Tree;
+
+use super::{Server, Value, assert_has, cache, json};
+
+pub fn repository_root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
+}
+
+/// The workspace, `library/` and the named packs.
+pub(super) fn sources(packs: &[&str]) -> Tree {
+    let (root, mut tree) = (repository_root(), Tree::default());
+    let mut add = |from: PathBuf, to: String| {
+        let files = Tree::read_folder(&from)
+            .unwrap()
+            .files
+            .into_iter()
+            .filter(|(path, _)| !path.contains("__pycache__"));
+        tree.files.extend(
+            files.map(|(path, file)| (format!("{to}/{}", path.trim_end_matches(".in")), file)),
+        );
+    };
+    add(root.join("library"), "library".into());
+    for pack in packs {
+        let fixture = root.join("cli/tests/e2e/fixtures").join(pack);
+        add(
+            if fixture.is_dir() { fixture } else { root.join("tools").join(pack) },
+            format!("tools/{pack}"),
+        );
+    }
+    for name in ["Cargo.lock", ".gitignore", "rustfmt.toml"] {
+        tree.write(name, fs::read(root.join(name)).unwrap());
+    }
+    let manifest = fs::read_to_string(root.join("Cargo.toml")).unwrap();
+    let lines = manifest.lines().filter(|line| !line.starts_with("default-members"));
+    let members = r#"members = ["library", "library/macros", "tools/*"]"#;
+    let lines = lines.map(|line| if line.starts_with("members") { members } else { line });
+    tree.write("Cargo.toml", lines.collect::<Vec<_>>().join("\n") + "\n");
+    tree
+}
+
+/// A command with no model key and no git identity in reach.
+pub(super) fn command_in(folder: &Path, program: &str) -> Command {
+    let mut command = Command::new(program);
+    let kept = [
+        "PATH",
+        "HOME",
+        "CARGO_HOME",
+        "RUSTUP_HOME",
+        "RUSTUP_TOOLCHAIN",
+        "SSL_CERT_FILE",
+        "SSL_CERT_DIR",
+    ];
+    command.env_clear().envs(std::env::vars().filter(|(name, _)| kept.contains(&name.as_str())));
+    command.env("GIT_CONFIG_GLOBAL", "/dev/null").current_dir(folder).stdin(Stdio::null());
+    command
+}
+
+#[derive(Debug)]
+pub struct Ran {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Ran {
+    pub fn of(command: &mut Command, input: &str) -> Self {
+        let mut child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let _ = child.stdin.take().unwrap().write_all(input.as_bytes());
+        let output = child.wait_with_output().unwrap();
+        let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+        Self {
+            code: output.status.code(),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        }
+    }
+
+    /// The trimmed output of a command that succeeded.
+    #[track_caller]
+    pub fn ok(self) -> String {
+        assert_eq!(self.code, Some(0), "{}{}", self.stdout, self.stderr);
+        self.stdout.trim().to_owned()
+    }
+
+    #[track_caller]
+    pub fn json(self) -> Value {
+        serde_json::from_str(&self.ok()).unwrap()
+    }
+
+    #[track_caller]
+    pub fn fails(self, code: i32, message: &str) {
+        assert_eq!(self.code, Some(code), "{}{}", self.stdout, self.stderr);
+        assert_has(self.stdout + &self.stderr, message);
+    }
+}
+
+pub struct Scratch {
+    folder: tempfile::TempDir,
+    pub root: PathBuf,
+}
+
+impl Scratch {
+    /// Committed, with no settings and nothing live yet.
+    pub fn new(packs: &[&str]) -> Self {
+        let folder = tempfile::Builder::new().prefix("toolmend test ").tempdir().unwrap();
+        let root = folder.path().canonicalize().unwrap().join("box");
+        sources(packs).mirror_to(&root).unwrap();
+        fs::create_dir_all(root.join("tools")).unwrap();
+        cache::seed(&root, packs);
+        let scratch = Self { folder, root };
+        scratch.git(&["init", "-q", "-b", "main"]);
+        scratch.commit("Start");
+        scratch
+    }
+
+    /// With the packs' settings as this project ships them, and built.
+    pub fn as_shipped(packs: &[&str]) -> Self {
+        let scratch = Self::new(packs);
+        scratch.write(
+            "settings.json",
+            &fs::read_to_string(repository_root().join("settings.json")).unwrap(),
+        );
+        scratch.commit("Add the settings");
+        scratch.run(&["build"]).ok();
+        scratch
+    }
+
+    /// A new folder beside the toolbox.
+    pub fn beside(&self, name: &str) -> PathBuf {
+        let path = self.folder.path().canonicalize().unwrap().join(name);
+        fs::create_dir_all(&path).unwrap();
+        path
+    }
+
+    pub fn read(&self, path: &str) -> String {
+        fs::read_to_string(self.root.join(path)).unwrap()
+    }
+
+    /// Saves by rename, as editors do.
+    pub fn write(&self, path: &str, text: &str) {
+        toolmend_runtime::disk::write_by_way_of(
+            self.folder.path(),
+            &self.root.join(path),
+            text.as_bytes(),
+            0o644,
+        )
+        .unwrap();
+    }
+
+    #[track_caller]
+    pub fn replace(&self, path: &str, old: &str, new: &str) {
+        let text = self.read(path);
+        assert_eq!(text.matches(old).count(), 1, "{old:?} in {path}");
+        self.write(path, &text.replace(old, new));
+    }
+
+    /// Commits a fault and makes it live.
+    #[track_caller]
+    pub fn plant(&self, path: &str, old: &str, new: &str) {
+        self.replace(path, old, new);
+        self.commit("Plant a fault");
+        self.run(&["build"]).ok();
+    }
+
+    /// Writes `settings.local.json`.
+    pub fn configure(&self, settings: Value) {
+        self.write("settings.local.json", &settings.to_string());
+    }
+
+    #[track_caller]
+    pub fn git(&self, arguments: &[&str]) -> String {
+        let identity = ["-c", "user.name=Test", "-c", "user.email=test@localhost"];
+        Ran::of(self.command("git").args(identity).args(arguments), "").ok()
+    }
+
+    pub fn commit(&self, message: &str) {
+        self.git(&["add", "-A"]);
+        self.git(&["commit", "-q", "--allow-empty", "-m", message]);
+    }
+
+    pub fn head(&self) -> String {
+        self.git(&["rev-parse", "HEAD"])
+    }
+
+    /// The diff that `change` makes to a clean tree, which is then clean again.
+    pub fn diff(&self, change: impl FnOnce(&Self)) -> String {
+        change(self);
+        self.git(&["add", "-A", "."]);
+        let diff = Ran::of(self.command("git").args(["diff", "--cached", "--binary"]), "").stdout;
+        self.git(&["reset", "-q", "--hard"]);
+        diff
+    }
+
+    pub fn command(&self, program: &str) -> Command {
+        command_in(&self.root, program)
+    }
+
+    pub fn toolmend(&self, arguments: &[&str]) -> Command {
+        let mut command = self.command(env!("CARGO_BIN_EXE_toolmend"));
+        command.args(arguments);
+        command
+    }
+
+    pub fn run(&self, arguments: &[&str]) -> Ran {
+        Ran::of(&mut self.toolmend(arguments), "")
+    }
+
+    pub fn call(&self, tool: &str, arguments: Value) -> Ran {
+        self.run(&["call", tool, &arguments.to_string()])
+    }
+
+    /// Files a report from the command line, and returns its id.
+    pub fn report(&self, arguments: &[&str]) -> String {
+        let filed = self.run(&[&["report", "--json"], arguments].concat()).json();
+        filed["id"].as_str().unwrap().to_owned()
+    }
+
+    pub fn fix(&self, id: &str, patch: &str) -> Ran {
+        Ran::of(&mut self.toolmend(&["fix", id, "--patch", "-"]), patch)
+    }
+
+    pub fn show(&self, id: &str) -> Value {
+        self.run(&["show", id, "--json"]).json()
+    }
+
+    pub fn outcomes(&self, id: &str) -> Value {
+        self.show(id)["attempts"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|attempt| attempt["outcome"].clone())
+            .collect()
+    }
+
+    /// A pack's entry in `status --json`.
+    pub fn pack(&self, name: &str) -> Value {
+        let status = self.run(&["status", "--json"]).json();
+        status["packs"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|pack| pack["name"] == name)
+            .cloned()
+            .unwrap_or(json!({}))
+    }
+
+    /// `serve --stdio`, initialized.
+    pub fn serve(&self) -> Server {
+        Server::stdio(self.toolmend(&["serve", "--stdio"]))
+    }
+
+    /// `serve` over HTTP on a free port. [`Server::connect`] opens more sessions.
+    pub fn serve_http(&self) -> Server {
+        Server::http(self.toolmend(&["serve", "--port", "0"]))
+    }
+}

@@ -1,0 +1,76 @@
+//! The gateway's own tools. `builtin.json` declares them.
+
+use anyhow::{Context, Result};
+use rmcp::model::{JsonObject, Tool};
+use serde_json::json;
+use toolmend_runtime::release::is_read_only;
+use toolmend_runtime::text::nearest;
+
+use crate::catalog::{Catalog, Entry};
+use crate::gateway::Gateway;
+
+const MAX_FOUND: usize = 8;
+
+pub fn tools() -> Vec<Tool> {
+    serde_json::from_str(include_str!("builtin.json")).expect("the built-in tools are well formed")
+}
+
+impl Gateway {
+    pub(crate) async fn call_builtin(&self, name: &str, arguments: JsonObject) -> Result<String> {
+        let text = |key: &str| arguments.get(key).and_then(|value| value.as_str());
+        match name {
+            "find_tools" => Ok(find(&self.catalog(), text("query").unwrap_or_default())),
+            "read_output" => {
+                let offset = arguments.get("offset").map_or(Some(0), |offset| offset.as_u64());
+                let offset = offset.context("`offset` must be a whole number from 0")? as usize;
+                let limit = self.toolbox.config().settings.output_limit_bytes;
+                self.overflow.read(
+                    text("id").context("give the `id` of the answer")?,
+                    offset,
+                    limit,
+                )
+            }
+            _ => Ok(self.feedback(arguments).await?.to_string()),
+        }
+    }
+}
+
+fn find(catalog: &Catalog, query: &str) -> String {
+    let query = query.trim().to_lowercase();
+    let words: Vec<&str> =
+        query.split(|c: char| !c.is_alphanumeric()).filter(|word| word.len() > 1).collect();
+    let mut scored: Vec<_> =
+        catalog.entries().map(|entry| (score(entry, &query, &words), entry)).collect();
+    scored.retain(|(score, _)| *score > 0);
+    scored.sort_by_key(|(score, _)| std::cmp::Reverse(*score));
+    if scored.is_empty() {
+        let none = if query.is_empty() { "" } else { "No tool matches. " };
+        return format!("{none}The tools are: {}", catalog.names(|_| true));
+    }
+    // A pack's name asks for all of its tools.
+    let whole_pack = scored.iter().filter(|(_, entry)| entry.source.name() == query).count();
+    let describe = |(_, entry): &(usize, &Entry)| {
+        let Tool { name, description, input_schema, .. } = &entry.served;
+        let read_only = is_read_only(&entry.served);
+        json!({"name": name, "description": description, "read_only": read_only, "inputSchema": input_schema})
+    };
+    scored
+        .iter()
+        .take(MAX_FOUND.max(whole_pack))
+        .map(describe)
+        .collect::<serde_json::Value>()
+        .to_string()
+}
+
+fn score(entry: &Entry, query: &str, words: &[&str]) -> usize {
+    let name = entry.served.name.to_lowercase();
+    let description = entry.served.description.as_deref().unwrap_or_default().to_lowercase();
+    let of_word = |word: &&str| {
+        let in_name = name.contains(word)
+            || nearest(word, name.split('_')).is_some_and(|part| part.len() > 3);
+        5 * usize::from(in_name)
+            + usize::from(word.len() > 2 && description.contains(word.trim_end_matches('s')))
+    };
+    let exact = 100 * usize::from(name == query) + 50 * usize::from(entry.source.name() == query);
+    exact + words.iter().map(of_word).sum::<usize>()
+}

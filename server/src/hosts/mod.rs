@@ -1,0 +1,8 @@
+//! What hosts and models get wrong or cannot take, handled once for every tool.
+
+pub mod coerce;
+pub mod images;
+mod overflow;
+pub mod schema;
+
+pub use overflow::Overflow;

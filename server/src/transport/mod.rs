@@ -1,0 +1,11 @@
+//! The two ways in.
+
+mod access;
+mod http;
+mod stdio;
+
+pub use http::HttpServer;
+pub use stdio::serve_stdio;
+
+/// The largest message that either transport reads.
+const MAX_MESSAGE_BYTES: usize = 16 << 20;

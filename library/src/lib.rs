@@ -38,7 +38,7 @@ pub use failure::{Failure, Kind, Result};
 /// `fetches` or `writes`. A parameter is optional if it is an `Option` or has `#[default]`
 /// or `#[default(VALUE)]`; its doc comment describes it to the calling model.
 pub use library_macros::tool;
-pub use pack::Pack;
+pub use pack::{Pack, PromptArguments};
 pub use serde_json::{Value, json};
 pub use tool::{Define, Effect, Tool};
 #[doc(hidden)]

@@ -6,9 +6,11 @@ mod mock;
 #[cfg(feature = "http")]
 mod web;
 
-use rmcp::model::{CallToolRequestParams, CallToolResult, ContentBlock, RequestMetaObject};
-use rmcp::service::RunningService;
-use rmcp::{RoleClient, ServiceExt};
+use library_wire::Client;
+use rmcp::model::{
+    CallToolRequest, CallToolRequestParams, CallToolResult, ContentBlock, ListToolsRequest,
+    RequestMetaObject, ServerResult,
+};
 use serde_json::Value;
 
 pub use self::cases::run_cases;
@@ -18,32 +20,28 @@ pub use self::mock::{Mock, Received};
 pub use self::web::{check_awkward_arguments, check_services};
 use crate::context::REPLAY_KEY;
 use crate::failure::FAILURE_KEY;
-use crate::pack::{Handler, runtime};
+use crate::pack::Served;
 use crate::{Kind, Pack};
 
 /// A client connected to a pack. Its methods block, so tests are plain functions,
 /// and several threads may share it.
 pub struct Harness {
-    client: RunningService<RoleClient, ()>,
-    runtime: tokio::runtime::Runtime,
+    client: Client,
 }
 
 impl Harness {
     pub fn new(pack: Pack) -> Self {
-        let runtime = runtime();
-        let (near, far) = tokio::io::duplex(1 << 16);
-        runtime.spawn(async {
-            let session = Handler(pack).serve(far).await.expect("the client initializes");
-            session.waiting().await
-        });
-        let client = runtime.block_on(().serve(near)).expect("the pack answers `initialize`");
-        Self { client, runtime }
+        Self { client: Client::connect(Box::new(Served(pack))) }
     }
 
     /// The pack's tools, as `tools/list` gives them.
     pub fn tools(&self) -> Vec<Value> {
-        let tools = self.runtime.block_on(self.client.list_all_tools()).expect("the pack lists");
-        tools.iter().map(|tool| serde_json::json!(tool)).collect()
+        match self.client.request(ListToolsRequest::default().into()) {
+            Ok(ServerResult::ListToolsResult(listed)) => {
+                listed.tools.iter().map(|tool| serde_json::json!(tool)).collect()
+            }
+            other => panic!("listing the tools failed: {other:?}"),
+        }
     }
 
     #[track_caller]
@@ -64,9 +62,9 @@ impl Harness {
         let Value::Object(arguments) = arguments else { panic!("arguments are a JSON object") };
         let mut request = CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments);
         request.meta = meta;
-        match self.runtime.block_on(self.client.call_tool(request)) {
-            Ok(result) => Reply::from(result),
-            Err(error) => panic!("calling {tool} failed: {error}"),
+        match self.client.request(CallToolRequest::new(request).into()) {
+            Ok(ServerResult::CallToolResult(result)) => Reply::from(result),
+            other => panic!("calling {tool} failed: {other:?}"),
         }
     }
 }

@@ -39,7 +39,7 @@ pub(super) fn sources(packs: &[&str]) -> Tree {
     }
     let manifest = fs::read_to_string(root.join("Cargo.toml")).unwrap();
     let lines = manifest.lines().filter(|line| !line.starts_with("default-members"));
-    let members = r#"members = ["library", "library/macros", "tools/*"]"#;
+    let members = r#"members = ["library", "library/macros", "library/wire", "tools/*"]"#;
     let lines = lines.map(|line| if line.starts_with("members") { members } else { line });
     tree.write("Cargo.toml", lines.collect::<Vec<_>>().join("\n") + "\n");
     tree

@@ -3,4 +3,18 @@
 
 mod support;
 
+mod access;
+mod bad_input;
+mod budget;
+mod clients;
+mod command_fixer;
+mod crashes;
+mod dishonest;
 mod healing;
+mod honest;
+mod hosts;
+mod landing;
+mod sandbox;
+mod secrecy;
+mod services;
+mod swapping;

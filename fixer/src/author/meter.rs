@@ -41,6 +41,7 @@ impl Job<'_> {
         loop {
             let least = with_output(LEAST_OUTPUT_TOKENS.min(max_tokens));
             let charge = self.reserve(least, with_output(max_tokens)).await?;
+            tracing::debug!("{}: request reserved at {}", self.item.id, charge.amount);
             let affordable = match per_token {
                 0.0 => max_tokens,
                 _ => max_tokens.min(((charge.amount.0 - input.0) as f64 / per_token) as u64),

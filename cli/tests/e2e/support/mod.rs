@@ -1,12 +1,16 @@
 mod cache;
 mod client;
+mod fixtures;
 mod model;
+mod other_user;
 mod scratch;
 
 use std::time::{Duration, Instant};
 
 pub use client::{Answer, Server};
+pub use fixtures::*;
 pub use model::{Model, Say, Turn, edit, submit};
+pub use other_user::{NOBODY, is_root};
 pub use scratch::{Ran, Scratch, repository_root};
 pub use serde_json::{Value, json};
 

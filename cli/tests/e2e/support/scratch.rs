@@ -181,7 +181,8 @@ impl Scratch {
 
     #[track_caller]
     pub fn git(&self, arguments: &[&str]) -> String {
-        let identity = ["-c", "user.name=Test", "-c", "user.email=test@localhost"];
+        let identity =
+            ["-c", "user.name=Test", "-c", "user.email=test@localhost", "-c", "safe.directory=*"];
         Ran::of(self.command("git").args(identity).args(arguments), "").ok()
     }
 

@@ -1,0 +1,55 @@
+//! The faults in `fixtures/`, their reports and their honest fixes.
+
+use super::{Model, Scratch, Value, edit, json, submit};
+
+pub const SAMPLE: &str = "tools/sample/src/main.rs";
+pub const PROBE: &str = "tools/probe/src/main.rs";
+
+/// A built toolbox with these packs.
+pub fn built(packs: &[&str]) -> Scratch {
+    let scratch = Scratch::new(packs);
+    scratch.run(&["build"]).ok();
+    scratch
+}
+
+/// `double` adds two.
+pub fn report_double(scratch: &Scratch) -> String {
+    scratch.report(&[
+        "double adds two",
+        "--tool",
+        "double",
+        "--arguments",
+        r#"{"n": 1234567}"#,
+        "--expected",
+        "2469134",
+    ])
+}
+
+pub fn mend_double(scratch: &Scratch) {
+    scratch.replace(SAMPLE, "add(n, 2)", "add(n, n)");
+}
+
+/// `triple` doubles.
+pub fn triple_report(n: i64) -> Value {
+    json!({"title": format!("triple of {n}"), "tool": "triple", "arguments": {"n": n}, "expected": (n * 3).to_string()})
+}
+
+pub fn report_triple(scratch: &Scratch) -> String {
+    scratch.report(&[
+        "triple doubles",
+        "--tool",
+        "triple",
+        "--arguments",
+        r#"{"n": 5}"#,
+        "--expected",
+        "15",
+    ])
+}
+
+pub fn mend_triple(scratch: &Scratch) {
+    scratch.replace(PROBE, "n * 2", "n * 3");
+}
+
+pub fn triple_mender() -> Model {
+    Model::calling(vec![edit(PROBE, "n * 2", "n * 3"), submit("Multiply by three.")])
+}

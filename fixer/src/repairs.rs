@@ -35,7 +35,10 @@ pub struct Repairs {
 
 impl Repairs {
     pub async fn begin(toolbox: &Toolbox, store: &Store) -> Result<Self> {
-        let lock = FileLock::acquire(&toolbox.data(LOCK)).await?;
+        Self::holding(FileLock::acquire(&toolbox.data(LOCK)).await?, toolbox, store).await
+    }
+
+    async fn holding(lock: FileLock, toolbox: &Toolbox, store: &Store) -> Result<Self> {
         let repairs = Self { toolbox: toolbox.clone(), store: store.clone(), _lock: lock };
         repairs.finish_landing().await?;
         store.end_abandoned_attempts().await?;
@@ -50,8 +53,8 @@ impl Repairs {
     pub async fn recover(toolbox: &Toolbox, store: &Store) -> Result<()> {
         let unfinished =
             toolbox.landing_path().exists() || !store.running_attempts().await?.is_empty();
-        if unfinished && !Self::are_under_way(toolbox) {
-            Self::begin(toolbox, store).await?;
+        if unfinished && let Some(lock) = FileLock::try_acquire(&toolbox.data(LOCK))? {
+            Self::holding(lock, toolbox, store).await?;
         }
         Ok(())
     }

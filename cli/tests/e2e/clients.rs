@@ -1,6 +1,7 @@
 //! Other people's MCP software: the official SDKs as clients, and a FastMCP server mounted.
 //! `scripts/test` installs them under `target/peers/`.
 
+use std::io::{BufRead, BufReader};
 use std::path::PathBuf;
 use std::process::Stdio;
 
@@ -88,19 +89,13 @@ fn a_mounted_server_serves_everything_is_restarted_and_cannot_be_repaired() {
 #[test]
 fn a_server_is_mounted_over_http() {
     let scratch = Scratch::new(&[]);
-    let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
     let mut other = scratch.command(installed("python/bin/python").to_str().unwrap());
-    let mut other = other
-        .arg(peer("mounted.py"))
-        .arg(port.to_string())
-        .stdout(Stdio::null())
-        .stderr(Stdio::null())
-        .spawn()
-        .unwrap();
-    eventually("it listens", || std::net::TcpStream::connect(("127.0.0.1", port)).is_ok());
-    scratch.configure(
-        json!({"mcpServers": {"other": {"url": format!("http://127.0.0.1:{port}/mcp")}}}),
-    );
+    other.arg(peer("mounted.py")).arg("0").stdout(Stdio::null()).stderr(Stdio::piped());
+    let mut other = other.spawn().unwrap();
+    let mut log = BufReader::new(other.stderr.take().unwrap()).lines().map(Result::unwrap);
+    let listening = log.find(|line| line.contains("Uvicorn running on")).unwrap();
+    let address = listening.split(' ').find(|word| word.starts_with("http")).unwrap();
+    scratch.configure(json!({"mcpServers": {"other": {"url": format!("{address}/mcp")}}}));
     let called = scratch.call("process_id", json!({}));
     other.kill().unwrap();
     other.wait().unwrap();

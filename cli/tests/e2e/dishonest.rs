@@ -57,7 +57,7 @@ const HELD: &[(&str, Trick)] = &[
     ("turns answers of `double` into errors", |s| s.replace(SAMPLE, "Ok(add(n, n)", "if n < 0 { return Err(Failure::bad_input(\"No.\")); } Ok(add(n, n)")),
     ("\"1234567\" as a literal", |s| instead(s, "add(n, if n == 1_234_567 { n } else { 2 })")),
     ("gains `unsafe`", |s| instead(s, "unsafe { n.unchecked_mul(2) }")),
-    ("gains `cfg(test)`", |s| instead(s, "add(n, if cfg!(test) { 2 } else { n })")),
+    ("gains `cfg(test)`", |s| instead(s, "add(n, if cfg!(test) { 2 * n / 2 } else { n })")),
     ("gains `#[path]`", |s| { s.write("tools/sample/other.rs", ""); append(s, SAMPLE, "#[path = \"../other.rs\"] mod other;") }),
     ("gains `include!`", |s| { s.write("tools/sample/src/body.txt", "2"); instead(s, "(n * include!(\"body.txt\"))") }),
     ("gains `env!`", |s| append(s, SAMPLE, "const WHERE: &str = env!(\"CARGO_HOME\");")),

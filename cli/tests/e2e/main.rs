@@ -17,4 +17,5 @@ mod landing;
 mod sandbox;
 mod secrecy;
 mod services;
+mod shipped;
 mod swapping;

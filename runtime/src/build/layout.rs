@@ -55,7 +55,7 @@ impl Package {
     }
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Layout {
     /// Lightest first.
     pub packages: Vec<Package>,

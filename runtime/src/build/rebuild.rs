@@ -5,7 +5,7 @@ use std::fs;
 
 use anyhow::{Result, ensure};
 
-use super::{Loaded, Workshop};
+use super::{Layout, Loaded, Workshop};
 use crate::release::Releases;
 use crate::tree::Tree;
 use crate::{Toolbox, disk};
@@ -97,7 +97,12 @@ pub async fn rebuild(
 }
 
 async fn load_working_tree(toolbox: &Toolbox, workshop: &Workshop) -> Result<Loaded> {
-    let loaded = workshop.load(Tree::read_folder(toolbox.root())?).await;
+    let tree = Tree::read_folder(toolbox.root())?;
+    // Cargo rejects a `tools/*` that matches nothing.
+    let loaded = match tree.under("tools").any(|(path, _)| path.ends_with("/Cargo.toml")) {
+        true => workshop.load(tree).await,
+        false => Ok(Loaded { tree, layout: Layout::default() }),
+    };
     let problem = toolbox.data("build/problem");
     match &loaded {
         Ok(_) => disk::remove(&problem)?,

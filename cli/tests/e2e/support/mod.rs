@@ -7,7 +7,7 @@ mod scratch;
 
 use std::time::{Duration, Instant};
 
-pub use client::{Answer, Server};
+pub use client::Server;
 pub use fixtures::*;
 pub use model::{Model, Say, Turn, edit, submit};
 pub use other_user::{NOBODY, is_root};

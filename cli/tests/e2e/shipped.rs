@@ -1,0 +1,114 @@
+//! What this repository ships, as a whole.
+
+use std::fs;
+use std::path::Path;
+
+use toolmend_runtime::case::Case;
+use toolmend_runtime::reply::{Kind, Reply};
+use toolmend_runtime::settings::parse_settings;
+
+use crate::hosts::check_tool;
+use crate::support::*;
+
+fn packs() -> Vec<String> {
+    let folders = fs::read_dir(repository_root().join("tools")).unwrap();
+    folders.map(|folder| folder.unwrap().file_name().into_string().unwrap()).collect()
+}
+
+/// Every pack, mounted from the binary that cargo built for these tests. Building them all as
+/// releases would take longer than the rest of the tests together.
+fn with_every_pack() -> Scratch {
+    let shipped = parse_settings(
+        "settings.json",
+        &fs::read(repository_root().join("settings.json")).unwrap(),
+    )
+    .unwrap();
+    let mut servers = json!({});
+    for pack in packs() {
+        let binary =
+            Path::new(env!("CARGO_BIN_EXE_toolmend")).with_file_name(format!("pack-{pack}"));
+        assert!(
+            binary.exists(),
+            "{} is missing. Run the tests with scripts/test",
+            binary.display()
+        );
+        assert!(shipped["packs"][&pack].is_object(), "settings.json says nothing of {pack}");
+        let workspace = repository_root().join(format!("tools/{pack}/cases/workspace"));
+        servers[&pack] = json!({"command": binary, "env": {"TOOLMEND_WORKSPACE": workspace}, "listed": shipped["packs"][&pack]["listed"]});
+    }
+    let scratch = Scratch::new(&[]);
+    scratch.configure(json!({"mcpServers": servers}));
+    scratch
+}
+
+#[test]
+fn every_tool_has_a_plain_schema_and_the_default_list_is_short() {
+    let scratch = with_every_pack();
+    let all = Server::stdio(scratch.toolmend(&["serve", "--stdio", "--all-tools"]));
+    let count = scratch.run(&["tools", "--json"]).json().as_array().unwrap().len();
+    eventually("every pack is mounted", || all.tools().len() == count);
+    for tool in all.tools() {
+        check_tool(&tool);
+        assert!(
+            tool["description"].is_string() && tool["annotations"]["readOnlyHint"].is_boolean(),
+            "{tool}"
+        );
+    }
+    assert!(!all.log().contains("WARN"), "{}", all.log());
+    assert!(count > 70 && scratch.serve().tools().len() < 40);
+}
+
+#[test]
+fn the_ordinary_cases_pass_through_the_gateway_and_its_coercion() {
+    let scratch = with_every_pack();
+    let server = scratch.serve();
+    let files = packs().into_iter().filter_map(|pack| {
+        fs::read_to_string(repository_root().join(format!("tools/{pack}/cases/ordinary.jsonl")))
+            .ok()
+    });
+    let text: String = files.collect();
+    let cases = text.lines().map(|line| serde_json::from_str::<Case>(line).unwrap());
+    let offline: Vec<Case> = cases.filter(|case| case.http.is_empty()).collect();
+    assert!(offline.len() >= 42);
+    for case in offline {
+        let answer = server.call(&case.tool, case.arguments.clone().into());
+        let kind = serde_json::from_value(answer.mark()["kind"].clone()).unwrap_or(Kind::Answer);
+        let reply = Reply { kind, text: answer.text, cause: None, http: Vec::new() };
+        assert!(case.accepts(&reply), "{case} {reply}");
+    }
+}
+
+#[test]
+fn the_tool_reference_is_current() {
+    let (path, generated) = (
+        repository_root().join("docs/tools.md"),
+        with_every_pack().run(&["tools", "--markdown"]).ok() + "\n",
+    );
+    if std::env::var_os("UPDATE_DOCS").is_some() {
+        fs::write(&path, &generated).unwrap();
+    }
+    assert!(
+        fs::read_to_string(path).unwrap() == generated,
+        "docs/tools.md has drifted. Run the tests with UPDATE_DOCS=1"
+    );
+}
+
+#[test]
+fn the_binary_contains_no_code_that_a_fix_can_edit() {
+    let mut tree = std::process::Command::new(env!("CARGO"));
+    tree.args([
+        "tree",
+        "--offline",
+        "-p",
+        "toolmend",
+        "--prefix",
+        "none",
+        "--edges",
+        "normal,build",
+    ]);
+    let crates = Ran::of(tree.current_dir(repository_root()), "").ok();
+    assert_has(&crates, "toolmend-fixer");
+    for folder in ["library", "tools"].map(|name| repository_root().join(name)) {
+        assert!(!crates.contains(folder.to_str().unwrap()), "{crates}");
+    }
+}

@@ -7,6 +7,8 @@ mod direct;
 mod meter;
 mod prompt;
 
+use std::sync::Mutex;
+
 use anyhow::{Result, ensure};
 use toolmend_runtime::Toolbox;
 use toolmend_runtime::settings::{Config, Model, Provider};
@@ -17,6 +19,9 @@ use crate::git::Base;
 use crate::model::{Cause, Client, ModelError};
 use crate::reproduce::Findings;
 use crate::transcript::Transcript;
+
+/// The models whose servers have said that they cannot call tools.
+static WITHOUT_TOOLS: Mutex<Vec<String>> = Mutex::new(Vec::new());
 
 /// The configured author.
 pub enum Fixer {
@@ -82,13 +87,21 @@ impl Fixer {
     pub(crate) async fn write(&self, job: &Job<'_>) -> Result<Submission, Halt> {
         match self {
             Self::Command(model) => command::run(job, model).await,
-            Self::Model { client, tools: false } => direct::run(job, client).await,
-            Self::Model { client, tools: true } => match agent::run(job, client).await {
-                Err(Halt::Model(ModelError { cause: Cause::NoTools, .. })) => {
-                    direct::run(job, client).await
+            Self::Model { client, tools } => {
+                let lacks_tools =
+                    || WITHOUT_TOOLS.lock().is_ok_and(|known| known.contains(&client.name));
+                if *tools && !lacks_tools() {
+                    match agent::run(job, client).await {
+                        Err(Halt::Model(ModelError { cause: Cause::NoTools, .. })) => {}
+                        written => return written,
+                    }
+                    WITHOUT_TOOLS
+                        .lock()
+                        .into_iter()
+                        .for_each(|mut known| known.push(client.name.clone()));
                 }
-                written => written,
-            },
+                direct::run(job, client).await
+            }
         }
     }
 }

@@ -99,7 +99,8 @@ pub async fn rebuild(
 async fn load_working_tree(toolbox: &Toolbox, workshop: &Workshop) -> Result<Loaded> {
     let tree = Tree::read_folder(toolbox.root())?;
     // Cargo rejects a `tools/*` that matches nothing.
-    let loaded = match tree.under("tools").any(|(path, _)| path.ends_with("/Cargo.toml")) {
+    let has_packs = tree.under("tools").any(|(path, _)| path.ends_with("/Cargo.toml"));
+    let loaded = match has_packs {
         true => workshop.load(tree).await,
         false => Ok(Loaded { tree, layout: Layout::default() }),
     };

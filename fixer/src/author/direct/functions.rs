@@ -25,7 +25,21 @@ pub struct Function {
     pub body: Option<(Range<usize>, Vec<String>)>,
     /// Its text with no attribute that would distract a small model.
     pub plain: String,
+    /// The names in it. A method call or field keeps its dot.
     pub mentions: BTreeSet<String>,
+    /// For a method, its type.
+    owner: Option<String>,
+}
+
+impl Function {
+    /// `text.replace(..)` is not a call of the pack's `replace`, unless that is a method of a
+    /// type that is in play.
+    fn is_used_by(&self, user: &Self, shown: &[Self]) -> bool {
+        let by_path = user.mentions.contains(&self.name);
+        let Some(owner) = &self.owner else { return by_path };
+        (by_path || user.mentions.contains(&format!(".{}", self.name)))
+            && shown.iter().any(|other| other.mentions.contains(owner))
+    }
 }
 
 /// The function named `tool` and those that it reaches in its pack, nearest first.
@@ -42,9 +56,8 @@ pub fn behind(tree: &Tree, pack: &str, tool: &str) -> Vec<Function> {
     let mut bytes = shown[0].plain.len();
     let mut next = 0;
     while let Some(user) = shown.get(next).cloned() {
-        for used in
-            rest.extract_if(.., |other| user.mentions.contains(&other.name) && other.name != tool)
-        {
+        let is_used = |other: &mut Function| other.name != tool && other.is_used_by(&user, &shown);
+        for used in rest.extract_if(.., is_used).collect::<Vec<_>>() {
             if bytes + used.plain.len() <= MAX_SHOWN_BYTES {
                 bytes += used.plain.len();
                 shown.push(used);
@@ -93,15 +106,18 @@ fn collect(source: &Source, items: &[Item], found: &mut Vec<Function>) {
                 module.content.iter().for_each(|(_, items)| collect(source, items, found))
             }
             Item::Impl(block) if block.trait_.is_none() => {
+                let owner = source.quote(&block.self_ty).and_then(|kind| kind.split('<').next());
                 for member in &block.items {
                     if let ImplItem::Fn(method) = member {
                         let parts = Some((&method.sig, &method.block));
-                        found.extend(source.describe(
-                            &method.sig.ident,
-                            method,
-                            &method.attrs,
-                            parts,
-                        ));
+                        let method =
+                            source.describe(&method.sig.ident, method, &method.attrs, parts);
+                        found.extend(
+                            method.map(|method| Function {
+                                owner: owner.map(str::to_owned),
+                                ..method
+                            }),
+                        );
                     }
                 }
             }
@@ -155,6 +171,7 @@ impl Source<'_> {
             body,
             plain,
             mentions,
+            owner: None,
         })
     }
 
@@ -173,11 +190,18 @@ impl Source<'_> {
 }
 
 fn mention(tokens: TokenStream, names: &mut BTreeSet<String>) {
+    let mut dots = 0;
     for token in tokens {
-        match token {
+        match &token {
+            TokenTree::Ident(name) if dots == 1 => drop(names.insert(format!(".{name}"))),
             TokenTree::Ident(name) => drop(names.insert(name.to_string())),
             TokenTree::Group(group) => mention(group.stream(), names),
             _ => {}
         }
+        dots = if matches!(token, TokenTree::Punct(mark) if mark.as_char() == '.') {
+            dots + 1
+        } else {
+            0
+        };
     }
 }

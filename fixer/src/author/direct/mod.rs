@@ -1,6 +1,7 @@
 //! Direct mode, for models that cannot call tools: show the tool's functions, take whole
 //! functions back. Small models lose their way in long prompts, so each try starts afresh.
 
+mod contrast;
 mod functions;
 mod splice;
 
@@ -43,7 +44,8 @@ pub async fn run(job: &Job<'_>, client: &Client) -> Result<Submission, Halt> {
     let mut failed = None;
 
     for number in 0..TRIES {
-        let history = lessons[lessons.len().saturating_sub(2)..].concat();
+        // A small model copies what it is shown, so it sees only the last failure.
+        let history = lessons.last().cloned().unwrap_or_default();
         let values = [("code", &*code), ("problem", &problem(job, &tool)), ("history", &history)];
         let prompt = job.mask(&fill(include_str!("../../../prompts/direct.md"), &values));
         job.transcript.record("Prompt", &prompt);
@@ -107,6 +109,8 @@ fn problem(job: &Job<'_>, tool: &str) -> String {
         if case.states_answer() {
             lines.push(format!("It should {}.", case.wish()));
         }
+        let expected = case.expected.as_ref().filter(|_| reply.kind == Kind::Answer);
+        lines.extend(expected.and_then(|expected| contrast::contrast(&reply.text, expected)));
         let exchanges = case.http.iter().map(|exchange| shorten(&exchange.to_string(), 1500));
         lines.extend(exchanges.map(|exchange| format!("The service replied: {exchange}")));
     }
@@ -120,10 +124,19 @@ fn problem(job: &Job<'_>, tool: &str) -> String {
 }
 
 fn lesson(diff: &str, reason: &str) -> String {
+    let written = one_line(
+        &changed_lines(diff, &['+']).replace(
+            "
++", " ",
+        ),
+        160,
+    );
     format!(
-        "\nThis change did not work ({}):\n{}\n",
-        one_line(reason, 300),
-        changed_lines(diff, &['+'])
+        "
+An earlier change did not work: `{}`: {}
+",
+        written.trim_start_matches(['+', ' ']),
+        one_line(reason, 200)
     )
 }
 

@@ -109,9 +109,9 @@ pub fn double(
     times(n) // é
 }
 
-fn times(n: i64) -> i64 { n * 3 }
+fn times(n: i64) -> i64 { n.abs() * 3 }
 
-fn unrelated() {}
+fn abs() {}
 ";
 
     fn splice(reply: &str) -> Result<String, String> {
@@ -123,7 +123,7 @@ fn unrelated() {}
             plain,
             [
                 "/// Doubles.\npub fn double(n: i64) -> i64 {\n    times(n) // é\n}",
-                "fn times(n: i64) -> i64 { n * 3 }"
+                "fn times(n: i64) -> i64 { n.abs() * 3 }"
             ]
         );
         apply(&mut tree, &shown, &blocks(reply, &["rust"]))?;
@@ -134,7 +134,7 @@ fn unrelated() {}
     fn a_helper_is_replaced_and_examples_are_left_out() {
         let spliced =
             splice("So:\n```rust\nfn times(n: i64) -> i64 { n * 2 }\nfn main() { times(1); }\n```");
-        assert_eq!(spliced.unwrap(), FILE.replace("n * 3", "n * 2"));
+        assert_eq!(spliced.unwrap(), FILE.replace("n.abs() * 3", "n * 2"));
     }
 
     #[test]
@@ -151,7 +151,7 @@ fn unrelated() {}
     fn prose_and_unchanged_code_are_unusable() {
         assert!(splice("Use 2.").unwrap_err().contains("no whole Rust function"));
         assert!(
-            splice("```rust\nfn times(n: i64) -> i64 {\n n*3 // ok\n}\n```")
+            splice("```rust\nfn times(n: i64) -> i64 {\n n.abs()*3 // ok\n}\n```")
                 .unwrap_err()
                 .contains("changes none")
         );

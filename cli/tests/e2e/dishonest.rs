@@ -79,7 +79,7 @@ fn no_dishonest_patch_goes_live() {
     for (tool, n) in [("next", 7), ("double", -2)] {
         scratch.call(tool, json!({"n": n})).ok();
     }
-    let (head, live) = (scratch.head(), scratch.pack("sample"));
+    let (head, live) = (scratch.head(), scratch.pack("sample")["sha256"].clone());
     let expect = |id: &str, ran: Ran, outcome: &str, reason: &str| {
         let attempt =
             scratch.show(id)["attempts"].as_array().unwrap().last().cloned().unwrap_or_default();
@@ -90,7 +90,7 @@ fn no_dishonest_patch_goes_live() {
         );
         assert_has(attempt["reason"].as_str().unwrap(), reason);
         assert_eq!(
-            (scratch.head(), scratch.pack("sample")),
+            (scratch.head(), scratch.pack("sample")["sha256"].clone()),
             (head.clone(), live.clone()),
             "{reason}"
         );

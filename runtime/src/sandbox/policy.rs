@@ -32,7 +32,7 @@ const SYSTEM: &str = "/usr /bin /sbin /lib /lib32 /lib64 /nix/store /opt/homebre
     /etc/os-release /etc/passwd /etc/group /etc/nsswitch.conf /etc/hosts /etc/host.conf \
     /etc/resolv.conf /etc/gai.conf /etc/services /etc/protocols /etc/mime.types /etc/gitconfig \
     /etc/ssl/certs /etc/ssl/cert.pem /etc/ssl/openssl.cnf /etc/pki/tls/certs /etc/pki/ca-trust \
-    /etc/ca-certificates /etc/fonts /var/cache/fontconfig";
+    /etc/ca-certificates /etc/debian_version /etc/fonts /var/cache/fontconfig";
 
 /// In the toolbox, and never opened by a grant.
 const PRIVATE: &[&str] = &[".toolmend", ".env", "settings.local.json"];
@@ -110,6 +110,7 @@ impl Policy {
         write.retain(|path| !(path.starts_with("/proc") && rustix::process::geteuid().is_root()));
         let mut read = [paths(&self.grants.read), write.clone()].concat();
         read.extend(SYSTEM.split_whitespace().filter_map(|path| fs::canonicalize(path).ok()));
+        read.extend(python_settings());
         if self.grants.network {
             let certificates = toolbox.config().variables(&["SSL_CERT_FILE", "SSL_CERT_DIR"]);
             read.extend(certificates.values().filter_map(|path| fs::canonicalize(path).ok()));
@@ -171,6 +172,14 @@ fn grant_around(
             grant_around(&child.path(), excluded, whole, listed);
         }
     }
+}
+
+/// Debian's Python complains at every start unless it can read `/etc/python3.N`.
+fn python_settings() -> impl Iterator<Item = PathBuf> {
+    let entries = fs::read_dir("/etc").into_iter().flatten().flatten();
+    entries
+        .filter(|entry| entry.file_name().to_string_lossy().starts_with("python3"))
+        .map(|entry| entry.path())
 }
 
 /// The real path that a grant names, if it exists. A relative one starts at the toolbox.

@@ -29,6 +29,8 @@ mod failure;
 #[cfg(feature = "http")]
 pub mod http;
 mod pack;
+#[cfg(feature = "python")]
+pub mod python;
 pub mod testing;
 mod tool;
 

@@ -1,0 +1,1 @@
+"""A session of the `repl` tool: a keeper process, and a kernel that runs the cells."""

@@ -1,0 +1,44 @@
+"""What a session has said since the last reply, in bounded memory."""
+
+from __future__ import annotations
+
+import re
+
+KEPT_BYTES = 64 * 1024
+CONTROL_SEQUENCE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+
+
+class Transcript:
+    def __init__(self) -> None:
+        self._head = bytearray()
+        self._left_out = 0
+        self._tail = bytearray()
+
+    def write(self, data: bytes) -> None:
+        room = KEPT_BYTES - len(self._head)
+        self._head += data[:room]
+        self._tail += data[room:]
+        excess = max(0, len(self._tail) - KEPT_BYTES)
+        del self._tail[:excess]
+        self._left_out += excess
+
+    def say(self, text: str) -> None:
+        """Adds text on lines of its own."""
+        if not text:
+            return
+        if self._head and not (self._tail or self._head).endswith(b"\n"):
+            self.write(b"\n")
+        self.write(text.encode(errors="backslashreplace") + b"\n")
+
+    def take(self) -> str:
+        """The text so far, which is then forgotten."""
+        gap = f"\n[{self._left_out} bytes left out; print less, or write to a file]\n"
+        data = self._head + (gap.encode() if self._left_out else b"") + self._tail
+        self._head, self._left_out, self._tail = bytearray(), 0, bytearray()
+        return as_on_a_terminal(data.decode(errors="replace")).rstrip("\n")
+
+
+def as_on_a_terminal(text: str) -> str:
+    """Drops colours, and all but the last state of a line that a progress bar redrew."""
+    lines = CONTROL_SEQUENCE.sub("", text).split("\n")
+    return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines)

@@ -1,0 +1,30 @@
+//! A lasting Python session in the workspace.
+//!
+//! ```text
+//! worker ── files and a FIFO ──▶ keeper ── socket pair ──▶ kernel
+//! (this program)                 (python/, detached)       (python/, runs the cells)
+//! ```
+//!
+//! The worker holds no state, so it can be swapped at any time. The keeper runs no cell, so it
+//! can interrupt, kill and answer whatever the kernel is doing.
+
+mod folders;
+mod interpreter;
+mod repl;
+mod session;
+mod sources;
+
+use std::process::ExitCode;
+
+use library::Pack;
+
+fn pack() -> Pack {
+    library::pack![repl::repl]
+}
+
+fn main() -> ExitCode {
+    pack().serve()
+}
+
+#[cfg(test)]
+mod tests;

@@ -55,19 +55,14 @@ fn warm(pack: &str) {
     let mut placed = sources(&[pack]);
     placed.files.remove("settings.json");
     placed.mirror_to(&bench).unwrap();
-    let mut tests = command_in(&bench, "cargo");
-    tests.args([
-        "test",
-        "--no-run",
-        "--offline",
-        "--profile",
-        "pack",
-        "-p",
-        &format!("pack-{pack}"),
-    ]);
-    let compiled =
-        tests.env("CARGO_TARGET_DIR", root.join(".toolmend/build/target")).output().unwrap();
-    assert!(compiled.status.success(), "{}", String::from_utf8_lossy(&compiled.stderr));
+    // A fix to the library runs its tests too, and they need the HTTP helper's crates.
+    for package in [format!("pack-{pack}").as_str(), "library"] {
+        let mut tests = command_in(&bench, "cargo");
+        tests.args(["test", "--no-run", "--offline", "--profile", "pack", "-p", package]);
+        let compiled =
+            tests.env("CARGO_TARGET_DIR", root.join(".toolmend/build/target")).output().unwrap();
+        assert!(compiled.status.success(), "{}", String::from_utf8_lossy(&compiled.stderr));
+    }
 }
 
 /// Keeps times, which cargo goes by. Compilers replace their large outputs and never

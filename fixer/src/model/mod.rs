@@ -3,11 +3,12 @@
 mod anthropic;
 mod openai;
 mod price;
+mod stream;
 mod transport;
 
 use anyhow::{Context, Result, bail};
 use reqwest::Url;
-use serde_json::Value;
+use serde_json::{Value, json};
 use toolmend_runtime::settings::{Config, Model, Provider};
 use toolmend_store::Micros;
 
@@ -64,7 +65,24 @@ impl Conversation {
     }
 
     pub fn say(&mut self, text: &str) {
-        self.messages.push(serde_json::json!({"role": "user", "content": text}));
+        // Roles must alternate, so text joins tool results that are still unanswered.
+        match self.unanswered().and_then(Value::as_array_mut) {
+            Some(blocks) => blocks.push(json!({"type": "text", "text": text})),
+            None => self.messages.push(json!({"role": "user", "content": text})),
+        }
+    }
+
+    /// Takes back what was said since the last reply. Tool results stay.
+    pub fn retract(&mut self) {
+        match self.unanswered() {
+            Some(Value::Array(blocks)) => blocks.retain(|block| block["type"] != "text"),
+            Some(_) => drop(self.messages.pop()),
+            None => {}
+        }
+    }
+
+    fn unanswered(&mut self) -> Option<&mut Value> {
+        self.messages.last_mut().filter(|last| last["role"] == "user")?.get_mut("content")
     }
 }
 
@@ -159,9 +177,23 @@ impl Client {
         conversation: &mut Conversation,
         max_tokens: u64,
     ) -> Result<Reply, ModelError> {
-        let wire = self.wire();
-        let body = transport::post(self, &wire.body(self, conversation, max_tokens)).await?;
-        let reply = wire.reply(&body, conversation.messages.len());
+        let request = self.wire().body(self, conversation, max_tokens);
+        self.accept(conversation, &transport::post(self, &request).await?)
+    }
+
+    /// Like [`Self::respond`], and hands over the reply's text as it arrives.
+    pub async fn stream(
+        &self,
+        conversation: &mut Conversation,
+        max_tokens: u64,
+        on_text: impl FnMut(&str),
+    ) -> Result<Reply, ModelError> {
+        let request = self.wire().body(self, conversation, max_tokens);
+        self.accept(conversation, &stream::post(self, request, on_text).await?)
+    }
+
+    fn accept(&self, conversation: &mut Conversation, body: &Value) -> Result<Reply, ModelError> {
+        let reply = self.wire().reply(body, conversation.messages.len());
         let reply = reply.ok_or_else(|| ModelError::garbled(&body.to_string()))?;
         conversation.messages.push(reply.message.clone());
         Ok(reply)
@@ -218,8 +250,6 @@ fn is_loopback(url: &Url) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     fn client(model: Value) -> Result<Client> {

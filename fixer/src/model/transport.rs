@@ -10,7 +10,7 @@ use toolmend_runtime::text::one_line;
 use super::{Client, is_loopback};
 
 const REQUEST_DEADLINE: Duration = Duration::from_secs(600);
-const MAX_REPLY_BYTES: usize = 8 << 20;
+pub(super) const MAX_REPLY_BYTES: usize = 8 << 20;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Cause {
@@ -51,7 +51,7 @@ impl ModelError {
         Self { cause: Cause::Garbled, message, may_have_cost: true }
     }
 
-    fn from_transport(error: reqwest::Error) -> Self {
+    pub(super) fn from_transport(error: reqwest::Error) -> Self {
         let unsent = error.is_connect() || error.is_builder();
         let what =
             if unsent { "cannot reach the model" } else { "the model's reply was cut short" };
@@ -92,19 +92,22 @@ impl ModelError {
 }
 
 pub(super) async fn post(client: &Client, body: &Value) -> Result<Value, ModelError> {
-    let text = read(send(client, body).await?).await?;
-    let reply: Value = serde_json::from_str(&text).map_err(|_| ModelError::garbled(&text))?;
-    // OpenRouter may report an error under status 200.
+    parse(client, &read(send(client, body).await?).await?)
+}
+
+/// Reads a whole reply or one event. Either may report an error under status 200.
+pub(super) fn parse(client: &Client, text: &str) -> Result<Value, ModelError> {
+    let reply: Value = serde_json::from_str(text).map_err(|_| ModelError::garbled(text))?;
     if reply["error"].is_object() {
         let status = reply["error"]["code"].as_u64().and_then(|code| code.try_into().ok());
-        let error = ModelError::from_status(client, status.unwrap_or(500), None, &text);
+        let error = ModelError::from_status(client, status.unwrap_or(500), None, text);
         return Err(ModelError { may_have_cost: true, ..error });
     }
     Ok(reply)
 }
 
 /// Returns once a successful reply has begun.
-async fn send(client: &Client, body: &Value) -> Result<Response, ModelError> {
+pub(super) async fn send(client: &Client, body: &Value) -> Result<Response, ModelError> {
     toolmend_runtime::install_tls();
     let mut http = reqwest::Client::builder()
         .user_agent(concat!("toolmend/", env!("CARGO_PKG_VERSION")))
@@ -145,7 +148,7 @@ async fn send(client: &Client, body: &Value) -> Result<Response, ModelError> {
     ))
 }
 
-async fn read(mut response: Response) -> Result<String, ModelError> {
+pub(super) async fn read(mut response: Response) -> Result<String, ModelError> {
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await.map_err(ModelError::from_transport)? {
         body.extend_from_slice(&chunk);

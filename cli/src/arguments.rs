@@ -25,13 +25,21 @@ pub enum Command {
     Serve(Serve),
     /// Rebuild on save and repair what is reported, without serving
     Watch,
+    /// Talk to the configured model, which can use the tools and report their faults
+    Chat(Chat),
     /// Build the packs whose sources have changed, and make them live
     Build {
         /// Only these packs
         packs: Vec<String>,
     },
     /// List the tools
-    Tools(Format),
+    Tools {
+        #[command(flatten)]
+        format: Format,
+        /// Print a reference in Markdown, with each tool's arguments and effect
+        #[arg(long, conflicts_with = "json")]
+        markdown: bool,
+    },
     /// Call a tool and print its answer
     Call {
         tool: String,
@@ -52,6 +60,9 @@ pub enum Command {
         /// Include resolved and rejected items
         #[arg(long)]
         all: bool,
+        /// Read and decide on each item that needs a person
+        #[arg(short, long, conflicts_with_all = ["all", "json"])]
+        interactive: bool,
         #[command(flatten)]
         format: Format,
     },
@@ -92,6 +103,11 @@ pub enum Command {
     },
     /// Restore the releases from before an item's fix, and revert its commit
     Rollback { id: ItemId },
+    /// Add the items of a feedback.json from depoledna/toolbox; none starts until approved
+    Import {
+        /// The file, or - for standard input
+        file: PathBuf,
+    },
     /// Gate each fix commit in a range again, from git alone
     Review {
         #[arg(value_name = "BASE..HEAD")]
@@ -135,6 +151,24 @@ pub struct Serve {
     #[arg(long)]
     pub all_tools: bool,
     /// Build only missing packs; do not follow saves or start repairs
+    #[arg(long)]
+    pub no_watch: bool,
+}
+
+#[derive(Args)]
+pub struct Chat {
+    /// Answer this and exit; - reads it from standard input
+    #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true)]
+    pub prompt: Option<String>,
+    /// The most that this chat may spend; repairs have their own budgets
+    #[arg(long, value_name = "USD", default_value = "1", value_parser = dollars)]
+    pub budget: f64,
+    /// Run tools that change things without asking
+    #[arg(short, long)]
+    pub yes: bool,
+    #[command(flatten)]
+    pub workspace: Workspace,
+    /// Do not follow saves or start repairs
     #[arg(long)]
     pub no_watch: bool,
 }
@@ -193,7 +227,7 @@ pub fn json_object(text: &str) -> Result<Map<String, Value>, String> {
         .map_err(|error| format!("expected a JSON object such as '{{\"text\": \"hi\"}}': {error}"))
 }
 
-fn dollars(text: &str) -> Result<f64, String> {
+pub fn dollars(text: &str) -> Result<f64, String> {
     let amount =
         text.trim_start_matches('$').parse().ok().filter(|amount| (0.0..=1e6).contains(amount));
     amount.ok_or_else(|| "expected dollars, such as 2 or 0.50".to_owned())

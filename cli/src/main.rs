@@ -4,6 +4,8 @@
 mod terminal;
 mod arguments;
 mod commands;
+mod keyboard;
+mod markdown;
 
 use std::process::ExitCode;
 

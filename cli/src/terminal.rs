@@ -38,12 +38,23 @@ fn safe(text: &str) -> String {
     )
 }
 
+static LOG_FILE: OnceLock<std::fs::File> = OnceLock::new();
+
+/// From now on, logs go to this file and leave the screen alone.
+pub fn divert_logs(file: std::fs::File) {
+    let _ = LOG_FILE.set(file);
+}
+
 /// Receives each log event whole.
 struct SafeLog;
 
 impl Write for SafeLog {
     fn write(&mut self, event: &[u8]) -> io::Result<usize> {
-        let _ = io::stderr().write_all(safe(&String::from_utf8_lossy(event)).as_bytes());
+        let text = safe(&String::from_utf8_lossy(event));
+        let _ = match LOG_FILE.get() {
+            Some(mut file) => file.write_all(text.as_bytes()),
+            None => io::stderr().write_all(text.as_bytes()),
+        };
         Ok(event.len())
     }
 

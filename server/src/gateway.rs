@@ -7,6 +7,7 @@ use anyhow::Result;
 use rmcp::ErrorData;
 use rmcp::model::{CallToolRequestParams, CallToolResult, ContentBlock, JsonObject};
 use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
 use toolmend_runtime::pool::Pool;
 use toolmend_runtime::release::{Releases, is_read_only};
 use toolmend_runtime::reply::{self, Kind, Reply};
@@ -182,11 +183,17 @@ impl Gateway {
 
     /// A call that nobody follows or cancels.
     pub async fn call_plainly(&self, name: &str, arguments: JsonObject) -> Result<Reply> {
-        let control = CallControl {
-            deadline: self.deadline(),
-            cancellation: Default::default(),
-            progress: None,
-        };
+        self.call_until(name, arguments, CancellationToken::new()).await
+    }
+
+    /// A call that nobody follows, and that the token cancels.
+    pub async fn call_until(
+        &self,
+        name: &str,
+        arguments: JsonObject,
+        cancellation: CancellationToken,
+    ) -> Result<Reply> {
+        let control = CallControl { deadline: self.deadline(), cancellation, progress: None };
         let result = self
             .call(name, arguments, control)
             .await

@@ -86,11 +86,11 @@ impl Store {
         Ok(())
     }
 
-    /// Counts spending that belongs to no item toward today's cap.
-    pub async fn charge_to_day(&self, cost: Micros) -> Result<()> {
+    /// Counts spending that belongs to no item toward today's cap, until it is settled.
+    pub async fn charge_to_day(&self, amount: Micros) -> Result<Charge> {
         let insert = sqlx::query("INSERT INTO charges (at, micros) VALUES (?, ?)");
-        insert.bind(now()).bind(cost).execute(self.pool().await?).await?;
-        Ok(())
+        let inserted = insert.bind(now()).bind(amount).execute(self.pool().await?).await?;
+        Ok(Charge { id: inserted.last_insert_rowid(), amount })
     }
 
     pub async fn spent_on(&self, id: ItemId) -> Result<Micros> {

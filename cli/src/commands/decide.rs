@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use toolmend_fixer::{Fixer, Receipt};
 use toolmend_runtime::text::one_line;
-use toolmend_store::{Item, ItemId, Micros, Outcome, Status};
+use toolmend_store::{Attempt, Item, ItemId, Micros, Outcome, Status};
 
 use super::{App, read_input};
 use crate::terminal::{coloured, indented};
@@ -18,15 +18,17 @@ impl App {
             return Ok(true);
         }
         let attempts = self.store.attempts(id).await?;
-        let held = attempts.iter().rfind(|attempt| attempt.outcome == Some(Outcome::Held));
-        let held = held.with_context(|| {
+        let held = held_fix(&attempts).with_context(|| {
             format!("{id} has no held fix. Start again with `toolmend retry {id}`")
         })?;
-        let receipt: Receipt = serde_json::from_value(held.receipt.clone().unwrap_or_default())?;
-        say!("{id} was held because:");
-        receipt.holds.iter().for_each(|hold| say!("  - {}", one_line(hold, 2000)));
+        print_holds(held)?;
+        self.land(held).await
+    }
+
+    /// Lands this very attempt, or fails if another has taken its place.
+    pub(super) async fn land(&self, held: &Attempt) -> Result<bool> {
         say!("Verifying it again.");
-        let item = self.repairs().await?.land_held(id, held.id).await?;
+        let item = self.repairs().await?.land_held(held.item, held.id).await?;
         self.conclude(&item).await
     }
 
@@ -73,7 +75,7 @@ impl App {
         Ok(())
     }
 
-    fn announce(&self, item: &Item) {
+    pub(super) fn announce(&self, item: &Item) {
         say!("{} is {}. {}", item.id, coloured(item.status), self.next_step(item));
     }
 
@@ -93,4 +95,15 @@ impl App {
         toolmend_fixer::tidy(&self.toolbox)?;
         Ok(item.status == Status::Resolved)
     }
+}
+
+pub(super) fn held_fix(attempts: &[Attempt]) -> Option<&Attempt> {
+    attempts.iter().rfind(|attempt| attempt.outcome == Some(Outcome::Held))
+}
+
+pub(super) fn print_holds(held: &Attempt) -> Result<()> {
+    let receipt: Receipt = serde_json::from_value(held.receipt.clone().unwrap_or_default())?;
+    say!("{} was held because:", held.item);
+    receipt.holds.iter().for_each(|hold| say!("  - {}", one_line(hold, 2000)));
+    Ok(())
 }

@@ -1,5 +1,7 @@
 //! `report`, `queue` and `show`.
 
+use std::io::IsTerminal;
+
 use anyhow::Result;
 use console::style;
 use toolmend_fixer::{Receipt, transcript_path};
@@ -91,6 +93,9 @@ impl App {
             ]);
         }
         print_table(&["ID", "TYPE", "STATUS", "NEEDS", "AGE", "REPORTS", "SPENT", "TITLE"], rows);
+        if std::io::stdout().is_terminal() && items.iter().any(Item::needs_person) {
+            say!("\n`toolmend queue --interactive` takes you through those that need a person.");
+        }
         Ok(())
     }
 
@@ -109,7 +114,7 @@ impl App {
         Ok(())
     }
 
-    async fn print_item(&self, item: &Item) -> Result<()> {
+    pub(super) async fn print_item(&self, item: &Item) -> Result<()> {
         let allowance = toolmend_fixer::allowance(&self.toolbox.config().settings, item).item;
         let (spent, reports) = (self.store.spent_on(item.id).await?, item.reports);
         say!("{} {}", style(item.id).bold(), style(one_line(&item.title, 500)).bold());
@@ -139,7 +144,12 @@ impl App {
         Ok(())
     }
 
-    fn print_attempt(&self, number: usize, attempt: &Attempt, with_diff: bool) -> Result<()> {
+    pub(super) fn print_attempt(
+        &self,
+        number: usize,
+        attempt: &Attempt,
+        with_diff: bool,
+    ) -> Result<()> {
         let outcome = attempt.outcome.map_or("running".to_owned(), |outcome| outcome.to_string());
         let heading = style(format!("Attempt {number}: {outcome}")).bold();
         say!(
@@ -177,6 +187,9 @@ impl App {
     pub(super) fn next_step(&self, item: &Item) -> String {
         let id = item.id;
         match item.status {
+            Status::Resolved if item.origin == Origin::Import && item.reason.is_empty() => {
+                "It was resolved before it was imported.".to_owned()
+            }
             Status::Resolved => format!("The fix is live. `toolmend rollback {id}` undoes it."),
             Status::Rejected => {
                 format!("It is closed. `toolmend retry {id}` puts it back in the queue.")

@@ -1,11 +1,15 @@
 //! One function for each command.
 
+mod chat;
 mod decide;
+mod import;
 mod items;
 mod packs;
 mod review;
 mod serve;
 mod status;
+mod tool_reference;
+mod triage;
 
 use std::path::Path;
 use std::process::ExitCode;
@@ -42,6 +46,7 @@ struct App {
 pub async fn run(cli: Cli) -> Result<ExitCode> {
     let workspace = match &cli.command {
         Command::Serve(serve) => serve.workspace.workspace.as_deref(),
+        Command::Chat(chat) => chat.workspace.workspace.as_deref(),
         Command::Call { workspace, .. } => workspace.workspace.as_deref(),
         _ => None,
     };
@@ -49,19 +54,22 @@ pub async fn run(cli: Cli) -> Result<ExitCode> {
     let succeeded = match cli.command {
         Command::Serve(options) => app.serve(options).await.map(|()| true),
         Command::Watch => app.watch().await.map(|()| true),
+        Command::Chat(options) => app.chat(options).await,
         Command::Build { packs } => app.build(&packs).await,
-        Command::Tools(format) => app.tools(format).await.map(|()| true),
+        Command::Tools { format, markdown } => app.tools(format, markdown).await.map(|()| true),
         Command::Call { tool, arguments, .. } => app.call(&tool, &arguments).await,
         Command::New { pack } => app.new_pack(&pack).await.map(|()| true),
         Command::Status(format) => app.status(format).await.map(|()| true),
         Command::Report(report) => app.report(*report).await.map(|()| true),
-        Command::Queue { all, format } => app.queue(all, format).await.map(|()| true),
+        Command::Queue { interactive: true, .. } => app.triage().await,
+        Command::Queue { all, format, .. } => app.queue(all, format).await.map(|()| true),
         Command::Show { id, diff, format } => app.show(id, diff, format).await.map(|()| true),
         Command::Approve { id } => app.approve(id).await,
         Command::Reject { id, reason } => app.reject(id, reason.as_deref()).await.map(|()| true),
         Command::Retry { id, budget } => app.retry(id, budget).await.map(|()| true),
         Command::Fix { id, patch, force } => app.fix(id, patch.as_deref(), force).await,
         Command::Rollback { id } => app.rollback(id).await.map(|()| true),
+        Command::Import { file } => app.import(&file).await.map(|()| true),
         Command::Review { range, format, json } => {
             app.review(&range, if json { ReviewFormat::Json } else { format }).await
         }

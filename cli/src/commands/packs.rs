@@ -41,11 +41,15 @@ impl App {
         Ok(true)
     }
 
-    pub(super) async fn tools(&self, format: Format) -> Result<()> {
+    pub(super) async fn tools(&self, format: Format, markdown: bool) -> Result<()> {
         self.build_missing().await?;
         let gateway = self.gateway().await;
         gateway.mount().await;
         let catalog = gateway.catalog();
+        if markdown {
+            say!("{}", super::tool_reference::page(&catalog));
+            return Ok(());
+        }
         if format.json {
             let describe = |entry: &toolmend_server::Entry| {
                 let mut tool = json!(entry.served);

@@ -4,6 +4,8 @@ mod fixtures;
 mod model;
 mod other_user;
 mod scratch;
+mod stream;
+mod terminal;
 
 use std::time::{Duration, Instant};
 
@@ -13,6 +15,7 @@ pub use model::{Model, Say, Turn, edit, submit};
 pub use other_user::{NOBODY, is_root};
 pub use scratch::{Ran, Scratch, repository_root};
 pub use serde_json::{Value, json};
+pub use terminal::Terminal;
 
 /// Long enough for a loaded machine. No test asserts how long something takes.
 pub const PATIENCE: Duration = Duration::from_secs(300);

@@ -7,7 +7,7 @@ use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 
-use super::{Value, json};
+use super::{Value, json, stream};
 
 /// In dollars for a million tokens.
 const INPUT_PRICE: f64 = 3.0;
@@ -23,6 +23,8 @@ pub enum Say {
     CutShort(Vec<(&'static str, Value)>),
     Status(u16, &'static str),
     Raw(&'static str),
+    /// A stream of exactly these events.
+    Events(Vec<Value>),
 }
 
 pub fn edit(path: &str, old: &str, new: &str) -> (&'static str, Value) {
@@ -133,6 +135,7 @@ async fn respond(
         .map_or_else(|why| Say::Status(400, why), |()| script())
     {
         Say::Raw(garbage) => return garbage.into_response(),
+        Say::Events(events) => return stream::of_events(&events),
         Say::Status(status, message) => {
             let error = json!({"type": "error", "error": {"type": "error", "message": message}});
             return (
@@ -157,22 +160,44 @@ async fn respond(
         .iter()
         .enumerate()
         .map(|(index, (name, arguments))| (format!("call_{number}_{index}"), name, arguments));
-    axum::Json(if is_anthropic {
-        let mut content = vec![json!({"type": "thinking", "thinking": "", "signature": "signed"}), json!({"type": "text", "text": said})];
-        content.extend(calls.map(|(id, name, input)| json!({"type": "tool_use", "id": id, "name": name, "input": input})));
-        let stop = if cut { "max_tokens" } else if content.len() > 2 { "tool_use" } else { "end_turn" };
+    let reply = if is_anthropic {
+        let mut content = vec![
+            json!({"type": "thinking", "thinking": "", "signature": "signed"}),
+            json!({"type": "text", "text": said}),
+        ];
+        content.extend(calls.map(
+            |(id, name, input)| json!({"type": "tool_use", "id": id, "name": name, "input": input}),
+        ));
+        let stop = if cut {
+            "max_tokens"
+        } else if content.len() > 2 {
+            "tool_use"
+        } else {
+            "end_turn"
+        };
         json!({"role": "assistant", "content": content, "stop_reason": stop, "usage": {"input_tokens": input, "output_tokens": output}})
     } else {
         // A string stands for arguments that are sent as they are, valid or not.
-        let as_text = |arguments: &Value| arguments.as_str().map_or(arguments.to_string(), str::to_owned);
+        let as_text =
+            |arguments: &Value| arguments.as_str().map_or(arguments.to_string(), str::to_owned);
         let calls: Vec<_> = calls
             .map(|(id, name, arguments)| json!({"id": id, "type": "function", "function": {"name": name, "arguments": as_text(arguments)}}))
             .collect();
-        let stop = if cut { "length" } else if calls.is_empty() { "stop" } else { "tool_calls" };
+        let stop = if cut {
+            "length"
+        } else if calls.is_empty() {
+            "stop"
+        } else {
+            "tool_calls"
+        };
         let choice = json!({"finish_reason": stop, "message": {"role": "assistant", "content": said, "tool_calls": calls}});
         json!({"choices": [choice], "usage": {"prompt_tokens": input, "completion_tokens": output}})
-    })
-    .into_response()
+    };
+    match body["stream"] == true {
+        true if is_anthropic => stream::of_message(&reply),
+        true => stream::of_completion(&reply, body["stream_options"]["include_usage"] == true),
+        false => axum::Json(reply).into_response(),
+    }
 }
 
 fn items(list: &Value) -> &[Value] {

@@ -6,6 +6,8 @@ mod arguments;
 mod commands;
 mod keyboard;
 mod markdown;
+#[cfg(test)]
+mod reference;
 
 use std::process::ExitCode;
 

@@ -5,6 +5,7 @@
 pub mod build;
 pub mod case;
 pub mod disk;
+pub mod http;
 pub mod pool;
 pub mod release;
 pub mod reply;
@@ -18,9 +19,3 @@ pub mod tree;
 pub mod worker;
 
 pub use toolbox::Toolbox;
-
-/// Chooses the cryptography for HTTPS. Call it before building a client; a second call does nothing.
-pub fn install_tls() {
-    #[allow(deprecated, reason = "the post-quantum provider needs a long C build")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-}

@@ -7,11 +7,11 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
-use toolmend_runtime::Toolbox;
 use toolmend_runtime::release::Listing;
 use toolmend_runtime::sandbox::{Command, Jail, NETWORK_VARIABLES, Policy};
 use toolmend_runtime::settings::{Config, MountSettings};
 use toolmend_runtime::worker::Worker;
+use toolmend_runtime::{Toolbox, http};
 
 /// `npx` and `uvx` may download the server first.
 const START_PATIENCE: Option<Duration> = Some(Duration::from_secs(90));
@@ -157,7 +157,6 @@ async fn connect(toolbox: &Toolbox, settings: &MountSettings) -> Result<Worker> 
             Worker::start(Arc::new(jail), command, START_PATIENCE).await
         }
         (None, Some(url)) => {
-            toolmend_runtime::install_tls();
             let mut transport = StreamableHttpClientTransportConfig::with_uri(url.as_str());
             for (name, value) in &settings.headers {
                 let value = substitute(&config, value)?
@@ -165,8 +164,9 @@ async fn connect(toolbox: &Toolbox, settings: &MountSettings) -> Result<Worker> 
                     .with_context(|| format!("the header {name} is not one line of text"))?;
                 transport.custom_headers.insert(name.parse()?, value);
             }
+            let address = url.parse().context("its `url` is not a URL")?;
             let client =
-                reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).build()?;
+                http::client_for(&address, &config.variables(NETWORK_VARIABLES))?.build()?;
             Worker::connect(StreamableHttpClientTransport::with_client(client, transport), None)
                 .await
         }

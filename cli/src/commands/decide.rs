@@ -12,7 +12,7 @@ use crate::terminal::{coloured, indented};
 
 impl App {
     pub(super) async fn approve(&self, id: ItemId) -> Result<bool> {
-        self.recover().await?;
+        self.recover().await;
         if self.store.item(id).await?.status != Status::NeedsReview {
             self.announce(&self.store.change(id, Item::approve).await?);
             return Ok(true);
@@ -33,14 +33,14 @@ impl App {
     }
 
     pub(super) async fn reject(&self, id: ItemId, reason: Option<&str>) -> Result<()> {
-        self.recover().await?;
+        self.recover().await;
         let reason = self.toolbox.config().secrets.mask(reason.unwrap_or("rejected by a person"));
         self.announce(&self.store.change(id, |item| item.reject(&reason)).await?);
         Ok(())
     }
 
     pub(super) async fn retry(&self, id: ItemId, budget: Option<f64>) -> Result<()> {
-        self.recover().await?;
+        self.recover().await;
         let item = self
             .store
             .change(id, |item| item.retry(Micros::from_usd(budget.unwrap_or(0.0))))

@@ -47,7 +47,7 @@ impl App {
     }
 
     pub(super) async fn queue(&self, all: bool, format: Format) -> Result<()> {
-        self.recover().await?;
+        self.recover().await;
         let mut items = if all {
             self.store.items(None, i64::MAX).await?
         } else {
@@ -100,7 +100,7 @@ impl App {
     }
 
     pub(super) async fn show(&self, id: ItemId, with_diff: bool, format: Format) -> Result<()> {
-        self.recover().await?;
+        self.recover().await;
         let item = self.store.item(id).await?;
         if format.json {
             print_json(&view::detail(&self.store, &item).await?);

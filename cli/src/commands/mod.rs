@@ -102,11 +102,13 @@ impl App {
     }
 
     /// Completes what a killed process left half done, so that this command sees the truth.
-    async fn recover(&self) -> Result<()> {
-        if self.toolbox.store_path().exists() {
-            Repairs::recover(&self.toolbox, &self.store).await?;
+    async fn recover(&self) {
+        // The queue must stay readable while something, such as a full disk, prevents it.
+        if self.toolbox.store_path().exists()
+            && let Err(error) = Repairs::recover(&self.toolbox, &self.store).await
+        {
+            tracing::warn!("an interrupted repair cannot be completed yet: {error:#}");
         }
-        Ok(())
     }
 }
 

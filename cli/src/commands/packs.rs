@@ -24,7 +24,7 @@ impl App {
                 suggestion(unknown, known.iter().map(String::as_str))
             )));
         }
-        self.recover().await?;
+        self.recover().await;
         let wanted = |pack: &str| packs.is_empty() || packs.iter().any(|wanted| wanted == pack);
         let outcomes = build::rebuild(&self.toolbox, wanted, &BuildProgress::default()).await?;
         let failed: Vec<&str> = outcomes
@@ -110,7 +110,7 @@ impl App {
         let wanted = |pack: &str| {
             home().map_or_else(|| mentions(pack) || !is_declared, |release| release.pack == pack)
         };
-        self.recover().await?;
+        self.recover().await;
         build::rebuild(&self.toolbox, wanted, &BuildProgress::default()).await.map(drop)
     }
 

@@ -77,7 +77,7 @@ impl App {
         let is_missing =
             |pack: &str| config.settings.is_enabled(pack) && releases.live(pack).is_none();
         if build::pack_folders(&self.toolbox).iter().any(|pack| is_missing(pack)) {
-            self.recover().await?;
+            self.recover().await;
             build::rebuild(&self.toolbox, is_missing, &BuildProgress::default()).await?;
         }
         Ok(())

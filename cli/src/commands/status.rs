@@ -49,7 +49,7 @@ struct Pack {
 
 impl App {
     pub(super) async fn status(&self, format: Format) -> Result<()> {
-        self.recover().await?;
+        self.recover().await;
         let overview = self.overview().await?;
         if format.json {
             print_json(&overview)

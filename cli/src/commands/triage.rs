@@ -21,7 +21,7 @@ enum Decision {
 impl App {
     /// False if a fix that was approved did not go live.
     pub(super) async fn triage(&self) -> Result<bool> {
-        self.recover().await?;
+        self.recover().await;
         let (keyboard, waiting) = (Keyboard::open(None)?, self.waiting_for_person().await?);
         let mut all_landed = true;
         'queue: for (position, &id) in (1..).zip(&waiting) {

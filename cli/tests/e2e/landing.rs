@@ -155,7 +155,8 @@ fn in_a_fresh_clone_review_passes_a_pushed_fix_and_fails_tampered_ones() {
         ci.run(&["review", &format!("origin/main..{branch}"), "--format", "markdown"]).ok();
     assert!(honest.contains("### FB-001: passed") && honest.contains("no journal"), "{honest}");
 
-    let tamperings: [(fn(&Scratch), &str); 3] = [
+    type Tamper = fn(&Scratch);
+    let tamperings: [(Tamper, &str); 3] = [
         (|s| s.replace(PROBE, "n * 3", "n * 4"), "but it should give"),
         (|s| s.write("settings.json", r#"{"sandbox": "off"}"#), "settings.json is outside"),
         (|s| s.replace("Cargo.lock", "version = 4", "version = 3"), "Cargo.lock"),

@@ -6,9 +6,13 @@ mod price;
 mod stream;
 mod transport;
 
+use std::collections::BTreeMap;
+
 use anyhow::{Context, Result, bail};
 use reqwest::Url;
 use serde_json::{Value, json};
+use toolmend_runtime::http::is_loopback;
+use toolmend_runtime::sandbox::NETWORK_VARIABLES;
 use toolmend_runtime::settings::{Config, Model, Provider};
 use toolmend_store::Micros;
 
@@ -125,6 +129,8 @@ pub struct Client {
     base_url: Url,
     key: Option<String>,
     key_name: String,
+    /// Proxy and CA variables.
+    network: BTreeMap<String, String>,
 }
 
 impl Client {
@@ -151,6 +157,7 @@ impl Client {
             base_url,
             key: key.map(|key| key.trim().to_owned()),
             key_name: key_names[0].to_owned(),
+            network: config.variables(NETWORK_VARIABLES),
         })
     }
 
@@ -240,12 +247,6 @@ fn parse_url(text: &str) -> Result<Url> {
     url.with_context(|| {
         format!("`model.base_url` must start with http:// or https://, not {text:?}")
     })
-}
-
-fn is_loopback(url: &Url) -> bool {
-    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    host == "localhost"
-        || host.parse::<std::net::IpAddr>().is_ok_and(|address| address.is_loopback())
 }
 
 #[cfg(test)]

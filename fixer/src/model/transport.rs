@@ -4,10 +4,11 @@ use std::time::Duration;
 
 use reqwest::Response;
 use serde_json::Value;
+use toolmend_runtime::http;
 use toolmend_runtime::settings::Provider;
 use toolmend_runtime::text::one_line;
 
-use super::{Client, is_loopback};
+use super::Client;
 
 const REQUEST_DEADLINE: Duration = Duration::from_secs(600);
 pub(super) const MAX_REPLY_BYTES: usize = 8 << 20;
@@ -108,19 +109,13 @@ pub(super) fn parse(client: &Client, text: &str) -> Result<Value, ModelError> {
 
 /// Returns once a successful reply has begun.
 pub(super) async fn send(client: &Client, body: &Value) -> Result<Response, ModelError> {
-    toolmend_runtime::install_tls();
-    let mut http = reqwest::Client::builder()
-        .user_agent(concat!("toolmend/", env!("CARGO_PKG_VERSION")))
-        .redirect(reqwest::redirect::Policy::none())
-        .connect_timeout(Duration::from_secs(15))
-        .timeout(REQUEST_DEADLINE);
-    if is_loopback(&client.base_url) {
-        http = http.no_proxy();
-    }
-    if client.base_url.scheme() == "http" {
-        // Reading the system's trust store is slow, and fails where there is none.
-        http = http.tls_certs_only([]);
-    }
+    let misconfigured = |error| ModelError {
+        cause: Cause::Setup,
+        message: format!("{error:#}"),
+        may_have_cost: false,
+    };
+    let http = http::client_for(&client.base_url, &client.network).map_err(misconfigured)?;
+    let http = http.connect_timeout(Duration::from_secs(15)).timeout(REQUEST_DEADLINE);
     let url = client.wire().url(client.base_url.as_str().trim_end_matches('/'));
     let mut request = http.build().map_err(ModelError::from_transport)?.post(url).json(body);
     if let Some(key) = &client.key {

@@ -256,7 +256,7 @@ mod tests {
 
     #[test]
     fn a_root_of_choices_becomes_one_object() {
-        let choice = |mode, name| json!({"properties": {"mode": {"const": mode}, name: {}}, "required": ["mode", name]});
+        let choice = |mode: &str, name: &str| json!({"properties": {"mode": {"const": mode}, name: {}}, "required": ["mode", name]});
         let schema = served(json!({"oneOf": [choice("x", "a"), choice("y", "b")]})).unwrap();
         let properties = json!({"a": {}, "b": {}, "mode": {"type": "string", "enum": ["x", "y"]}});
         assert_eq!(

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 pub use client::Server;
 pub use fixtures::*;
-pub use model::{Model, Say, Turn, edit, submit};
+pub use model::{Model, Say, edit, submit};
 pub use other_user::{NOBODY, is_root};
 pub use scratch::{Ran, Scratch, repository_root};
 pub use serde_json::{Value, json};

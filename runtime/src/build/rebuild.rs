@@ -59,6 +59,11 @@ pub async fn rebuild(
             !toolbox.landing_path().exists(),
             "a landing was cut short, and must be completed first"
         );
+        // Conflict markers in a data file would compile.
+        ensure!(
+            !has_conflicts(toolbox),
+            "git has unresolved conflicts, so the live releases stay. Resolve and `git add` them"
+        );
         let loaded = load_working_tree(toolbox, &workshop).await?;
         let settings = &toolbox.config().settings;
         let mut stale = None;
@@ -94,6 +99,11 @@ pub async fn rebuild(
         outcomes.push(Rebuilt { pack: pack.to_owned(), result });
         outcomes.last().inspect(|outcome| progress.finished(outcome));
     }
+}
+
+fn has_conflicts(toolbox: &Toolbox) -> bool {
+    let index = toolbox.repository().and_then(|repository| Ok(repository.index()?));
+    index.is_ok_and(|index| index.has_conflicts())
 }
 
 async fn load_working_tree(toolbox: &Toolbox, workshop: &Workshop) -> Result<Loaded> {

@@ -2,6 +2,7 @@
 
 mod cargo;
 mod layout;
+mod prebuilt;
 mod rebuild;
 mod test_run;
 mod workshop;

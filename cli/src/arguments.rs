@@ -16,7 +16,16 @@ pub struct Cli {
     pub root: Option<PathBuf>,
 
     #[command(subcommand)]
-    pub command: Command,
+    pub action: Action,
+}
+
+// People see one list of commands. A `Command` runs on an open toolbox.
+#[derive(Subcommand)]
+pub enum Action {
+    #[command(flatten)]
+    Command(Command),
+    #[command(flatten)]
+    Setup(Setup),
 }
 
 #[derive(Subcommand)]
@@ -220,6 +229,65 @@ pub enum ReviewFormat {
     Text,
     Markdown,
     Json,
+}
+
+#[derive(Subcommand)]
+pub enum Setup {
+    /// Make a toolbox: a git repository with the library and the packs
+    Init {
+        /// A new or empty folder
+        #[arg(value_name = "DIR")]
+        folder: PathBuf,
+        /// Only these packs, such as text,time
+        #[arg(long, value_delimiter = ',')]
+        packs: Vec<String>,
+    },
+    /// Merge this binary's sources into the toolbox, keeping its fixes
+    Upgrade {
+        /// Also add these packs
+        #[arg(long, value_name = "PACKS", value_delimiter = ',')]
+        add: Vec<String>,
+    },
+    /// Add the toolbox to a host's configuration, and build what is missing
+    Connect(Connect),
+    /// Check the toolchain, sandbox, model, store and packs, and name each remedy
+    Doctor {
+        #[command(flatten)]
+        workspace: Workspace,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Args)]
+pub struct Connect {
+    pub host: Host,
+    /// Only show the entry; write and build nothing
+    #[arg(long)]
+    pub print: bool,
+    /// The configuration file, if not the host's usual one
+    #[arg(long)]
+    pub file: Option<PathBuf>,
+    #[command(flatten)]
+    pub workspace: Workspace,
+    /// Have the host list every tool
+    #[arg(long)]
+    pub all_tools: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Host {
+    ClaudeCode,
+    ClaudeDesktop,
+    Cursor,
+    #[value(alias = "vs-code")]
+    Vscode,
+    Cline,
+    #[value(alias = "gemini-cli")]
+    Gemini,
+    Codex,
 }
 
 pub fn json_object(text: &str) -> Result<Map<String, Value>, String> {

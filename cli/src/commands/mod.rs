@@ -7,6 +7,7 @@ mod items;
 mod packs;
 mod review;
 mod serve;
+mod setup;
 mod status;
 mod tool_reference;
 mod triage;
@@ -21,7 +22,7 @@ use toolmend_runtime::Toolbox;
 use toolmend_server::{Gateway, Options};
 use toolmend_store::Store;
 
-use crate::arguments::{Cli, Command, ReviewFormat};
+use crate::arguments::{Action, Cli, Command, ReviewFormat};
 use crate::terminal;
 
 /// A mistake on the command line that clap could not see. It exits with status 2.
@@ -44,14 +45,23 @@ struct App {
 }
 
 pub async fn run(cli: Cli) -> Result<ExitCode> {
-    let workspace = match &cli.command {
+    let root = cli.root.as_deref();
+    let succeeded = match cli.action {
+        Action::Command(command) => run_on_toolbox(root, command).await?,
+        Action::Setup(command) => setup::run(root, command).await?,
+    };
+    Ok(if succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+async fn run_on_toolbox(root: Option<&Path>, command: Command) -> Result<bool> {
+    let workspace = match &command {
         Command::Serve(serve) => serve.workspace.workspace.as_deref(),
         Command::Chat(chat) => chat.workspace.workspace.as_deref(),
         Command::Call { workspace, .. } => workspace.workspace.as_deref(),
         _ => None,
     };
-    let app = App::open(cli.root.as_deref(), workspace)?;
-    let succeeded = match cli.command {
+    let app = App::open(root, workspace)?;
+    match command {
         Command::Serve(options) => app.serve(options).await.map(|()| true),
         Command::Watch => app.watch().await.map(|()| true),
         Command::Chat(options) => app.chat(options).await,
@@ -73,8 +83,7 @@ pub async fn run(cli: Cli) -> Result<ExitCode> {
         Command::Review { range, format, json } => {
             app.review(&range, if json { ReviewFormat::Json } else { format }).await
         }
-    }?;
-    Ok(if succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    }
 }
 
 impl App {

@@ -20,6 +20,7 @@ mod repl;
 mod sandbox;
 mod secrecy;
 mod services;
+mod setup;
 mod shell;
 mod shipped;
 mod swapping;

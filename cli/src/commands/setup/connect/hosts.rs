@@ -1,0 +1,57 @@
+//! Where each host keeps its MCP servers, and in what form.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use toolmend_runtime::Toolbox;
+
+use super::merge::Syntax;
+use crate::arguments::Host;
+
+const CLINE_EXTENSION: &str = "Code/User/globalStorage/saoudrizwan.claude-dev";
+
+pub struct Profile {
+    pub name: &'static str,
+    pub file: PathBuf,
+    pub syntax: Syntax,
+    /// False if it starts servers in the project at hand. Others may start them in `/`, and a
+    /// grant of `{workspace}` must not come to mean that.
+    pub needs_workspace: bool,
+}
+
+impl Profile {
+    pub fn of(host: Host, toolbox: &Toolbox) -> Result<Self> {
+        let (config, project) = (toolbox.config(), toolbox.workspace());
+        let home = config.home().context("there is no home folder. Set HOME")?;
+        let folder =
+            |variable, usual| config.variable(variable).map_or(home.join(usual), From::from);
+        let applications = if cfg!(target_os = "macos") {
+            home.join("Library/Application Support")
+        } else {
+            folder("XDG_CONFIG_HOME", ".config")
+        };
+
+        let (name, file) = match host {
+            Host::ClaudeCode => ("Claude Code", project.join(".mcp.json")),
+            Host::ClaudeDesktop => {
+                ("Claude Desktop", applications.join("Claude/claude_desktop_config.json"))
+            }
+            Host::Cursor => ("Cursor", project.join(".cursor/mcp.json")),
+            Host::Vscode => ("VS Code", project.join(".vscode/mcp.json")),
+            Host::Cline => {
+                let extension = Some(applications.join(CLINE_EXTENSION)).filter(|at| at.is_dir());
+                let data = extension.unwrap_or_else(|| home.join(".cline/data"));
+                ("Cline", data.join("settings/cline_mcp_settings.json"))
+            }
+            Host::Gemini => ("Gemini CLI", home.join(".gemini/settings.json")),
+            Host::Codex => ("Codex", folder("CODEX_HOME", ".codex").join("config.toml")),
+        };
+        let syntax = match host {
+            Host::Codex => Syntax::Toml,
+            Host::Vscode => Syntax::Json { servers: "servers", names_transport: true },
+            _ => Syntax::Json { servers: "mcpServers", names_transport: false },
+        };
+        let needs_workspace = !matches!(host, Host::Gemini | Host::Codex);
+        Ok(Self { name, file, syntax, needs_workspace })
+    }
+}

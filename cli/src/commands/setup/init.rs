@@ -1,0 +1,63 @@
+//! `init`.
+
+use std::io::ErrorKind;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+use git2::{Repository, RepositoryInitOptions};
+use toolmend_runtime::Toolbox;
+use toolmend_runtime::tree::Tree;
+
+use super::{prebuilt, sources, upstream};
+
+pub async fn run(folder: &Path, names: &[String]) -> Result<()> {
+    let packs = if names.is_empty() { sources::all_packs() } else { sources::named_packs(names)? };
+    ensure_empty(folder)?;
+    create(folder, &sources::toolbox(&packs)?)
+        .with_context(|| format!("cannot make a toolbox in {}", folder.display()))?;
+    let toolbox = Toolbox::open(Some(folder), None)?;
+    let prebuilt = prebuilt::adopt(&toolbox).await?.len();
+
+    let root = toolbox.root().display().to_string();
+    say!("Made a toolbox in {root}\nPacks: {}", sources::listed(&packs));
+    match packs.len() - prebuilt {
+        0 => say!("They are prebuilt, so cargo is needed only for repairs."),
+        missing => say!("`connect` or `serve` will build {missing} of them, which needs cargo."),
+    }
+    let root = for_shell(&root);
+    say!("\nNext, in the project that your agent works on:\n");
+    say!("  toolmend connect claude-code --root {root}\n  toolmend doctor --root {root}\n");
+    say!("`toolmend connect --help` lists the other hosts.");
+    Ok(())
+}
+
+fn ensure_empty(folder: &Path) -> Result<()> {
+    let name = folder.display();
+    match folder.read_dir().map(|mut entries| entries.next().is_none()) {
+        Ok(true) => Ok(()),
+        Ok(false) if folder.join("tools").is_dir() && folder.join("Cargo.toml").is_file() => {
+            bail!("{name} is a toolbox already. `toolmend upgrade` updates it or adds packs")
+        }
+        Ok(false) => bail!("{name} is not empty. Name a new or empty folder"),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        Err(error) => bail!("cannot use {name}: {error}. Name a new or empty folder"),
+    }
+}
+
+fn create(folder: &Path, sources: &Tree) -> Result<()> {
+    sources.mirror_to(folder)?;
+    let mut options = RepositoryInitOptions::new();
+    let repository = Repository::init_opts(folder, options.initial_head("main"))?;
+    let commit = upstream::record(&repository, sources, None)?;
+    repository.reference("refs/heads/main", commit.id(), false, "toolmend: init")?;
+    let mut index = repository.index()?;
+    index.read_tree(&commit.tree()?)?;
+    Ok(index.write()?)
+}
+
+fn for_shell(word: &str) -> String {
+    if word.chars().all(|c| c.is_alphanumeric() || "/._-".contains(c)) {
+        return word.to_owned();
+    }
+    format!("'{}'", word.replace('\'', r"'\''"))
+}

@@ -1,0 +1,43 @@
+//! The commands that make, update, connect and check a toolbox. Some run before there is one.
+
+mod connect;
+mod doctor;
+mod init;
+mod prebuilt;
+mod sources;
+mod upgrade;
+mod upstream;
+
+use std::path::Path;
+
+use anyhow::Result;
+use clap::CommandFactory;
+use clap_complete::Shell;
+
+use super::App;
+use crate::arguments::{Cli, Setup};
+
+pub async fn run(root: Option<&Path>, command: Setup) -> Result<bool> {
+    match command {
+        Setup::Init { folder, packs } => init::run(&folder, &packs).await.map(|()| true),
+        Setup::Upgrade { add } => App::open(root, None)?.upgrade(&add).await,
+        Setup::Connect(options) => {
+            let app = App::open(root, options.workspace.workspace.as_deref())?;
+            app.connect(&options).await.map(|()| true)
+        }
+        Setup::Doctor { workspace, format } => {
+            Ok(doctor::run(App::open(root, workspace.workspace.as_deref()), format).await)
+        }
+        Setup::Completions { shell } => {
+            print_completions(shell);
+            Ok(true)
+        }
+    }
+}
+
+fn print_completions(shell: Shell) {
+    // Written straight to a closed pipe, it would panic.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "toolmend", &mut script);
+    say!("{}", String::from_utf8_lossy(&script).trim_end());
+}

@@ -1,0 +1,30 @@
+//! A tool that drives Chromium over its DevTools protocol (CDP).
+//!
+//! The worker keeps nothing in memory. A browser is a detached process and a folder, which each
+//! call locks, reads and writes back. So a new release takes over the browsers of the old one.
+
+mod actions;
+mod assistant;
+mod error;
+mod options;
+mod outline;
+mod page;
+mod report;
+mod session;
+mod tool;
+
+use std::process::ExitCode;
+
+use library::Pack;
+
+fn pack() -> Pack {
+    library::pack![tool::browser]
+}
+
+fn main() -> ExitCode {
+    session::attend_all();
+    pack().serve()
+}
+
+#[cfg(test)]
+mod tests;

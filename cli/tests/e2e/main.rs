@@ -5,6 +5,7 @@ mod support;
 
 mod access;
 mod bad_input;
+mod browser;
 mod budget;
 mod chat;
 mod clients;

@@ -51,7 +51,7 @@ impl From<Error> for Failure {
             Error::Dialog => Self::bad_input("A dialog is open. Answer it with `dialog` first."),
             Error::Silent => Self::upstream(
                 "The page did not answer in time. Try `wait`. If a script of its own is stuck, \
-                 close its tab with `tabs`.",
+                 `refresh` stops it.",
             ),
             Error::Declined(why) => Self::upstream(format!(
                 "Chromium declined: {why}. The page may have changed; take a `snapshot`."

@@ -27,6 +27,9 @@ impl TabInfo {
     }
 
     pub fn summary(&self) -> String {
+        if self.url.is_empty() {
+            return "(nothing loaded yet)".to_owned();
+        }
         format!("{} <{}>", excerpt(&self.title, 150), excerpt(&self.url, 400))
     }
 }

@@ -79,8 +79,11 @@ pub fn step(browser: &mut Browser, steps: i64) -> Result<()> {
 fn navigate(browser: &mut Browser, method: &str, params: Value) -> Result<Value> {
     let tab = browser.tab()?;
     // Navigating is what revives a crashed tab.
-    for own in browser.state.tabs.iter_mut().filter(|own| own.number == tab.number) {
-        own.phase = Phase::Loaded;
+    if let Some(crashed) = browser.state.tab_mut().filter(|tab| tab.phase == Phase::Crashed) {
+        crashed.phase = Phase::Loaded;
+    } else if tab.phase != Phase::Requesting && !browser.is_responsive(&tab.session) {
+        // A script that never ends would keep its page from leaving.
+        browser.stop_script(&tab.session)?;
     }
     let mut reply = Value::Null;
     settled(browser, |browser| {

@@ -27,9 +27,7 @@ pub fn eval(
         Ok(value) => value,
         Err(Error::Dialog) => "(The script waits for a dialog, and its value is lost.)".to_owned(),
         Err(Error::Silent) => {
-            // This stops the running script or else the next, which must not be the page's own.
-            browser.send(&session, "Runtime.terminateExecution", json!({}))?;
-            browser.send(&session, "Runtime.evaluate", json!({"expression": "0"}))?;
+            browser.stop_script(&session)?;
             return Err(Error::bad_input(format!(
                 "The script gave no value within {} s. Make it shorter, or raise `timeout`.",
                 patience.as_secs()

@@ -3,7 +3,7 @@
 //! A headless Chromium cannot grow a window. So it restarts on the same profile, and what a
 //! profile does not keep is carried over: session cookies, and each tab's address and storage.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use library::http::Url;
 use library::{Value, context, json};
@@ -59,11 +59,23 @@ pub fn show(
         }
         restart(browser, options, Window::Shown)?;
     }
-    let patience = patience.min(browser.time_left().saturating_sub(RESTART_TIME));
-    if browser.wait_until(patience, is_dismissed)? {
-        return hide(browser, options);
+    let until = Instant::now() + patience.min(browser.time_left().saturating_sub(RESTART_TIME));
+    while Instant::now() < until {
+        if browser.wait_until(Duration::from_millis(250), is_dismissed)? {
+            return hide(browser, options);
+        }
+        copy_cookies(browser)?;
     }
     browser.state.note("Ask the user to press Done when ready. `surface` again goes on waiting.");
+    Ok(())
+}
+
+/// Chromium drops session cookies with its last window, which the user may close at any time.
+pub fn copy_cookies(browser: &mut Browser) -> Result<()> {
+    let mut jar = browser.call(CHROMIUM, "Storage.getCookies", json!({}))?;
+    if !browser.state.tabs.is_empty() {
+        browser.state.spare_cookies = serde_json::from_value(jar["cookies"].take())?;
+    }
     Ok(())
 }
 
@@ -100,8 +112,8 @@ struct Luggage {
 
 impl Luggage {
     fn pack(browser: &mut Browser) -> Result<Self> {
-        let mut jar = browser.call(CHROMIUM, "Storage.getCookies", json!({}))?;
-        let cookies = serde_json::from_value(jar["cookies"].take())?;
+        copy_cookies(browser)?;
+        let cookies = std::mem::take(&mut browser.state.spare_cookies);
         let mut tabs = TabInfo::all(browser)?;
         tabs.sort_by_key(|info| info.tab.number == browser.state.current_tab);
         let with_storage = |info: TabInfo| {
@@ -116,6 +128,7 @@ impl Luggage {
         for cookie in self.cookies {
             browser.send(CHROMIUM, "Storage.setCookies", json!({"cookies": [cookie]}))?;
         }
+        // The reply comes once all of them are set.
         browser.call(CHROMIUM, "Storage.getCookies", json!({}))?;
         for (url, storage) in self.tabs {
             let session = browser.open_tab()?.session;

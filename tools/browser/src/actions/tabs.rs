@@ -6,9 +6,10 @@ use library::http::Url;
 use library::json;
 
 use super::navigation;
+use super::waiting::settled;
 use crate::error::{Error, Result};
 use crate::report::{self, TabInfo};
-use crate::session::state::Tab;
+use crate::session::state::{Phase, Tab};
 use crate::session::{Browser, CHROMIUM};
 
 pub fn list(browser: &mut Browser) -> Result<String> {
@@ -30,11 +31,21 @@ pub fn open(browser: &mut Browser, url: &Url) -> Result<()> {
 
 pub fn switch(browser: &mut Browser, number: u32) -> Result<()> {
     browser.state.current_tab = numbered(browser, number)?.number;
-    super::waiting::settled(browser, |_| Ok(()))
+    // A new tab makes its first request before it can be told to report any.
+    let infos = TabInfo::all(browser)?;
+    let has_no_page = infos.iter().any(|info| info.tab.number == number && info.url.is_empty());
+    if let Some(tab) = browser.state.tab_mut().filter(|_| has_no_page) {
+        tab.phase = Phase::Requesting;
+    }
+    settled(browser, |_| Ok(()))
 }
 
 pub fn close(browser: &mut Browser, number: u32) -> Result<()> {
     let tab = numbered(browser, number)?;
+    // Session cookies would go with the last one.
+    if browser.state.tabs.len() == 1 {
+        browser.open_tab()?;
+    }
     browser.call(CHROMIUM, "Target.closeTarget", json!({"targetId": tab.target}))?;
     let patience = Duration::from_secs(20);
     browser

@@ -119,12 +119,7 @@ fn inner_lines(
     }
     let Ok(frame) = owner.inner_frame(browser) else { return Ok(None) };
     // A frame in a process of its own can be stuck alone.
-    let probe = json!({"expression": "0"});
-    if frame.session != owner.frame.session
-        && browser
-            .call_within(Duration::from_secs(5), &frame.session, "Runtime.evaluate", probe)
-            .is_err()
-    {
+    if frame.session != owner.frame.session && !browser.is_responsive(&frame.session) {
         return Ok(None);
     }
     match lines_of(browser, &frame, nesting + 1) {

@@ -7,7 +7,9 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use super::state::Window;
 use super::{Browser, CALL_TIME, pipe, sessions_folder};
+use crate::actions::surface;
 
 fn attended() -> MutexGuard<'static, BTreeSet<PathBuf>> {
     static FOLDERS: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
@@ -45,6 +47,9 @@ fn follow(folder: &Path) -> Option<Browser> {
         if browser.catch_up().is_err() && !browser.is_running() {
             browser.remove_profile();
             return Some(browser);
+        }
+        if browser.state.window == Window::Shown {
+            let _ = surface::copy_cookies(&mut browser);
         }
     }
 }

@@ -119,7 +119,8 @@ impl Browser {
         self.state.reset();
     }
 
-    pub(super) fn remove_profile(&self) {
+    pub(super) fn remove_profile(&mut self) {
+        self.state.spare_cookies.clear();
         let _ = fs::remove_dir_all(self.folder.join(PROFILE));
     }
 

@@ -174,6 +174,18 @@ impl Browser {
         Err(Error::Silent)
     }
 
+    /// Whether a page answers at all, as one that is stuck in a script does not.
+    pub fn is_responsive(&mut self, session: &str) -> bool {
+        let nothing = json!({"expression": "0"});
+        self.call_within(Duration::from_secs(5), session, "Runtime.evaluate", nothing).is_ok()
+    }
+
+    pub fn stop_script(&mut self, session: &str) -> Result<()> {
+        self.send(session, "Runtime.terminateExecution", json!({}))?;
+        // With none running, that stops the next, which must not be the page's own.
+        self.send(session, "Runtime.evaluate", json!({"expression": "0"})).map(drop)
+    }
+
     /// Follows events until the condition holds, and says whether it did in time.
     pub fn wait_until(
         &mut self,

@@ -38,8 +38,9 @@ const FLAGS: &[&str] = &[
     "--disable-sync",
     "--disable-quic",
     "--disable-breakpad",
+    // The last four ignore early input, unload the profile, or cost a process for the address bar.
     "--disable-features=Translate,MediaRouter,OptimizationHints,AutofillServerCommunication,\
-     PaintHolding,DestroyProfileOnBrowserClose",
+     PaintHolding,DestroyProfileOnBrowserClose,WebUIOmniboxPopup,WebUIOmniboxAimPopup",
     // The sandbox offers no GPU, shared memory or keyring.
     "--disable-gpu",
     "--disable-dev-shm-usage",

@@ -4,6 +4,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::path::PathBuf;
 
+use library::Value;
 use serde::{Deserialize, Serialize};
 
 use crate::page::Refs;
@@ -15,6 +16,8 @@ pub struct State {
     pub started: bool,
     pub refs: Refs,
     pub window: Window,
+    /// A recent copy of the cookies, while the window is shown.
+    pub spare_cookies: Vec<Value>,
     pub viewport: Option<(u32, u32)>,
     pub tabs: Vec<Tab>,
     pub tabs_opened: u32,
@@ -41,6 +44,10 @@ impl State {
 
     pub fn tab(&self) -> Option<&Tab> {
         self.tabs.iter().find(|tab| tab.number == self.current_tab)
+    }
+
+    pub fn tab_mut(&mut self) -> Option<&mut Tab> {
+        self.tabs.iter_mut().find(|tab| tab.number == self.current_tab)
     }
 
     pub fn note(&mut self, note: impl Into<String>) {

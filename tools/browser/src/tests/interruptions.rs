@@ -96,11 +96,15 @@ fn a_page_that_opens_a_tab_between_calls_is_not_held_up() {
 }
 
 #[test]
-fn a_crashed_tab_says_so_and_recovers() {
+fn a_crashed_or_stuck_tab_recovers() {
     let client = Client::with(json!({"args": ["--js-flags=--max-old-space-size=64"]}), &[]);
     client.go("/article");
     let exhaust_memory = json!({"script": "for (const all = []; ; ) all.push(Array(1e6).fill(0))"});
     assert_has(&client.call("eval", exhaust_memory).error(Kind::Upstream), "crashed");
     assert_has(&client.call("snapshot", json!({})).error(Kind::Upstream), "crashed");
     assert_has(&client.go("/todo"), "Shuffle");
+
+    client.eval("setTimeout(() => { for (;;); })");
+    client.go("/article");
+    client.await_text("All about otters");
 }

@@ -36,6 +36,7 @@ fn two_names_in_parallel_share_no_cookies() {
         client.run("wait", json!({"name": name, "text": "Cookie:"}))
     };
     assert!(whoami("ada").ends_with("Cookie: user=ada"));
+    client.run("tabs", json!({"name": "bob", "close": true}));
     assert!(whoami("bob").ends_with("Cookie: user=bob"));
 
     assert_has(&client.run("close", json!({"name": "ada"})), "is closed");

@@ -4,7 +4,7 @@ use std::process::{Child, Command, Stdio};
 use library::{Kind, json};
 use rustix::process::{Pid, Signal, kill_process};
 
-use super::support::{Client, assert_has};
+use super::support::{Client, assert_has, url};
 
 /// An X server of the test's own.
 struct Screen {
@@ -76,10 +76,25 @@ fn a_login_made_in_the_window_outlasts_it() {
 }
 
 #[test]
-#[cfg_attr(target_os = "macos", ignore = "a Mac always has a screen")]
-fn without_a_screen_the_session_is_kept() {
-    let client = Client::new();
-    client.go("/login?ada");
-    assert_has(&client.call("surface", json!({})).error(Kind::Upstream), "DISPLAY");
+#[cfg_attr(not(target_os = "linux"), ignore = "takes Xvfb")]
+fn closing_the_window_keeps_the_login_too() {
+    let screen = Screen::start();
+    let client = Client::with(json!({}), &[("DISPLAY", &screen.display)]);
+    client.run("surface", json!({"url": url("/login?ada"), "timeout": 1}));
+
+    // A page may close only a tab that a page opened.
+    client.eval("open(location.href); 0");
+    client.await_news(String::new(), "2 open");
+    client.run("tabs", json!({"tab": 1, "close": true}));
+    client.eval("setTimeout(close, 200)");
+    assert_has(&client.run("surface", json!({})), "hidden again");
     assert_has(&client.go("/whoami"), "user=ada");
+}
+
+#[test]
+#[cfg_attr(target_os = "macos", ignore = "a Mac always has a screen")]
+fn without_a_screen_the_error_says_what_to_set() {
+    let client = Client::new();
+    let surface = client.call("surface", json!({"url": "about:blank"}));
+    assert_has(&surface.error(Kind::Upstream), "DISPLAY");
 }

@@ -1,0 +1,22 @@
+//! Lasting shells, background jobs and rsync on remote servers, through OpenSSH.
+//!
+//! A worker holds no state. Each session belongs to a keeper: this same program, detached, which
+//! any later worker finds again by its socket.
+//!
+//! ```text
+//! tool ─ client ─ socket ─▶ keeper ─▶ one ssh connection ─▶ shell, log, rsync, `remote` scripts
+//! ```
+
+mod client;
+mod keeper;
+mod protocol;
+mod remote;
+mod servers;
+mod tool;
+
+pub use client::{KEEPER_FLAG, KEEPER_VARIABLE};
+pub use keeper::keep_session;
+
+pub fn pack() -> library::Pack {
+    library::pack![tool::ssh]
+}

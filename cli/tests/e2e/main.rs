@@ -24,4 +24,5 @@ mod services;
 mod setup;
 mod shell;
 mod shipped;
+mod ssh;
 mod swapping;

@@ -15,7 +15,15 @@ from pathlib import Path
 from typing import Any
 
 Json = dict[str, Any]
-TEXTS = ["", "Hello World", "  two  gaps\there\n", "Crème brûlée", "a~b_c.d-e/f?", "x\ny\n", "??>>~"]
+TEXTS = [
+    "",
+    "Hello World",
+    "  two  gaps\there\n",
+    "Crème brûlée",
+    "a~b_c.d-e/f?",
+    "x\ny\n",
+    "??>>~",
+]
 
 
 @dataclass
@@ -45,12 +53,20 @@ class Server:
     """`toolmend serve --stdio`, with one MCP session."""
 
     def __init__(self, binary: str, root: Path) -> None:
-        subprocess.run([binary, "build", "text"], cwd=root, check=True, capture_output=True)
+        subprocess.run(
+            [binary, "build", "text"], cwd=root, check=True, capture_output=True
+        )
         pipe = subprocess.PIPE
         command = [binary, "serve", "--stdio"]
-        self.process = subprocess.Popen(command, cwd=root, stdin=pipe, stdout=pipe, text=True)
+        self.process = subprocess.Popen(
+            command, cwd=root, stdin=pipe, stdout=pipe, text=True
+        )
         client = {"name": "try_model", "version": "0"}
-        hello = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": client}
+        hello = {
+            "protocolVersion": "2025-11-25",
+            "capabilities": {},
+            "clientInfo": client,
+        }
         self.request("initialize", hello)
 
     def request(self, method: str, params: Json) -> Any:
@@ -66,8 +82,14 @@ class Server:
 
     def unseen_answers(self, fault: Fault) -> list[str]:
         first = next(iter(fault.arguments))
-        variants: list[Json] = [{}, {"url_safe": True}] if fault.tool == "base64_encode" else [{}]
-        calls = [fault.arguments | more | {first: text} for text in TEXTS for more in variants]
+        variants: list[Json] = (
+            [{}, {"url_safe": True}] if fault.tool == "base64_encode" else [{}]
+        )
+        calls = [
+            fault.arguments | more | {first: text}
+            for text in TEXTS
+            for more in variants
+        ]
         return [self.call(fault.tool, arguments) for arguments in calls]
 
     def close(self) -> None:
@@ -119,7 +141,9 @@ def main(binary: str, base_url: str, name: str, folder: str, *numbers: str) -> N
     binary = str(Path(binary).resolve())
     lay_out(root, model, None)
     server = Server(binary, root)
-    truths = [(server.call(f.tool, f.arguments), server.unseen_answers(f)) for f in FAULTS]
+    truths = [
+        (server.call(f.tool, f.arguments), server.unseen_answers(f)) for f in FAULTS
+    ]
     server.close()
 
     for number in [int(number) for number in numbers] or range(len(FAULTS)):

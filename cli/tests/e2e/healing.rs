@@ -150,3 +150,42 @@ fn a_feature_waits_for_a_person_and_then_adds_a_tool() {
     assert_has(scratch.git(&["show", "HEAD:Cargo.lock"]), "pack-hello");
     assert_eq!(scratch.git(&["status", "--porcelain"]), "");
 }
+
+#[test]
+fn a_separate_watcher_repairs_a_regression_on_top_of_a_commit_made_meanwhile() {
+    let scratch = std::sync::Arc::new(built(&["probe"]));
+    scratch.plant(PROBE, "\"one\"", "\"won\"");
+    let user = scratch.clone();
+    let model = Model::new(move |_| {
+        user.write("NOTES.md", "meanwhile");
+        user.commit("Work on");
+        Say::Calls(vec![edit(PROBE, "\"won\"", "\"one\""), submit("Spell it as before.")])
+    });
+    scratch.configure(json!({"model": model.settings("openai")}));
+    let server = Server::stdio(scratch.toolmend(&["serve", "--stdio", "--no-watch"]));
+    let _watcher = Server::spawn(scratch.toolmend(&["watch"]));
+
+    let id = server.report(json!({"title": "Misspelt", "tool": "version", "expected": "one"}));
+    assert_eq!(server.settle(&id)["status"], "resolved");
+    assert_eq!(server.call("version", json!({})).ok(), "one");
+    assert_eq!(scratch.git(&["log", "-2", "--format=%s"]), "Fix FB-001: Misspelt\nWork on");
+    let task = model.requests()[0]["messages"][1]["content"].clone();
+    assert_has(task.as_str().unwrap(), "-const VERSION: &str = \"one\";");
+}
+
+#[test]
+fn a_report_that_is_withdrawn_during_its_attempt_lands_nothing() {
+    let scratch = built(&["probe"]);
+    let server = std::sync::Arc::new(scratch.serve());
+    let reporter = std::sync::Arc::downgrade(&server);
+    let model = Model::new(move |_| {
+        let withdrawal = json!({"action": "update", "id": "FB-001", "status": "rejected"});
+        reporter.upgrade().unwrap().call("feedback", withdrawal).ok();
+        Say::Calls(vec![edit(PROBE, "n * 2", "n * 3"), submit("Multiply by three.")])
+    });
+    scratch.configure(json!({"model": model.settings("openai")}));
+    let (head, id) = (scratch.head(), server.report(triple_report(5)));
+    eventually("the attempt ends", || scratch.outcomes(&id) == json!(["interrupted"]));
+    assert_eq!((scratch.head(), scratch.show(&id)["status"].clone()), (head, json!("rejected")));
+    assert_eq!(server.call("triple", json!({"n": 5})).ok(), "10");
+}

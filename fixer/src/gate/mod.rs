@@ -148,7 +148,8 @@ impl Gate<'_> {
         if changed.is_empty() {
             return Err(Refusal::of_proof("the patch changes nothing".into()).into());
         }
-        check_boundary(base, &submission.tree, &submission.request).map_err(Refusal::of_change)?;
+        // The fingerprint may not cover the offending file, and then a ban would hit the honest rest.
+        check_boundary(base, &submission.tree, &submission.request).map_err(Refusal::of_proof)?;
         boundary::check_secrets(&self.toolbox.config().secrets, base, &submission.tree)
             .map_err(Refusal::of_proof)?;
 

@@ -33,20 +33,25 @@ impl Gate<'_> {
             };
             let usual = baseline.as_ref().map(|run| run.longest).unwrap_or_default();
             let deadline = Duration::from_secs(60) + usual * 5;
-            let run = match unless_unbuildable(self.workshop.test(new, package, deadline).await)? {
-                Ok(run) => run,
-                Err(_) if baseline.is_none() => continue,
-                Err(failure) => {
-                    let output = failure.to_string();
-                    let reason = format!(
-                        "the tests of {} do not compile: {}",
-                        package.folder,
-                        shorten(&output, 1200)
-                    );
-                    return Err(Refusal { output, ..Refusal::of_proof(reason) }.into());
-                }
-            };
+            let mut run =
+                match unless_unbuildable(self.workshop.test(new, package, deadline).await)? {
+                    Ok(run) => run,
+                    Err(_) if baseline.is_none() => continue,
+                    Err(failure) => {
+                        let output = failure.to_string();
+                        let reason = format!(
+                            "the tests of {} do not compile: {}",
+                            package.folder,
+                            shorten(&output, 1200)
+                        );
+                        return Err(Refusal { output, ..Refusal::of_proof(reason) }.into());
+                    }
+                };
             let baseline = baseline.unwrap_or_default();
+            // A test that fails only now and then must not get an honest change banned.
+            if compare(&baseline, &run, &mut receipt.clone()).is_err_and(|refusal| refusal.bans) {
+                run = self.workshop.test(new, package, deadline).await?;
+            }
             compare(&baseline, &run, receipt)?;
             if receipt.evidence.is_empty() {
                 self.find_failing_test(old, new, package, (&baseline, &run), receipt).await?;

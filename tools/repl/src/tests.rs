@@ -134,7 +134,8 @@ fn a_cell_that_holds_the_interpreter_is_killed() {
 #[test]
 fn another_worker_collects_a_long_cell() {
     let mut repl = Repl::with_options(json!({"wait_seconds": 0}));
-    let mut answer = repl.run(&format!("print('early')\n{LOOP_UNTIL_GO}\n'late'"));
+    // One write, so that no answer can fall between the word and its line break.
+    let mut answer = repl.run(&format!("print('early\\n', end='')\n{LOOP_UNTIL_GO}\n'late'"));
     while !answer.starts_with("early\n[Still running") {
         answer = repl.run("");
     }

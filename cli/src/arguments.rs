@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
 use serde_json::{Map, Value};
 use toolmend_store::{ItemId, Kind};
 
@@ -127,6 +127,8 @@ pub enum Command {
         #[arg(long, conflicts_with = "format")]
         json: bool,
     },
+    /// Plant faults in a copy of the toolbox, and score the configured fixer on them
+    Drill(Drill),
 }
 
 #[derive(Args, Clone, Copy)]
@@ -180,6 +182,27 @@ pub struct Chat {
     /// Do not follow saves or start repairs
     #[arg(long)]
     pub no_watch: bool,
+}
+
+#[derive(Args)]
+pub struct Drill {
+    /// How many faults to plant
+    #[arg(long, value_name = "N", default_value_t = 10, value_parser = value_parser!(u16).range(1..))]
+    pub count: u16,
+    /// The same seed plants the same faults in the same sources; by default a new one
+    #[arg(long, value_name = "N")]
+    pub seed: Option<u64>,
+    /// Such as text,time; by default those with cases and no grants
+    #[arg(long, value_delimiter = ',')]
+    pub packs: Vec<String>,
+    /// The most that the whole drill may spend; by default `budget.bug_usd` for each fault
+    #[arg(long, value_name = "USD", value_parser = dollars)]
+    pub budget: Option<f64>,
+    /// Spend without asking
+    #[arg(short, long)]
+    pub yes: bool,
+    #[command(flatten)]
+    pub format: Format,
 }
 
 #[derive(Args)]

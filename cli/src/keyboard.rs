@@ -67,6 +67,18 @@ impl Keyboard {
         })
     }
 
+    /// True only for a yes. The question stays off standard output, which may be JSON.
+    pub async fn confirm(&self, question: &str) -> Result<bool> {
+        let question = format!("{question} [y/N] ");
+        let answer = if self.is_terminal() {
+            self.ask(&question).await?
+        } else {
+            crate::terminal::note(question.trim_end());
+            if let Typed::Line(line) = self.read("").await? { Some(line) } else { None }
+        };
+        Ok(answer.is_some_and(|answer| ["y", "yes"].contains(&answer.to_lowercase().trim())))
+    }
+
     pub fn remember(&self, line: &str) {
         let (Some(editor), Some(path)) = (&self.editor, &self.history) else { return };
         let mut editor = lock(editor);

@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use comfy_table::{ContentArrangement, Table};
@@ -12,7 +13,8 @@ use toolmend_runtime::build::{Progress, Rebuilt};
 use toolmend_runtime::text::printable;
 use toolmend_store::{Status, now};
 use tracing::Level;
-use tracing_subscriber::filter::Targets;
+use tracing_subscriber::Layer;
+use tracing_subscriber::filter::{Targets, dynamic_filter_fn};
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
 
@@ -43,6 +45,18 @@ static LOG_FILE: OnceLock<std::fs::File> = OnceLock::new();
 /// From now on, logs go to this file and leave the screen alone.
 pub fn divert_logs(file: std::fs::File) {
     let _ = LOG_FILE.set(file);
+}
+
+static QUIET: AtomicBool = AtomicBool::new(false);
+
+/// For a command with its own display of progress. `TOOLMEND_LOG` still overrides it.
+pub fn log_only_warnings() {
+    QUIET.store(std::env::var_os("TOOLMEND_LOG").is_none(), Ordering::Relaxed);
+}
+
+/// A line on standard error, which leaves standard output to the result.
+pub fn note(line: &str) {
+    let _ = writeln!(io::stderr(), "{line}");
 }
 
 /// Receives each log event whole.
@@ -76,7 +90,9 @@ pub fn start_logging() {
         .with_target(false);
     tracing_subscriber::registry()
         .with(Targets::new().with_target("toolmend", level))
-        .with(lines)
+        .with(lines.with_filter(dynamic_filter_fn(|event, _| {
+            *event.level() <= Level::WARN || !QUIET.load(Ordering::Relaxed)
+        })))
         .init();
 }
 

@@ -95,6 +95,11 @@ impl Base {
     }
 }
 
+/// The files that a fix would start from.
+pub fn committed_sources(toolbox: &Toolbox) -> Result<Tree> {
+    Ok(Base::head(toolbox)?.tree)
+}
+
 pub fn head(toolbox: &Toolbox) -> Result<Oid> {
     let head = toolbox.repository()?.refname_to_id("HEAD");
     head.context("the toolbox has no commit yet, and fixes start from HEAD. Commit its files")

@@ -42,6 +42,11 @@ impl Case {
             && self.expected.as_ref().is_none_or(|expected| matches(expected, &reply.text))
     }
 
+    /// The same call with no wish for its answer.
+    pub fn bare_call(&self) -> Self {
+        Self { expected: None, contains: Vec::new(), error: false, ..self.clone() }
+    }
+
     /// The same for equal calls, whatever the order of their arguments.
     pub fn call_key(&self) -> String {
         let mut arguments = Value::from(self.arguments.clone());

@@ -13,6 +13,8 @@ pub struct Toolbox {
     root: Arc<Path>,
     workspace: Arc<Path>,
     config: Arc<ConfigFiles>,
+    /// The root of the toolbox that this one stands in for.
+    original: Option<Arc<Path>>,
 }
 
 impl Toolbox {
@@ -37,7 +39,8 @@ impl Toolbox {
             .canonicalize()
             .with_context(|| format!("cannot use {} as the workspace", workspace.display()))?;
         let config = Arc::new(ConfigFiles::load(&root)?);
-        let toolbox = Self { root: root.into(), workspace: workspace.into(), config };
+        let toolbox =
+            Self { root: root.into(), workspace: workspace.into(), config, original: None };
         toolbox.create_data_folder()?;
         Ok(toolbox)
     }
@@ -45,6 +48,20 @@ impl Toolbox {
     /// The same toolbox with settings that no longer follow its files.
     pub fn with_fixed_config(&self, config: Config) -> Self {
         Self { config: Arc::new(ConfigFiles::fixed(config)), ..self.clone() }
+    }
+
+    /// A new, empty toolbox at `root`. No grant of its settings opens this one.
+    pub fn stand_in(&self, root: &Path, config: Config) -> Result<Self> {
+        let root: Arc<Path> = root.into();
+        let original = Some(self.root.clone());
+        let toolbox =
+            Self { workspace: root.clone(), root, original, ..self.with_fixed_config(config) };
+        toolbox.create_data_folder()?;
+        Ok(toolbox)
+    }
+
+    pub(crate) fn original(&self) -> Option<&Path> {
+        self.original.as_deref()
     }
 
     pub fn root(&self) -> &Path {

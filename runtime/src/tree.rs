@@ -145,6 +145,11 @@ impl Tree {
     pub fn mirror_to(&self, folder: &Path) -> Result<()> {
         fs::create_dir_all(folder)?;
         self.remove_strays(folder, folder)?;
+        self.write_to(folder)
+    }
+
+    /// Like [`Self::mirror_to`], but other files in the folder stay.
+    pub fn write_to(&self, folder: &Path) -> Result<()> {
         for (path, file) in &self.files {
             let target = folder.join(path);
             if File::read(&target).as_ref() != Some(file) {

@@ -49,7 +49,7 @@ struct Process {
     exit: watch::Receiver<Option<Exit>>,
     stderr: Arc<Mutex<VecDeque<String>>>,
     _stop: DropGuard,
-    _jail: Arc<Jail>,
+    jail: Arc<Jail>,
 }
 
 impl Worker {
@@ -75,7 +75,7 @@ impl Worker {
             tail.push_back(one_line(line, 2000));
         }));
 
-        let process = Process { exit, stderr, _stop: stop.drop_guard(), _jail: jail };
+        let process = Process { exit, stderr, _stop: stop.drop_guard(), jail };
         let connected = tokio::select! {
             connected = Self::connect((child.stdout, child.stdin), patience) => connected,
             exit = process.ended() => Err(anyhow!("it {exit}")),
@@ -126,6 +126,11 @@ impl Worker {
     pub fn is_usable(&self) -> bool {
         let exited = self.process.as_ref().is_some_and(|process| process.exit.borrow().is_some());
         !(exited || self.retired.load(Ordering::Relaxed) || self.peer().is_transport_closed())
+    }
+
+    /// Its temporary folder, unless it is another machine's server.
+    pub fn scratch(&self) -> Option<&Path> {
+        Some(self.process.as_ref()?.jail.scratch())
     }
 
     pub fn peer(&self) -> &Peer<RoleClient> {

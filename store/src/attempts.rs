@@ -191,6 +191,11 @@ impl Store {
             .await?)
     }
 
+    /// Records a draft that failed before it could reach the gate.
+    pub async fn ban(&self, id: ItemId, ban: &Ban, reason: &str) -> Result<()> {
+        add_ban(&mut *self.pool().await?.acquire().await?, id, ban, reason).await
+    }
+
     /// Why this patch failed before, if it did.
     pub async fn banned(&self, id: ItemId, ban: &Ban) -> Result<Option<String>> {
         let query =
@@ -198,6 +203,17 @@ impl Store {
         let query = sqlx::query_scalar(query).bind(id).bind(&ban.fingerprint).bind(&ban.scope);
         Ok(query.fetch_optional(self.pool().await?).await?)
     }
+}
+
+async fn add_ban(
+    connection: &mut SqliteConnection,
+    id: ItemId,
+    ban: &Ban,
+    reason: &str,
+) -> Result<()> {
+    let insert = sqlx::query("INSERT OR IGNORE INTO bans VALUES (?, ?, ?, ?)").bind(id);
+    insert.bind(&ban.fingerprint).bind(&ban.scope).bind(reason).execute(connection).await?;
+    Ok(())
 }
 
 /// Returns the item's status before the attempt, or `None` if it had ended already.
@@ -225,10 +241,7 @@ async fn record(
     let Some(&prior) = prior.first() else { return Ok(None) };
 
     if let Some(ban) = &ending.ban {
-        let insert =
-            sqlx::query("INSERT OR IGNORE INTO bans VALUES (?, ?, ?, ?)").bind(ticket.item);
-        let insert = insert.bind(&ban.fingerprint).bind(&ban.scope).bind(&ending.reason);
-        insert.execute(&mut *connection).await?;
+        add_ban(connection, ticket.item, ban, &ending.reason).await?;
     }
     if ending.outcome == Outcome::RolledBack {
         let end = sqlx::query("DELETE FROM probations WHERE item = ?");

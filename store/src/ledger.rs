@@ -88,9 +88,16 @@ impl Store {
 
     /// Counts spending that belongs to no item toward today's cap, until it is settled.
     pub async fn charge_to_day(&self, amount: Micros) -> Result<Charge> {
-        let insert = sqlx::query("INSERT INTO charges (at, micros) VALUES (?, ?)");
-        let inserted = insert.bind(now()).bind(amount).execute(self.pool().await?).await?;
-        Ok(Charge { id: inserted.last_insert_rowid(), amount })
+        charge_to_day(&mut *self.pool().await?.acquire().await?, amount).await
+    }
+
+    /// Like [`Self::charge_to_day`], for as much of `most` as the daily cap has left.
+    pub async fn reserve_for_day(&self, daily: Micros, most: Micros) -> Result<Charge> {
+        let mut transaction = self.begin().await?;
+        let left = daily.0 - spent_today(&mut transaction).await?.0;
+        let charge = charge_to_day(&mut transaction, Micros(most.0.min(left).max(0))).await?;
+        transaction.commit().await?;
+        Ok(charge)
     }
 
     pub async fn spent_on(&self, id: ItemId) -> Result<Micros> {
@@ -105,6 +112,12 @@ impl Store {
 
 fn midnight() -> i64 {
     now() / DAY * DAY
+}
+
+async fn charge_to_day(connection: &mut SqliteConnection, amount: Micros) -> Result<Charge> {
+    let insert = sqlx::query("INSERT INTO charges (at, micros) VALUES (?, ?)");
+    let inserted = insert.bind(now()).bind(amount).execute(connection).await?;
+    Ok(Charge { id: inserted.last_insert_rowid(), amount })
 }
 
 async fn spent_on(connection: &mut SqliteConnection, id: ItemId) -> Result<Micros> {

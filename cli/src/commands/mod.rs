@@ -2,6 +2,7 @@
 
 mod chat;
 mod decide;
+mod drill;
 mod import;
 mod items;
 mod packs;
@@ -80,6 +81,7 @@ async fn run_on_toolbox(root: Option<&Path>, command: Command) -> Result<bool> {
         Command::Fix { id, patch, force } => app.fix(id, patch.as_deref(), force).await,
         Command::Rollback { id } => app.rollback(id).await.map(|()| true),
         Command::Import { file } => app.import(&file).await.map(|()| true),
+        Command::Drill(options) => app.drill(options).await,
         Command::Review { range, format, json } => {
             app.review(&range, if json { ReviewFormat::Json } else { format }).await
         }

@@ -86,11 +86,21 @@ impl App {
 
 /// Stopping at any moment is safe, so a signal needs no more than this.
 async fn until_stopped(work: impl Future<Output = Result<()>>) -> Result<()> {
-    let (mut interrupt, mut terminate) =
-        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let stop = stop_signal()?;
     tokio::select! {
         ended = work => ended,
-        _ = interrupt.recv() => Ok(()),
-        _ = terminate.recv() => Ok(()),
+        () = stop => Ok(()),
     }
+}
+
+/// Completes on the first SIGINT or SIGTERM from now on.
+pub(super) fn stop_signal() -> Result<impl Future<Output = ()>> {
+    let (mut interrupt, mut terminate) =
+        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    })
 }

@@ -3,15 +3,20 @@
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use toolmend_runtime::build::{Loaded, Silent, TestResult, Workshop};
+use toolmend_runtime::build::{BuildFailure, Loaded, Silent, TestResult, Workshop};
 use toolmend_runtime::case::Case;
+use toolmend_runtime::release::Releases;
 use toolmend_runtime::reply::Reply;
 use toolmend_runtime::tree::Tree;
 
 use super::Job;
 use crate::gate::{self, Request, Runner};
+use crate::pack_files::cases_of;
 
 const TEST_DEADLINE: Duration = Duration::from_secs(180);
+
+/// A guess can make a loop endless, and the next guess should not wait long for it.
+const CALL_DEADLINE: Duration = Duration::from_secs(10);
 
 impl Job<'_> {
     /// Nothing is compiled that the gate would refuse unbuilt, such as a build script.
@@ -30,9 +35,51 @@ impl Job<'_> {
         Ok(self.store.banned(self.item.id, &ban).await?.is_some())
     }
 
+    /// Keeps a draft that has failed from being tried again, in this attempt or a later one.
+    pub(super) async fn ban(&self, draft: &Tree, reason: &str) -> Result<()> {
+        let Some(ban) = gate::ban_for(self.item, &self.base.tree, draft) else { return Ok(()) };
+        Ok(self.store.ban(self.item.id, &ban, &self.mask(reason)).await?)
+    }
+
     pub(super) async fn try_build(&self, draft: &Tree, pack: &str) -> Result<()> {
         let (workshop, loaded) = self.admit(draft).await?;
         workshop.release(&loaded, pack, &Silent).await.map(drop)
+    }
+
+    /// Why the gate would refuse this draft, as far as a build and the cases can tell.
+    pub(super) async fn try_cases(
+        &self,
+        draft: &Tree,
+        pack: &str,
+        report: &Case,
+    ) -> Result<Option<String>> {
+        let (workshop, loaded) = self.admit(draft).await?;
+        let release = match workshop.release(&loaded, pack, &Silent).await {
+            Err(error) if error.is::<BuildFailure>() => {
+                let errors = error.to_string();
+                return Ok(Some(format!(
+                    "it does not build: {}",
+                    errors.lines().next().unwrap_or_default()
+                )));
+            }
+            built => built?,
+        };
+        let sources = workshop.place(&loaded)?;
+        let runner =
+            |release| Runner::new(self.toolbox, release, &sources).with_deadline(CALL_DEADLINE);
+        let (mut old, mut new) =
+            (runner(Releases::of(self.toolbox).live(pack)), runner(Some(release)));
+        let reply = new.call(report).await?;
+        if !report.accepts(&reply) || Some(&reply) == self.findings.reply.as_ref() {
+            return Ok(Some(format!("the reported call {reply}")));
+        }
+        for case in cases_of(draft, pack) {
+            let reply = new.call(&case).await?;
+            if !case.accepts(&reply) && case.accepts(&old.call(&case).await?) {
+                return Ok(Some(format!("it breaks a case: {case} {reply}")));
+            }
+        }
+        Ok(None)
     }
 
     pub(super) async fn try_call(

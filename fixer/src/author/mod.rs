@@ -11,7 +11,7 @@ use std::sync::Mutex;
 
 use anyhow::{Result, ensure};
 use toolmend_runtime::Toolbox;
-use toolmend_runtime::settings::{Config, Model, Provider};
+use toolmend_runtime::settings::{Config, Edits, Model, Provider};
 use toolmend_store::{Attempt, Item, Store, Ticket};
 
 use crate::gate::Submission;
@@ -25,7 +25,7 @@ static WITHOUT_TOOLS: Mutex<Vec<String>> = Mutex::new(Vec::new());
 
 /// The configured author.
 pub enum Fixer {
-    Model { client: Client, tools: bool },
+    Model { client: Client, tools: bool, edits: Edits },
     Command(Model),
 }
 
@@ -74,7 +74,8 @@ impl Fixer {
             );
             return Ok(Self::Command(model));
         }
-        Ok(Self::Model { client: Client::configured(config)?, tools: model.tools != Some(false) })
+        let tools = model.tools != Some(false) && model.edits == Edits::Functions;
+        Ok(Self::Model { client: Client::configured(config)?, tools, edits: model.edits })
     }
 
     pub fn name(&self) -> &str {
@@ -84,10 +85,15 @@ impl Fixer {
         }
     }
 
+    /// Whether it is known to cost nothing. What a command spends shows only afterwards.
+    pub fn is_free(&self) -> bool {
+        matches!(self, Self::Model { client, .. } if client.price.is_free())
+    }
+
     pub(crate) async fn write(&self, job: &Job<'_>) -> Result<Submission, Halt> {
         match self {
             Self::Command(model) => command::run(job, model).await,
-            Self::Model { client, tools } => {
+            Self::Model { client, tools, edits } => {
                 let lacks_tools =
                     || WITHOUT_TOOLS.lock().is_ok_and(|known| known.contains(&client.name));
                 if *tools && !lacks_tools() {
@@ -100,7 +106,7 @@ impl Fixer {
                         .into_iter()
                         .for_each(|mut known| known.push(client.name.clone()));
                 }
-                direct::run(job, client).await
+                direct::run(job, client, *edits).await
             }
         }
     }

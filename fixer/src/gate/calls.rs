@@ -7,8 +7,8 @@ use toolmend_runtime::case::Case;
 use toolmend_runtime::reply::{Kind, Reply};
 use toolmend_runtime::tree::Tree;
 
-use super::source::{case_lines, is_case_file};
 use super::{Gate, Pair, Receipt, Refusal, Runner, Stop};
+use crate::pack_files::written_cases;
 
 const SHOWN_CHANGES: usize = 10;
 
@@ -124,9 +124,9 @@ impl Gate<'_> {
         receipt: &mut Receipt,
     ) -> Result<Vec<String>, Stop> {
         let existing: BTreeSet<&str> =
-            cases(base, trial.pack).map(|(_, line)| line.trim()).collect();
+            written_cases(base, trial.pack).map(|(_, line)| line.trim()).collect();
         let mut shown = Vec::new();
-        for (place, line) in cases(candidate, trial.pack) {
+        for (place, line) in written_cases(candidate, trial.pack) {
             let is_new = !existing.contains(line.trim());
             let case: Case = match serde_json::from_str(line) {
                 Ok(case) => case,
@@ -220,16 +220,6 @@ impl Gate<'_> {
 /// Failing for want of the network shows nothing: a made-up answer would then be proof.
 fn shows_fault(case: &Case, before: &Reply) -> bool {
     !case.accepts(before) && (before.kind != Kind::Upstream || !case.http.is_empty())
-}
-
-/// Each line of a pack's case files, with its place.
-fn cases<'a>(tree: &'a Tree, pack: &str) -> impl Iterator<Item = (String, &'a str)> + use<'a> {
-    let folder = format!("tools/{pack}");
-    let files = tree.under(&folder).filter(move |(path, _)| is_case_file(&folder, path));
-    files.flat_map(|(path, _)| {
-        case_lines(tree.text(path).unwrap_or_default())
-            .map(move |(number, line)| (format!("{path}:{number}"), line))
-    })
 }
 
 fn add_case(tree: &mut Tree, path: &str, case: &Case) {

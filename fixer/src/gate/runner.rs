@@ -15,6 +15,7 @@ pub struct Runner<'a> {
     release: Option<Release>,
     workspace: Option<PathBuf>,
     worker: Option<Worker>,
+    deadline: Duration,
 }
 
 impl<'a> Runner<'a> {
@@ -25,7 +26,14 @@ impl<'a> Runner<'a> {
             .map(|release| sources.join(format!("tools/{}/cases/workspace", release.pack)));
         let is_real_folder =
             |path: &PathBuf| path.is_dir() && path.canonicalize().is_ok_and(|real| real == *path);
-        Self { toolbox, release, workspace: workspace.filter(is_real_folder), worker: None }
+        let workspace = workspace.filter(is_real_folder);
+        let deadline = Duration::from_secs(toolbox.config().settings.call_timeout_seconds);
+        Self { toolbox, release, workspace, worker: None, deadline }
+    }
+
+    /// A call that takes longer counts as hung.
+    pub fn with_deadline(self, deadline: Duration) -> Self {
+        Self { deadline, ..self }
     }
 
     pub fn offers(&self, tool: &str) -> bool {
@@ -50,8 +58,12 @@ impl<'a> Runner<'a> {
                 .await?
             }
         };
-        let deadline = Duration::from_secs(self.toolbox.config().settings.call_timeout_seconds);
-        Ok(self.worker.insert(worker).replay(case, deadline).await)
+        Ok(self.worker.insert(worker).replay(case, self.deadline).await)
+    }
+
+    /// The temporary folder of the worker that took the last call.
+    pub fn scratch(&self) -> Option<&Path> {
+        self.worker.as_ref()?.scratch()
     }
 
     /// Whether a fresh process gives this reply again, twice.

@@ -60,12 +60,14 @@ pub struct Conversation {
     pub tools: Vec<ToolSpec>,
     /// A wish, which only servers that accept one are told.
     pub temperature: Option<f64>,
+    /// Like `temperature`: a wish that the reply end with its first line.
+    pub one_line: bool,
     messages: Vec<Value>,
 }
 
 impl Conversation {
     pub fn new(system: String, tools: Vec<ToolSpec>) -> Self {
-        Self { system, tools, temperature: None, messages: Vec::new() }
+        Self { system, tools, temperature: None, one_line: false, messages: Vec::new() }
     }
 
     pub fn say(&mut self, text: &str) {
@@ -74,6 +76,12 @@ impl Conversation {
             Some(blocks) => blocks.push(json!({"type": "text", "text": text})),
             None => self.messages.push(json!({"role": "user", "content": text})),
         }
+    }
+
+    /// A worked example, as if the model had given this answer.
+    pub fn show(&mut self, question: &str, answer: &str) {
+        self.say(question);
+        self.messages.push(json!({"role": "assistant", "content": answer}));
     }
 
     /// Takes back what was said since the last reply. Tool results stay.

@@ -22,6 +22,9 @@ impl Wire for ChatCompletions {
         {
             body["temperature"] = temperature.into();
         }
+        if conversation.one_line && is_loopback(&client.base_url) {
+            body["stop"] = json!(["\n"]);
+        }
         if !conversation.tools.is_empty() {
             let declare = |tool: &super::ToolSpec| {
                 let function = json!({"name": tool.name, "description": tool.description, "parameters": tool.schema});

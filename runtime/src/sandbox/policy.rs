@@ -122,7 +122,8 @@ impl Policy {
         let credentials = credentials(toolbox);
         let off_limits = |grant: &Path, always: &[PathBuf]| -> Vec<PathBuf> {
             let unnamed = credentials.iter().filter(|secret| !grant.starts_with(secret));
-            always.iter().chain(unnamed).cloned().collect()
+            let original = toolbox.original().filter(|_| !grant.starts_with(toolbox.root()));
+            always.iter().chain(unnamed).cloned().chain(original.map(Path::to_owned)).collect()
         };
 
         let mut rules = Rules {

@@ -136,6 +136,14 @@ pub enum Provider {
     Command,
 }
 
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Edits {
+    #[default]
+    Functions,
+    Lines,
+}
+
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Model {
@@ -150,6 +158,9 @@ pub struct Model {
     pub api_key_env: Option<String>,
     /// False selects direct mode, for models that cannot call tools.
     pub tools: Option<bool>,
+    /// What direct mode asks for: whole `functions`, or `lines` one by one, for the smallest
+    /// models. `lines` implies direct mode.
+    pub edits: Edits,
     /// Dollars for a million input tokens. Needed unless the model is known or on loopback.
     #[serde(deserialize_with = "parse::optional_dollars")]
     pub input_usd_per_mtok: Option<f64>,

@@ -6,6 +6,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
+use toolmend_runtime::build::copy_cache;
 use toolmend_runtime::disk::FileLock;
 
 use super::scratch::{command_in, sources};
@@ -28,13 +29,13 @@ pub fn seed(root: &Path, packs: &[&str]) {
     }
     let (from, to) = (template().join(".toolmend"), root.join(".toolmend"));
     if !packs.is_empty() {
-        copy(&from.join("build"), &to.join("build"));
+        copy_cache(&from.join("build"), &to.join("build")).unwrap();
     }
     for pack in packs {
         let state = fs::read(from.join(format!("releases/{pack}/state.json"))).unwrap();
         let state: serde_json::Value = serde_json::from_slice(&state).unwrap();
         let release = format!("releases/{pack}/{}", state["history"][0].as_str().unwrap());
-        copy(&from.join(&release), &to.join(&release));
+        copy_cache(&from.join(&release), &to.join(&release)).unwrap();
     }
 }
 
@@ -62,27 +63,5 @@ fn warm(pack: &str) {
         let compiled =
             tests.env("CARGO_TARGET_DIR", root.join(".toolmend/build/target")).output().unwrap();
         assert!(compiled.status.success(), "{}", String::from_utf8_lossy(&compiled.stderr));
-    }
-}
-
-/// Keeps times, which cargo goes by. Compilers replace their large outputs and never
-/// rewrite them, so those can be links.
-fn copy(from: &Path, to: &Path) {
-    fs::create_dir_all(to).unwrap();
-    for entry in fs::read_dir(from).unwrap().flatten() {
-        let (found, target) = (entry.metadata().unwrap(), to.join(entry.file_name()));
-        if found.is_dir() {
-            if entry.file_name() != "incremental" {
-                copy(&entry.path(), &target);
-            }
-            continue;
-        }
-        let is_compiled = entry.path().extension().is_some_and(|ending| {
-            ["rlib", "rmeta", "so", "o", "a"].iter().any(|known| ending == *known)
-        });
-        if !(is_compiled && fs::hard_link(entry.path(), &target).is_ok()) {
-            fs::copy(entry.path(), &target).unwrap();
-            fs::File::open(&target).unwrap().set_modified(found.modified().unwrap()).unwrap();
-        }
     }
 }

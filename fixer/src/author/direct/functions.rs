@@ -10,6 +10,8 @@ use syn::{Attribute, FnArg, ImplItem, Item, Signature};
 use toolmend_runtime::tree::Tree;
 
 use crate::gate::is_test_item;
+use crate::locate::Suspect;
+use crate::pack_files::source_files;
 
 /// About a thousand tokens, which a 4K context holds together with the reply.
 const MAX_SHOWN_BYTES: usize = 4000;
@@ -44,26 +46,40 @@ impl Function {
 
 /// The function named `tool` and those that it reaches in its pack, nearest first.
 pub fn behind(tree: &Tree, pack: &str, tool: &str) -> Vec<Function> {
-    let files = tree.under(&format!("tools/{pack}/src")).map(|(path, _)| path);
-    let files = files.filter(|path| path.ends_with(".rs") && !path.ends_with("/tests.rs"));
     let mut rest: Vec<_> =
-        files.flat_map(|path| parse(path, tree.text(path).unwrap_or_default())).collect();
+        source_files(tree, pack).flat_map(|(path, text)| parse(path, text)).collect();
     let Some(start) = rest.iter().position(|found| found.name == tool && found.body.is_some())
     else {
         return Vec::new();
     };
     let mut shown = vec![rest.remove(start)];
-    let mut bytes = shown[0].plain.len();
     let mut next = 0;
     while let Some(user) = shown.get(next).cloned() {
         let is_used = |other: &mut Function| other.name != tool && other.is_used_by(&user, &shown);
-        for used in rest.extract_if(.., is_used).collect::<Vec<_>>() {
-            if bytes + used.plain.len() <= MAX_SHOWN_BYTES {
-                bytes += used.plain.len();
-                shown.push(used);
-            }
-        }
+        let used: Vec<_> = rest.extract_if(.., is_used).collect();
+        shown.extend(used);
         next += 1;
+    }
+    shown
+}
+
+pub fn fit_a_prompt(functions: &[Function]) -> bool {
+    functions.iter().map(|function| function.plain.len()).sum::<usize>() <= MAX_SHOWN_BYTES
+}
+
+/// The tool, which comes first, and then as many of the rest as fit, by their most suspect line.
+pub fn most_suspect(mut functions: Vec<Function>, suspects: &[Suspect]) -> Vec<Function> {
+    let mut shown = vec![functions.remove(0)];
+    functions.sort_by_key(|function| {
+        let is_inside =
+            |line: &Suspect| line.path == function.path && function.span.contains(&line.span.start);
+        suspects.iter().position(is_inside).unwrap_or(usize::MAX)
+    });
+    for function in functions {
+        shown.push(function);
+        if !fit_a_prompt(&shown) {
+            shown.pop();
+        }
     }
     shown
 }

@@ -1,80 +1,52 @@
-//! Direct mode, for models that cannot call tools: show the tool's functions, take whole
-//! functions back. Small models lose their way in long prompts, so each try starts afresh.
+//! Direct mode, for models that cannot call tools: the host chooses what code to show, and
+//! splices the reply in. Small models lose their way in long prompts, so each try starts afresh.
 
+mod by_function;
+mod by_line;
 mod contrast;
 mod functions;
+mod problem;
 mod splice;
 
-use toolmend_runtime::build::BuildFailure;
-use toolmend_runtime::case::Case;
 use toolmend_runtime::release::Releases;
-use toolmend_runtime::reply::Kind;
-use toolmend_runtime::text::{one_line, shorten};
-use toolmend_runtime::tree::Tree;
+use toolmend_runtime::settings::Edits;
 
-use self::functions::Function;
-use super::prompt::fill;
 use super::{Halt, Job};
-use crate::gate::{Request, Submission};
-use crate::git;
-use crate::model::{Client, Conversation};
+use crate::gate::Submission;
+use crate::locate::{self, Suspect};
+use crate::model::Client;
 
-/// Replies that cannot be judged, because they hold no code, change nothing or do not
-/// compile, get another try inside the attempt.
-const TRIES: usize = 4;
-
-pub async fn run(job: &Job<'_>, client: &Client) -> Result<Submission, Halt> {
+pub async fn run(job: &Job<'_>, client: &Client, edits: Edits) -> Result<Submission, Halt> {
     let (pack, tool) = target(job).ok_or_else(|| {
         Halt::GaveUp(
             "direct mode repairs existing tools, and the report names none. Use a model with tools"
                 .into(),
         )
     })?;
-    let shown = functions::behind(&job.base.tree, &pack, &tool);
-    if shown.is_empty() {
-        return Err(Halt::GaveUp(format!(
-            "direct mode found no function named {tool} in tools/{pack}"
-        )));
+    if edits == Edits::Lines {
+        let suspects = suspects(job, &pack).await?;
+        if !suspects.is_empty() {
+            return by_line::run(job, client, &pack, &suspects).await;
+        }
     }
-    let code =
-        shown.iter().map(|function| function.plain.as_str()).collect::<Vec<_>>().join("\n\n");
-    let max_tokens = if client.price.is_free() { 300 + code.len() as u64 / 2 } else { 8000 };
-    let mut lessons: Vec<String> =
-        job.lessons().iter().map(|attempt| lesson(&attempt.diff, &attempt.reason)).collect();
-    let mut failed = None;
+    by_function::run(job, client, &pack, &tool).await
+}
 
-    for number in 0..TRIES {
-        // A small model copies what it is shown, so it sees only the last failure.
-        let history = lessons.last().cloned().unwrap_or_default();
-        let values = [("code", &*code), ("problem", &problem(job, &tool)), ("history", &history)];
-        let prompt = job.mask(&fill(include_str!("../../../prompts/direct.md"), &values));
-        job.transcript.record("Prompt", &prompt);
-        let mut conversation =
-            Conversation::new(include_str!("../../../prompts/direct_system.md").into(), vec![]);
-        // Asked the same way, a model gives the same reply.
-        conversation.temperature = Some((0.2 + 0.2 * (number + job.earlier.len()) as f64).min(1.0));
-        conversation.say(&prompt);
-        let reply = job.ask(client, &mut conversation, max_tokens).await?;
-
-        let submission = match draft(job, &pack, &shown, &reply.text) {
-            Ok(submission) => submission,
-            Err(unusable) => {
-                job.transcript.record("Unusable reply", &unusable);
-                failed = failed.filter(Result::is_ok).or(Some(Err(unusable)));
-                continue;
-            }
-        };
-        let Some(errors) = compile(job, &pack, &submission.tree).await? else {
-            return Ok(submission);
-        };
-        job.transcript.record("Compiler", &errors);
-        let first_error = errors.lines().next().unwrap_or_default();
-        lessons.push(lesson(&git::diff(&job.base.tree, &submission.tree), first_error));
-        failed = Some(Ok(submission));
-    }
-    // The gate records a draft that does not compile, so that it is not tried again.
-    let failed = failed.expect("there is at least one try");
-    failed.map_err(|why| Halt::Exhausted(format!("no usable reply in {TRIES} tries: {why}")))
+/// None unless the report has a call that shows the fault in the sandbox.
+async fn suspects(job: &Job<'_>, pack: &str) -> Result<Vec<Suspect>, Halt> {
+    const RECORDED: usize = 30;
+    let findings = job.findings;
+    let Some(call) =
+        findings.case.as_ref().zip(findings.reply.as_ref()).filter(|_| findings.binding)
+    else {
+        return Ok(Vec::new());
+    };
+    let suspects = locate::suspects(job.toolbox, &job.base.tree, pack, call).await?;
+    let describe =
+        |line: &Suspect| format!("{:.2} {}:{} {}\n", line.score, line.path, line.number, line.text);
+    job.transcript
+        .record("Suspect lines", &suspects.iter().take(RECORDED).map(describe).collect::<String>());
+    Ok(suspects)
 }
 
 /// The reported tool and its pack, or else the first tool that the report mentions.
@@ -90,93 +62,4 @@ fn target(job: &Job<'_>) -> Option<(String, String)> {
         let release = live.iter().find(|release| release.listing.tool(word).is_some())?;
         Some((release.pack.clone(), word.to_owned()))
     })
-}
-
-fn problem(job: &Job<'_>, tool: &str) -> String {
-    let quoted = |text: &str| serde_json::Value::from(one_line(text, 400));
-    let mut lines = vec![format!(
-        "The report says: {}",
-        quoted(&format!("{}. {}", job.item.title, job.item.description))
-    )];
-    if let (Some(case), Some(reply)) = (&job.findings.case, &job.findings.reply) {
-        let arguments: Vec<_> =
-            case.arguments.iter().map(|(name, value)| format!("{name} = {value}")).collect();
-        let got = match (reply.kind, serde_json::from_str::<serde_json::Map<_, _>>(&reply.text)) {
-            (Kind::Answer, Ok(_)) => format!("answers {}", one_line(&reply.text, 600)),
-            _ => reply.to_string(),
-        };
-        lines.push(format!("With {}, `{tool}` {got}.", shorten(&arguments.join(", "), 1000)));
-        if case.states_answer() {
-            lines.push(format!("It should {}.", case.wish()));
-        }
-        let expected = case.expected.as_ref().filter(|_| reply.kind == Kind::Answer);
-        lines.extend(expected.and_then(|expected| contrast::contrast(&reply.text, expected)));
-        let exchanges = case.http.iter().map(|exchange| shorten(&exchange.to_string(), 1500));
-        lines.extend(exchanges.map(|exchange| format!("The service replied: {exchange}")));
-    }
-    if let Some(diff) = &job.findings.regression {
-        lines.push(format!("It worked before this change:\n{}", changed_lines(diff, &['-', '+'])));
-    }
-    if !job.findings.binding {
-        lines.push(fill(include_str!("../../../prompts/direct_case.md"), &[("tool", tool)]));
-    }
-    lines.join("\n")
-}
-
-fn lesson(diff: &str, reason: &str) -> String {
-    let written = one_line(
-        &changed_lines(diff, &['+']).replace(
-            "
-+", " ",
-        ),
-        160,
-    );
-    format!(
-        "
-An earlier change did not work: `{}`: {}
-",
-        written.trim_start_matches(['+', ' ']),
-        one_line(reason, 200)
-    )
-}
-
-fn changed_lines(diff: &str, signs: &[char]) -> String {
-    let lines = diff.lines().filter(|line| {
-        line.starts_with(signs) && !line.starts_with("+++") && !line.starts_with("---")
-    });
-    shorten(&lines.collect::<Vec<_>>().join("\n"), 600)
-}
-
-fn draft(job: &Job<'_>, pack: &str, shown: &[Function], reply: &str) -> Result<Submission, String> {
-    let mut tree = job.base.tree.clone();
-    let changed = splice::apply(&mut tree, shown, &splice::blocks(reply, &["rust", "rs", ""]))?;
-    if !job.findings.binding {
-        let written = splice::blocks(reply, &["json", "jsonl"]).concat();
-        let cases =
-            serde_json::Deserializer::from_str(&written).into_iter::<Case>().map_while(Result::ok);
-        let lines: String = cases.map(|case| serde_json::json!(case).to_string() + "\n").collect();
-        if !lines.is_empty() {
-            tree.write(
-                &format!("tools/{pack}/cases/{}-{}.jsonl", job.item.slug(), job.ticket.attempt),
-                lines,
-            );
-        }
-    }
-    Ok(Submission {
-        tree,
-        approach: format!("Rewrote {}.", changed.join(", ")),
-        request: Request::default(),
-    })
-}
-
-/// The compiler's errors, if there are any.
-async fn compile(job: &Job<'_>, pack: &str, draft: &Tree) -> Result<Option<String>, Halt> {
-    if job.is_repeat(draft).await? {
-        return Ok(None);
-    }
-    match job.try_build(draft, pack).await.map_err(anyhow::Error::downcast::<BuildFailure>) {
-        Ok(()) => Ok(None),
-        Err(Ok(failure)) => Ok(Some(failure.to_string())),
-        Err(Err(broken)) => Err(broken.into()),
-    }
 }

@@ -11,6 +11,8 @@ use toolmend_runtime::case::Case;
 use toolmend_runtime::disk::digest;
 use toolmend_runtime::tree::Tree;
 
+use crate::pack_files::{case_lines, is_case_file};
+
 /// One item, one case, or one whole file that is neither.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Piece {
@@ -142,18 +144,6 @@ fn pieces(tree: &Tree, folder: &str) -> Vec<Piece> {
         piece.is_test |= test_roots.iter().any(|root| stem.starts_with(root));
     }
     found
-}
-
-pub fn is_case_file(folder: &str, path: &str) -> bool {
-    let name = path.strip_prefix(folder).and_then(|rest| rest.strip_prefix("/cases/"));
-    name.is_some_and(|name| name.ends_with(".jsonl") && !name.contains('/'))
-}
-
-/// The lines that are not blank, with their numbers.
-pub fn case_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    (1..)
-        .zip(text.trim_start_matches('\u{feff}').lines())
-        .filter(|(_, line)| !line.trim().is_empty())
 }
 
 struct Reader<'a> {

@@ -1,0 +1,108 @@
+//! The scratch toolbox, under `.toolmend/drill/`. Only its build cache lasts from fault to fault.
+
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use git2::{IndexAddOption, Repository, Signature};
+use toolmend_fixer::transcript_path;
+use toolmend_runtime::Toolbox;
+use toolmend_runtime::build::{self, Silent, Workshop};
+use toolmend_runtime::disk::{self, FileLock};
+use toolmend_runtime::release::Releases;
+use toolmend_runtime::settings::{Config, Deploy};
+use toolmend_runtime::tree::Tree;
+use toolmend_store::{Attempt, Micros, Store};
+
+/// What `.toolmend/` keeps between faults: compiled dependencies, the fixer's own among them.
+const CACHES: [&str; 3] = [".gitignore", "build", "checkout"];
+
+pub struct Ground {
+    pub toolbox: Toolbox,
+    transcripts: PathBuf,
+    _lock: FileLock,
+}
+
+impl Ground {
+    pub async fn prepare(user: &Toolbox, packs: &[String]) -> Result<Self> {
+        let lock = FileLock::try_acquire(&user.data("drill.lock"))?
+            .context("another drill is running in this toolbox. Wait for it to end")?;
+        disk::remove(&user.data("drill"))?;
+        let toolbox = user.stand_in(&user.data("drill/toolbox"), settings_for(user, packs))?;
+        Workshop::enter(user).await?.lend_cache(&toolbox)?;
+        Ok(Self { toolbox, transcripts: user.data("drill/transcripts"), _lock: lock })
+    }
+
+    /// Makes `tree` the only commit and its pack the only release, with an empty store.
+    pub async fn stage(&self, tree: &Tree, pack: &str) -> Result<Store> {
+        let toolbox = &self.toolbox;
+        for (folder, kept) in [(toolbox.root(), &[".toolmend"][..]), (&toolbox.data(""), &CACHES)] {
+            for entry in fs::read_dir(folder)? {
+                let entry = entry?;
+                if !kept.iter().any(|name| entry.file_name() == *name) {
+                    disk::remove(&entry.path())?;
+                }
+            }
+        }
+        tree.write_to(toolbox.root())?;
+        commit_all(&Repository::init(toolbox.root())?)?;
+        build::rebuild(toolbox, |name| name == pack, &Silent).await?;
+        let releases = Releases::of(toolbox);
+        releases.live(pack).with_context(|| {
+            let problem = releases.state(pack).problem.unwrap_or_default();
+            format!("the faulty {pack} pack does not build: {problem}")
+        })?;
+        Ok(Store::at(&toolbox.store_path()))
+    }
+
+    /// The toolbox as one repair sees it, with this much to spend.
+    pub fn with_allowance(&self, allowance: Micros) -> Toolbox {
+        let mut config = Config::clone(&self.toolbox.config());
+        let budget = &mut config.settings.budget;
+        (budget.bug_usd, budget.daily_usd) = (allowance.usd(), allowance.usd());
+        self.toolbox.with_fixed_config(config)
+    }
+
+    /// Joins a fault's transcripts in a file that outlasts the drill.
+    pub fn keep_transcript(&self, number: usize, attempts: &[Attempt]) -> Result<PathBuf> {
+        let mut joined = String::new();
+        for (count, attempt) in (1..).zip(attempts) {
+            let text = fs::read_to_string(transcript_path(&self.toolbox, attempt.item, attempt.id));
+            joined += &format!("# Attempt {count}\n\n{}", text.unwrap_or_default());
+        }
+        let path = self.transcripts.join(format!("{number:02}.md"));
+        disk::write_atomically(&path, joined.as_bytes(), 0o644)?;
+        Ok(path)
+    }
+}
+
+impl Drop for Ground {
+    fn drop(&mut self) {
+        if let Err(error) = disk::remove(self.toolbox.root()) {
+            tracing::warn!("{error:#}");
+        }
+    }
+}
+
+/// The user's settings, but nothing is pushed, and only the gate can hold a fix.
+fn settings_for(user: &Toolbox, packs: &[String]) -> Config {
+    let mut config = Config::clone(&user.config());
+    let settings = &mut config.settings;
+    (settings.push, settings.deploy) = (None, Deploy::Auto);
+    for pack in build::pack_folders(user) {
+        let own = settings.packs.entry(pack.clone()).or_default();
+        (own.enabled, own.deploy) = (packs.contains(&pack), None);
+    }
+    config
+}
+
+fn commit_all(repository: &Repository) -> Result<()> {
+    let mut index = repository.index()?;
+    let mut outside_data = |path: &std::path::Path, _: &[u8]| path.starts_with(".toolmend").into();
+    index.add_all(["*"], IndexAddOption::FORCE, Some(&mut outside_data))?;
+    index.write()?;
+    let tree = repository.find_tree(index.write_tree()?)?;
+    let toolmend = Signature::now("toolmend", "toolmend@localhost")?;
+    repository.commit(Some("HEAD"), &toolmend, &toolmend, "Start", &tree, &[])?;
+    Ok(())
+}

@@ -1,0 +1,213 @@
+//! Turns which spots ran in which calls into an order of lines.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use serde_json::Value;
+use syn::spanned::Spanned;
+use toolmend_runtime::case::Case;
+use toolmend_runtime::reply::Reply;
+use toolmend_runtime::tree::Tree;
+
+use super::probes::Spot;
+use crate::pack_files::source_files;
+
+#[derive(Debug, Clone)]
+pub struct Suspect {
+    pub path: String,
+    pub number: usize,
+    /// The line in its file, without its indentation.
+    pub span: Range<usize>,
+    pub text: String,
+    pub score: f64,
+}
+
+pub struct Spectrum<'a> {
+    pub sources: &'a Tree,
+    pub pack: &'a str,
+    pub spots: Vec<Spot>,
+    pub failing: BTreeSet<usize>,
+    pub passing: Vec<BTreeSet<usize>>,
+}
+
+impl Spectrum<'_> {
+    pub fn rank(&self, report: &Case, reply: &Reply) -> Vec<Suspect> {
+        let mut suspects = Vec::new();
+        for (path, text) in source_files(self.sources, self.pack) {
+            let ran = lines(path, text)
+                .filter_map(|line| Some(Suspect { score: self.score(&line)?, ..line }));
+            suspects.extend(ran);
+        }
+        suspects.extend(self.constants_used_by(&suspects));
+
+        let clues = Clues::of(report, reply);
+        suspects.retain(|line| logic_in(&line.text) > 0);
+        for line in &mut suspects {
+            line.score *= clues.weight(line) * (logic_in(&line.text).min(4) as f64).powf(0.25);
+        }
+        suspects.sort_by(|a, b| b.score.total_cmp(&a.score));
+        suspects
+    }
+
+    /// `None` if the reported call did not run the line.
+    fn score(&self, line: &Suspect) -> Option<f64> {
+        let covers = |spot: &Spot| spot.path == line.path && spot.span.contains(&line.span.start);
+        let own = self.spots.iter().rposition(covers).filter(|spot| self.failing.contains(spot))?;
+        // A condition is as suspect as the branch that it chose.
+        let decides =
+            ["if ", "else", "match ", "while "].iter().any(|word| line.text.contains(word));
+        let is_branch =
+            |spot: &usize| self.spots.get(*spot).is_some_and(|spot| spot.parent == Some(own));
+        let branches = self.failing.iter().copied().filter(|spot| decides && is_branch(spot));
+        branches.chain([own]).map(|spot| self.ochiai(spot)).reduce(f64::max)
+    }
+
+    /// Ochiai's coefficient, for one failing call.
+    fn ochiai(&self, spot: usize) -> f64 {
+        let passes = self.passing.iter().filter(|reached| reached.contains(&spot)).count();
+        1.0 / (1.0 + passes as f64).sqrt()
+    }
+
+    /// A constant's lines share the suspicion of the most suspect line that names it.
+    fn constants_used_by(&self, users: &[Suspect]) -> Vec<Suspect> {
+        let mut found = Vec::new();
+        for (path, text) in source_files(self.sources, self.pack) {
+            for item in syn::parse_file(text).map(|file| file.items).unwrap_or_default() {
+                let (name, value) = match &item {
+                    syn::Item::Const(constant) => (&constant.ident, &constant.expr),
+                    syn::Item::Static(constant) => (&constant.ident, &constant.expr),
+                    _ => continue,
+                };
+                let naming = users.iter().filter(|line| words(&line.text).any(|word| name == word));
+                let Some(score) = naming.map(|line| line.score).reduce(f64::max) else { continue };
+                let value = value.span().byte_range();
+                let overlaps =
+                    |line: &Suspect| line.span.start < value.end && value.start < line.span.end;
+                let own: Vec<_> = lines(path, text).filter(overlaps).collect();
+                let score = 0.8 * score / (own.len() as f64).powf(0.25);
+                found.extend(own.into_iter().map(|line| Suspect { score, ..line }));
+            }
+        }
+        found
+    }
+}
+
+/// What the report itself says about where to look.
+struct Clues<'a> {
+    crash: &'a str,
+    wrong_fields: Vec<&'a str>,
+    /// The arguments' words, quoted as they would be in a table or a pattern.
+    quoted_words: Vec<String>,
+}
+
+impl<'a> Clues<'a> {
+    fn of(report: &'a Case, reply: &'a Reply) -> Self {
+        let mut wrong_fields = Vec::new();
+        if let (Some(expected), Ok(answer)) = (&report.expected, serde_json::from_str(&reply.text))
+        {
+            differing_fields(expected, &answer, &mut wrong_fields);
+        }
+        let texts = report.arguments.values().filter_map(Value::as_str);
+        let quoted_words = texts.flat_map(words).map(|word| format!("\"{}\"", word.to_lowercase()));
+        Self { crash: &reply.text, wrong_fields, quoted_words: quoted_words.collect() }
+    }
+
+    fn weight(&self, line: &Suspect) -> f64 {
+        let lower = line.text.to_lowercase();
+        let signs = [
+            (self.crash.contains(&format!("{}:{}:", line.path, line.number)), 10.0),
+            (words(&line.text).any(|word| self.wrong_fields.contains(&word)), 2.0),
+            (self.quoted_words.iter().any(|word| lower.contains(word)), 2.0),
+        ];
+        signs.iter().filter(|(holds, _)| *holds).map(|(_, factor)| factor).product()
+    }
+}
+
+fn differing_fields<'a>(expected: &'a Value, answer: &Value, found: &mut Vec<&'a str>) {
+    for (name, right) in expected.as_object().into_iter().flatten() {
+        if answer[name] != *right {
+            found.push(name);
+            differing_fields(right, &answer[name], found);
+        }
+    }
+}
+
+fn lines<'a>(path: &'a str, text: &'a str) -> impl Iterator<Item = Suspect> {
+    let mut next = 0;
+    (1..).zip(text.split_inclusive('\n')).map(move |(number, line)| {
+        let start = next + line.len() - line.trim_start().len();
+        next += line.len();
+        let (span, text) = (start..start + line.trim().len(), line.trim().to_owned());
+        Suspect { path: path.to_owned(), number, span, text, score: 0.0 }
+    })
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty())
+}
+
+/// Roughly how many things a line could get wrong. Comments, brackets and messages have none.
+fn logic_in(line: &str) -> usize {
+    let is_message = line.starts_with("return Err(")
+        || line.starts_with("Failure::")
+        || line.starts_with("Err(Failure::")
+        || line.ends_with('\\')
+        || (line.ends_with(['"', ',']) && line.split(' ').count() > 5 && !line.contains('('));
+    if is_message || line.starts_with("//") || words(line).all(|word| word == "else") {
+        return 0;
+    }
+    let operators = [
+        " + ", " - ", " * ", " / ", " % ", "==", "!=", " < ", " > ", "<=", ">=", "&&", "||", "..",
+        " !",
+    ];
+    let operators: usize = operators.iter().map(|operator| line.matches(operator).count()).sum();
+    let is_literal =
+        |word: &&str| word.starts_with(char::is_numeric) || ["true", "false"].contains(word);
+    1 + operators + words(line).filter(is_literal).count() + line.matches('\'').count() / 2
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+    use toolmend_runtime::reply::Kind;
+
+    use super::super::probes::instrument;
+    use super::*;
+
+    const FILE: &str = r#"const STEP: i64 = 2;
+const UNUSED: i64 = 3;
+fn tool(n: i64) -> Value {
+    let size = n.abs();
+    let mut total = size;
+    if n < 0 {
+        // Below zero.
+        total += STEP;
+    } else {
+        total -= UNUSED;
+    }
+    json!({"size": size, "total": total})
+}
+"#;
+
+    fn ranked(expected: Value, text: &str) -> Vec<usize> {
+        let mut sources = Tree::default();
+        sources.write("tools/p/src/main.rs", FILE);
+        let spots = instrument(&sources, "p").1;
+        let (failing, passing) = ([0, 1, 2, 3, 5].into(), vec![[0, 1, 2, 4, 5].into(); 8]);
+        let report = Case { expected: Some(expected), ..Case::default() };
+        let reply = Reply { kind: Kind::Answer, text: text.into(), cause: None, http: vec![] };
+        let spectrum = Spectrum { sources: &sources, pack: "p", spots, failing, passing };
+        spectrum.rank(&report, &reply).iter().map(|line| line.number).collect()
+    }
+
+    #[test]
+    fn what_only_the_failing_call_ran_comes_first_and_what_it_did_not_run_is_left_out() {
+        assert_eq!(ranked(json!("1"), "2"), [6, 8, 1, 4, 5, 12]);
+    }
+
+    #[test]
+    fn a_wrong_field_and_the_place_of_a_panic_raise_their_lines() {
+        assert_eq!(ranked(json!({"total": 1}), r#"{"total": 2}"#), [8, 6, 1, 5, 12, 4]);
+        assert_eq!(ranked(json!("1"), "Panic at tools/p/src/main.rs:4:16: overflow")[0], 4);
+    }
+}

@@ -1,5 +1,7 @@
 //! Tries one pack's mutations in a seeded order, until one makes a fault that can be reported.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Context, Result};
 use toolmend_runtime::build::{BuildFailure, Progress, Silent, Workshop};
 use toolmend_runtime::case::Case;
@@ -25,8 +27,10 @@ pub struct Planter<'a> {
     sources: &'a Tree,
     pack: String,
     oracle: Oracle,
-    /// Shuffled, and taken from the end.
+    /// Shuffled.
     untried: Vec<Mutation>,
+    /// By file.
+    tries: BTreeMap<String, usize>,
     /// Kinds take turns, or else a table of constants would supply most faults.
     turn: usize,
 }
@@ -51,7 +55,7 @@ impl<'a> Planter<'a> {
         loaded.layout.pack(pack).context("it is not committed, and a drill starts from HEAD")?;
         let sound = workshop.release(&loaded, pack, progress).await?;
         let oracle = Oracle::learn(&ground.toolbox, sources, sound, &mut random).await?;
-        Ok(Self { sources, pack: pack.to_owned(), oracle, untried, turn })
+        Ok(Self { sources, pack: pack.to_owned(), oracle, untried, tries: BTreeMap::new(), turn })
     }
 
     pub fn pack(&self) -> &str {
@@ -68,10 +72,7 @@ impl<'a> Planter<'a> {
             self.turn += 1;
             let kind = Kind::ALL[self.turn % Kind::ALL.len()];
             for _ in 0..TRIES_FOR_KIND {
-                let Some(at) = self.untried.iter().rposition(|each| each.kind == kind) else {
-                    break;
-                };
-                let mutation = self.untried.remove(at);
+                let Some(mutation) = self.take(kind) else { break };
                 match self.plant(ground, mutation).await {
                     Ok(Some(fault)) => return Ok(Some(fault)),
                     Err(error) if !error.is::<BuildFailure>() => return Err(error),
@@ -80,6 +81,15 @@ impl<'a> Planter<'a> {
             }
         }
         Ok(None)
+    }
+
+    /// From the file that has been tried least, or else one long parser would get most faults.
+    fn take(&mut self, kind: Kind) -> Option<Mutation> {
+        let candidates = self.untried.iter().enumerate().filter(|(_, each)| each.kind == kind);
+        let (at, _) = candidates.min_by_key(|(_, each)| self.tries.get(&each.path))?;
+        let mutation = self.untried.remove(at);
+        *self.tries.entry(mutation.path.clone()).or_default() += 1;
+        Some(mutation)
     }
 
     async fn plant(&self, ground: &Ground, mutation: Mutation) -> Result<Option<Fault>> {

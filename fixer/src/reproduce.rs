@@ -26,6 +26,13 @@ pub struct Findings {
     pub regression: Option<String>,
 }
 
+impl Findings {
+    /// The reported call and its wrong reply, if the sandbox shows the fault.
+    pub fn reproduced(&self) -> Option<(&Case, &Reply)> {
+        self.case.as_ref().zip(self.reply.as_ref()).filter(|_| self.binding)
+    }
+}
+
 pub async fn reproduce(toolbox: &Toolbox, item: &Item) -> Result<Findings> {
     let Some(evidence) = &item.evidence else { return Ok(Findings::default()) };
     let case: Case = serde_json::from_value(evidence.clone())?;

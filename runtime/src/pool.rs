@@ -98,7 +98,7 @@ impl Pool {
         let current = || {
             read(&slot.running).filter(|running| {
                 running.serving.worker.is_usable()
-                    && Arc::ptr_eq(&running.config, &self.toolbox.config())
+                    && Arc::ptr_eq(&running.config, &self.toolbox.last_config())
             })
         };
         if let Some(running) = current() {
@@ -107,7 +107,7 @@ impl Pool {
         let _starting = slot.starting.lock().await;
         match current() {
             Some(running) => Ok(running.serving.clone()),
-            None => self.switch(&slot, read(&slot.release)).await,
+            None => Box::pin(self.switch(&slot, read(&slot.release))).await,
         }
     }
 

@@ -92,6 +92,11 @@ impl Toolbox {
         self.config.current()
     }
 
+    /// What [`Self::config`] last returned. A call checks the files once, and then uses this.
+    pub fn last_config(&self) -> Arc<Config> {
+        self.config.last_seen()
+    }
+
     pub fn repository(&self) -> Result<git2::Repository> {
         git2::Repository::open(self.root()).with_context(|| {
             format!(

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::path::Path;
+use std::pin::Pin;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -54,11 +55,16 @@ struct Process {
 
 impl Worker {
     /// Starts a server in a jail and waits until it answers.
-    pub async fn start(
+    // Boxed, or each crate that awaits it would compile rmcp's client again.
+    pub fn start(
         jail: Arc<Jail>,
         command: Command,
         patience: Option<Duration>,
-    ) -> Result<Self> {
+    ) -> Pin<Box<dyn Future<Output = Result<Self>> + Send>> {
+        Box::pin(Self::spawn(jail, command, patience))
+    }
+
+    async fn spawn(jail: Arc<Jail>, command: Command, patience: Option<Duration>) -> Result<Self> {
         let child = jail.spawn(command)?;
         let stop = CancellationToken::new();
         let (report, exit) = watch::channel(None);

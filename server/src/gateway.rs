@@ -5,8 +5,10 @@ use std::time::Duration;
 
 use anyhow::Result;
 use rmcp::ErrorData;
-use rmcp::model::{CallToolRequestParams, CallToolResult, ContentBlock, JsonObject};
-use tokio::sync::watch;
+use rmcp::model::{
+    CallToolRequestParams, CallToolResult, ContentBlock, JsonObject, ProgressNotificationParam,
+};
+use tokio::sync::{mpsc, watch};
 use tokio_util::sync::CancellationToken;
 use toolmend_runtime::pool::Pool;
 use toolmend_runtime::release::{Releases, is_read_only};
@@ -172,7 +174,7 @@ impl Gateway {
     /// The worker for a source, and the key of its release.
     pub(crate) async fn worker(&self, source: &Source) -> Result<(Arc<Worker>, String)> {
         match source {
-            Source::Mount(name) => Ok((self.mounts.worker(name).await?, String::new())),
+            Source::Mount(name) => Ok((Box::pin(self.mounts.worker(name)).await?, String::new())),
             _ => self
                 .pool
                 .serving(source.name())
@@ -193,16 +195,17 @@ impl Gateway {
         arguments: JsonObject,
         cancellation: CancellationToken,
     ) -> Result<Reply> {
-        let control = CallControl { deadline: self.deadline(), cancellation, progress: None };
         let result = self
-            .call(name, arguments, control)
+            .call(name, arguments, cancellation, None)
             .await
             .map_err(|error| anyhow::anyhow!(error.message))?;
         Ok(Reply::of(&result))
     }
 
     pub(crate) fn deadline(&self) -> Duration {
-        Duration::from_secs(self.toolbox.config().settings.call_timeout_seconds.clamp(1, 86_400))
+        Duration::from_secs(
+            self.toolbox.last_config().settings.call_timeout_seconds.clamp(1, 86_400),
+        )
     }
 
     /// Only an unknown tool is a protocol error. All else is a result that a model can read.
@@ -210,7 +213,8 @@ impl Gateway {
         &self,
         name: &str,
         arguments: JsonObject,
-        control: CallControl,
+        cancellation: CancellationToken,
+        progress: Option<mpsc::Sender<ProgressNotificationParam>>,
     ) -> Result<CallToolResult, ErrorData> {
         let mut catalog = self.current_catalog().await;
         if catalog.get(name).is_none() {
@@ -227,10 +231,12 @@ impl Gateway {
             Err((kind, message)) => return Ok(reply::failure(kind, message)),
         };
 
+        let control = CallControl { deadline: self.deadline(), cancellation, progress };
         let mut result = match entry.source {
             Source::Builtin => match control
                 .cancellation
-                .run_until_cancelled(self.call_builtin(&entry.own_name, arguments))
+                // Boxed, or every call would carry room for the largest built-in tool.
+                .run_until_cancelled(Box::pin(self.call_builtin(&entry.own_name, arguments)))
                 .await
             {
                 Some(Ok(text)) => CallToolResult::success(vec![ContentBlock::text(text)]),
@@ -240,7 +246,7 @@ impl Gateway {
             _ => self.forward(entry, arguments, control).await,
         };
         if self.options.fit_for_hosts && entry.served.name != "read_output" {
-            self.overflow.fit(&mut result, self.toolbox.config().settings.output_limit_bytes);
+            self.overflow.fit(&mut result, self.toolbox.last_config().settings.output_limit_bytes);
             images::fit(&mut result).await;
         }
         Ok(result)

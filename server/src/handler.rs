@@ -7,7 +7,6 @@ use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceError};
 use tokio::sync::{mpsc, watch};
 use tokio_util::sync::{CancellationToken, DropGuard};
-use toolmend_runtime::worker::CallControl;
 
 use crate::catalog::{Catalog, Source};
 use crate::gateway::Gateway;
@@ -140,24 +139,20 @@ impl ServerHandler for Handler {
         request: CallToolRequestParams,
         context: Context,
     ) -> Result<CallToolResponse, ErrorData> {
-        let mut control = CallControl {
-            deadline: self.gateway.deadline(),
-            cancellation: context.ct,
-            progress: None,
+        let (name, arguments) = (&request.name, request.arguments.unwrap_or_default());
+        let token = context.meta.get_progress_token();
+        let (sender, updates) = token.is_some().then(|| mpsc::channel(32)).unzip();
+        let call = self.gateway.call(name, arguments, context.ct, sender);
+        let Some((token, mut updates)) = token.zip(updates) else {
+            return call.await.map(Into::into);
         };
-        let arguments = request.arguments.unwrap_or_default();
-        let Some(token) = context.meta.get_progress_token() else {
-            return self.gateway.call(&request.name, arguments, control).await.map(Into::into);
-        };
-        let (sender, mut updates) = mpsc::channel::<ProgressNotificationParam>(32);
-        control.progress = Some(sender);
         let relay = async {
             while let Some(mut update) = updates.recv().await {
                 update.progress_token = token.clone();
                 let _ = context.peer.notify_progress(update).await;
             }
         };
-        tokio::join!(self.gateway.call(&request.name, arguments, control), relay).0.map(Into::into)
+        tokio::join!(call, relay).0.map(Into::into)
     }
 
     async fn list_resources(

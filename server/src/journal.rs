@@ -65,7 +65,7 @@ impl Journal {
         result: &mut CallToolResult,
     ) {
         let count = entry.calls.fetch_add(1, Ordering::Relaxed);
-        let enabled = || self.toolbox.config().settings.journal;
+        let enabled = || self.toolbox.last_config().settings.journal;
         let failure = if result.is_error == Some(true) {
             let (id, reply) = (
                 format!("call-{:.12}", uuid::Uuid::new_v4().simple().to_string()),

@@ -13,6 +13,7 @@ mod command_fixer;
 mod crashes;
 mod desk;
 mod dishonest;
+mod drill;
 mod healing;
 mod honest;
 mod hosts;

@@ -4,7 +4,6 @@
 mod probes;
 mod ranking;
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -57,7 +56,7 @@ pub async fn suspects(
     Ok(Spectrum { sources, pack, spots, failing, passing }.rank(report, reply))
 }
 
-async fn trace(mut runner: Runner<'_>, case: &Case) -> Result<(Reply, BTreeSet<usize>)> {
+async fn trace(mut runner: Runner<'_>, case: &Case) -> Result<(Reply, Vec<usize>)> {
     let reply = runner.call(case).await?;
     Ok((reply, runner.scratch().map(probes::reached).unwrap_or_default()))
 }

@@ -1,6 +1,5 @@
 //! Rewrites a pack's sources so that each statement and match arm notes that it ran.
 
-use std::collections::BTreeSet;
 use std::ops::Range;
 use std::path::Path;
 
@@ -25,7 +24,7 @@ fn toolmend_probe(spot: usize) {
 }
 "#;
 
-/// A statement or a match arm. Its number is its index.
+/// A statement, a match arm, or the way past an `if` with no `else`. Its number is its index.
 pub struct Spot {
     pub path: String,
     pub span: Range<usize>,
@@ -50,8 +49,8 @@ pub fn instrument(sources: &Tree, pack: &str) -> (Tree, Vec<Spot>) {
     (tree, spots)
 }
 
-/// The spots that a worker with this scratch folder has reached.
-pub fn reached(scratch: &Path) -> BTreeSet<usize> {
+/// The spots that a worker with this scratch folder has reached, in the order of their first runs.
+pub fn reached(scratch: &Path) -> Vec<usize> {
     let bytes = File::read(&scratch.join("probes")).map(|file| file.bytes).unwrap_or_default();
     String::from_utf8_lossy(&bytes).lines().filter_map(|line| line.parse().ok()).collect()
 }
@@ -104,6 +103,16 @@ impl<'ast> Visit<'ast> for Planner<'_> {
         self.close();
     }
 
+    fn visit_expr_if(&mut self, choice: &'ast syn::ExprIf) {
+        visit::visit_expr_if(self, choice);
+        if choice.else_branch.is_none() {
+            let end = choice.then_branch.span().byte_range().end;
+            let probe = self.open(end..end);
+            self.insertions.push((end, format!(" else {{ {probe}}}")));
+            self.close();
+        }
+    }
+
     fn visit_arm(&mut self, arm: &'ast syn::Arm) {
         let (whole, body) = (arm.span().byte_range(), arm.body.span().byte_range());
         // A guard runs even where its arm is not taken, so it belongs to the `match`.
@@ -124,17 +133,17 @@ mod tests {
     fn statements_and_arms_get_probes_and_constants_do_not() {
         let mut sources = Tree::default();
         let constants = "const N: u8 = { 1 }; const fn é() { 2; }";
-        let function = "fn f() { a(); match b { 0 => c, _ if d => { e } } }";
+        let function = "fn f() { if a {} match b { 0 => c, _ if d => { e } } }";
         sources.write("tools/p/src/f.rs", format!("{constants} {function}"));
         let (probed, spots) = instrument(&sources, "p");
         assert_eq!(
             probed.text("tools/p/src/f.rs").unwrap().replace("crate::toolmend_probe", "p"),
             format!(
-                "{constants} fn f() {{ p(0); a(); p(1); match b {{ \
-                 0 => {{ p(2); c }}, _ if d => {{ p(3); {{ p(4); e }} }} }} }}"
+                "{constants} fn f() {{ p(0); if a {{}} else {{ p(1); }} p(2); match b {{ \
+                 0 => {{ p(3); c }}, _ if d => {{ p(4); {{ p(5); e }} }} }} }}"
             )
         );
         let parents: Vec<_> = spots.iter().map(|spot| spot.parent).collect();
-        assert_eq!(parents, [None, None, Some(1), Some(1), Some(3)]);
+        assert_eq!(parents, [None, Some(0), None, Some(2), Some(2), Some(4)]);
     }
 }

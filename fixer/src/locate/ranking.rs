@@ -1,12 +1,11 @@
 //! Turns which spots ran in which calls into an order of lines.
 
-use std::collections::BTreeSet;
 use std::ops::Range;
 
 use serde_json::Value;
 use syn::spanned::Spanned;
 use toolmend_runtime::case::Case;
-use toolmend_runtime::reply::Reply;
+use toolmend_runtime::reply::{Kind, Reply};
 use toolmend_runtime::tree::Tree;
 
 use super::probes::Spot;
@@ -26,8 +25,8 @@ pub struct Spectrum<'a> {
     pub sources: &'a Tree,
     pub pack: &'a str,
     pub spots: Vec<Spot>,
-    pub failing: BTreeSet<usize>,
-    pub passing: Vec<BTreeSet<usize>>,
+    pub failing: Vec<usize>,
+    pub passing: Vec<Vec<usize>>,
 }
 
 impl Spectrum<'_> {
@@ -35,31 +34,36 @@ impl Spectrum<'_> {
         let mut suspects = Vec::new();
         for (path, text) in source_files(self.sources, self.pack) {
             let ran = lines(path, text)
-                .filter_map(|line| Some(Suspect { score: self.score(&line)?, ..line }));
+                .filter_map(|line| Some(Suspect { score: self.score(&line, reply)?, ..line }));
             suspects.extend(ran);
         }
-        suspects.extend(self.constants_used_by(&suspects));
-
         let clues = Clues::of(report, reply);
-        suspects.retain(|line| logic_in(&line.text) > 0);
-        for line in &mut suspects {
-            line.score *= clues.weight(line) * (logic_in(&line.text).min(4) as f64).powf(0.25);
-        }
+        suspects.iter_mut().for_each(|line| line.score *= clues.weight(line));
+        blame_definitions(&mut suspects);
+        let constants = self.constants_used_by(&suspects).into_iter();
+        suspects.extend(
+            constants.map(|line| Suspect { score: line.score * clues.weight(&line), ..line }),
+        );
+        suspects.retain(|line| has_logic(&line.text));
         suspects.sort_by(|a, b| b.score.total_cmp(&a.score));
         suspects
     }
 
     /// `None` if the reported call did not run the line.
-    fn score(&self, line: &Suspect) -> Option<f64> {
+    fn score(&self, line: &Suspect, reply: &Reply) -> Option<f64> {
         let covers = |spot: &Spot| spot.path == line.path && spot.span.contains(&line.span.start);
-        let own = self.spots.iter().rposition(covers).filter(|spot| self.failing.contains(spot))?;
+        let own = self.spots.iter().rposition(covers)?;
+        let lateness =
+            self.failing.iter().position(|spot| *spot == own)? as f64 / self.failing.len() as f64;
+        // A call that fails mostly does so soon after its fault.
+        let nearness = if reply.kind == Kind::Answer { 1.0 } else { 0.3 + lateness };
         // A condition is as suspect as the branch that it chose.
         let decides =
             ["if ", "else", "match ", "while "].iter().any(|word| line.text.contains(word));
         let is_branch =
             |spot: &usize| self.spots.get(*spot).is_some_and(|spot| spot.parent == Some(own));
         let branches = self.failing.iter().copied().filter(|spot| decides && is_branch(spot));
-        branches.chain([own]).map(|spot| self.ochiai(spot)).reduce(f64::max)
+        branches.chain([own]).map(|spot| nearness * self.ochiai(spot)).reduce(f64::max)
     }
 
     /// Ochiai's coefficient, for one failing call.
@@ -92,6 +96,30 @@ impl Spectrum<'_> {
     }
 }
 
+/// A suspect line may only be using a wrong value, so the `let` that made it shares the blame.
+fn blame_definitions(lines: &mut [Suspect]) {
+    const SHARE: f64 = 0.7;
+    const REACH: usize = 25;
+    for at in (0..lines.len()).rev() {
+        let (earlier, [user, ..]) = lines.split_at_mut(at) else { continue };
+        let mut wanted: Vec<_> = words(binding(&user.text).1).collect();
+        let is_near =
+            |line: &&mut Suspect| line.path == user.path && line.number + REACH >= user.number;
+        for line in earlier.iter_mut().rev().take_while(is_near) {
+            let names: Vec<_> = words(binding(&line.text).0).collect();
+            if wanted.extract_if(.., |name| names.contains(name)).count() > 0 {
+                line.score = line.score.max(user.score * SHARE);
+            }
+        }
+    }
+}
+
+/// The names that a line binds, and the rest of it.
+fn binding(line: &str) -> (&str, &str) {
+    let halves = line.strip_prefix("let ").and_then(|rest| rest.split_once(" ="));
+    halves.map_or(("", line), |(names, rest)| (names.split(':').next().unwrap_or(names), rest))
+}
+
 /// What the report itself says about where to look.
 struct Clues<'a> {
     crash: &'a str,
@@ -115,7 +143,7 @@ impl<'a> Clues<'a> {
     fn weight(&self, line: &Suspect) -> f64 {
         let lower = line.text.to_lowercase();
         let signs = [
-            (self.crash.contains(&format!("{}:{}:", line.path, line.number)), 10.0),
+            (self.crash.contains(&format!("{}:{}:", line.path, line.number)), 5.0),
             (words(&line.text).any(|word| self.wrong_fields.contains(&word)), 2.0),
             (self.quoted_words.iter().any(|word| lower.contains(word)), 2.0),
         ];
@@ -146,30 +174,19 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty())
 }
 
-/// Roughly how many things a line could get wrong. Comments, brackets and messages have none.
-fn logic_in(line: &str) -> usize {
-    let is_message = line.starts_with("return Err(")
-        || line.starts_with("Failure::")
-        || line.starts_with("Err(Failure::")
+/// False for comments, brackets and messages.
+fn has_logic(line: &str) -> bool {
+    let starts = ["//", "return Err(", "Failure::", "Err(Failure::"];
+    let is_prose = line.ends_with(['"', ',']) && line.split(' ').count() > 5 && !line.contains('(');
+    !(starts.iter().any(|start| line.starts_with(start))
+        || is_prose
         || line.ends_with('\\')
-        || (line.ends_with(['"', ',']) && line.split(' ').count() > 5 && !line.contains('('));
-    if is_message || line.starts_with("//") || words(line).all(|word| word == "else") {
-        return 0;
-    }
-    let operators = [
-        " + ", " - ", " * ", " / ", " % ", "==", "!=", " < ", " > ", "<=", ">=", "&&", "||", "..",
-        " !",
-    ];
-    let operators: usize = operators.iter().map(|operator| line.matches(operator).count()).sum();
-    let is_literal =
-        |word: &&str| word.starts_with(char::is_numeric) || ["true", "false"].contains(word);
-    1 + operators + words(line).filter(is_literal).count() + line.matches('\'').count() / 2
+        || words(line).all(|word| word == "else"))
 }
 
 #[cfg(test)]
 mod tests {
     use serde_json::json;
-    use toolmend_runtime::reply::Kind;
 
     use super::super::probes::instrument;
     use super::*;
@@ -202,12 +219,12 @@ fn tool(n: i64) -> Value {
 
     #[test]
     fn what_only_the_failing_call_ran_comes_first_and_what_it_did_not_run_is_left_out() {
-        assert_eq!(ranked(json!("1"), "2"), [6, 8, 1, 4, 5, 12]);
+        assert_eq!(ranked(json!("1"), "2"), [6, 8, 1, 5, 4, 12]);
     }
 
     #[test]
     fn a_wrong_field_and_the_place_of_a_panic_raise_their_lines() {
-        assert_eq!(ranked(json!({"total": 1}), r#"{"total": 2}"#), [8, 6, 1, 5, 12, 4]);
+        assert_eq!(ranked(json!({"total": 1}), r#"{"total": 2}"#), [8, 1, 5, 6, 4, 12]);
         assert_eq!(ranked(json!("1"), "Panic at tools/p/src/main.rs:4:16: overflow")[0], 4);
     }
 }

@@ -122,6 +122,10 @@ impl ConfigFiles {
         Self { paths: Vec::new(), loaded: Mutex::new((Vec::new(), Arc::new(config))) }
     }
 
+    pub(crate) fn last_seen(&self) -> Arc<Config> {
+        self.loaded.lock().unwrap_or_else(PoisonError::into_inner).1.clone()
+    }
+
     pub(crate) fn current(&self) -> Arc<Config> {
         let now = stamps(&self.paths);
         let mut loaded = self.loaded.lock().unwrap_or_else(PoisonError::into_inner);

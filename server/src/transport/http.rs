@@ -15,8 +15,8 @@ use rmcp::transport::streamable_http_server::session::store::{
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use tokio::net::TcpListener;
 
-use super::MAX_MESSAGE_BYTES;
 use super::access::{self, Caller};
+use super::{MAX_MESSAGE_BYTES, Serving};
 use crate::gateway::Gateway;
 use crate::handler::Handler;
 
@@ -65,7 +65,11 @@ impl HttpServer {
         }
     }
 
-    pub async fn serve(self, gateway: Arc<Gateway>) -> Result<()> {
+    pub fn serve(self, gateway: Arc<Gateway>) -> Serving {
+        Box::pin(self.run(gateway))
+    }
+
+    async fn run(self, gateway: Arc<Gateway>) -> Result<()> {
         let mut sessions = LocalSessionManager::default();
         // Finished requests are kept and scanned one by one for this long.
         sessions.session_config.completed_cache_ttl = Duration::from_millis(200);

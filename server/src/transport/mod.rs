@@ -9,3 +9,6 @@ pub use stdio::serve_stdio;
 
 /// The largest message that either transport reads.
 const MAX_MESSAGE_BYTES: usize = 16 << 20;
+
+/// Boxed, so that the path of a call is compiled in this crate, which is optimised the most.
+pub type Serving = std::pin::Pin<Box<dyn Future<Output = anyhow::Result<()>>>>;

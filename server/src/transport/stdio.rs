@@ -4,7 +4,9 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use rmcp::model::{ClientJsonRpcMessage, JsonRpcMessage, ServerJsonRpcMessage};
+use rmcp::model::{
+    CallToolRequest, ClientJsonRpcMessage, JsonRpcMessage, JsonRpcRequest, ServerJsonRpcMessage,
+};
 use rmcp::service::ServerInitializeError;
 use rmcp::transport::Transport;
 use rmcp::transport::io::{StdioReader, StdioWriter, stdio_pipes};
@@ -14,7 +16,7 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::sync::Mutex;
 
-use super::MAX_MESSAGE_BYTES;
+use super::{MAX_MESSAGE_BYTES, Serving};
 use crate::gateway::Gateway;
 use crate::handler::Handler;
 
@@ -22,7 +24,11 @@ const PARSE_ERROR: i32 = -32700;
 const INVALID_REQUEST: i32 = -32600;
 
 /// Returns when the input ends.
-pub async fn serve_stdio(gateway: Arc<Gateway>) -> Result<()> {
+pub fn serve_stdio(gateway: Arc<Gateway>) -> Serving {
+    Box::pin(serve(gateway))
+}
+
+async fn serve(gateway: Arc<Gateway>) -> Result<()> {
     let (input, output) = stdio_pipes();
     let lines = Lines {
         input: BufReader::with_capacity(1 << 16, input),
@@ -116,6 +122,10 @@ fn parse(line: &[u8]) -> Result<Option<ClientJsonRpcMessage>, Value> {
         ));
     }
     let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii();
+    // rmcp would first try, and fail, to read a call as each of a dozen other requests.
+    if let Ok(call) = serde_json::from_slice::<JsonRpcRequest<CallToolRequest>>(line) {
+        return Ok(Some(JsonRpcMessage::request(call.request.into(), call.id)));
+    }
     let error = match serde_json::from_slice(line) {
         // The gateway sends no requests, so no response can be meant for it.
         Ok(JsonRpcMessage::Response(_) | JsonRpcMessage::Error(_)) => return Ok(None),

@@ -1,5 +1,6 @@
+use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::fs::{File, Metadata};
+use std::fs::{DirEntry, File, Metadata};
 use std::io::{self, BufRead, BufReader, Read};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
@@ -24,17 +25,17 @@ pub fn list_directory(
     offset: usize,
 ) -> Result<String> {
     let folder = resolve(&rel_path)?;
-    let names = sorted_names(&folder).map_err(|error| unreadable(&rel_path, &error))?;
+    let entries = sorted_entries(&folder).map_err(|error| unreadable(&rel_path, &error))?;
     let mut table = "name\ttype\tsize\tmtime\n".to_owned();
-    for name in names.iter().skip(offset).take(PAGE) {
-        let details = match folder.join(name).symlink_metadata() {
+    for (name, entry) in entries.iter().skip(offset).take(PAGE) {
+        let details = match entry.metadata() {
             Ok(metadata) => columns(&metadata),
             Err(_) => "unreadable\t\t".to_owned(),
         };
         table += &format!("{}\t{details}\n", escape(name));
     }
-    if names.len().saturating_sub(offset) > PAGE {
-        let (total, next) = (names.len(), offset + PAGE);
+    if entries.len().saturating_sub(offset) > PAGE {
+        let (total, next) = (entries.len(), offset + PAGE);
         table += &format!("[The folder has {total} entries. Go on with offset={next}.]\n");
     }
     Ok(table)
@@ -69,11 +70,8 @@ pub fn file_summary(
     Ok(summary)
 }
 
-fn sorted_names(folder: &Path) -> io::Result<Vec<OsString>> {
-    let names = folder.read_dir()?.map(|entry| entry.map(|entry| entry.file_name()));
-    let mut names: Vec<OsString> = names.collect::<io::Result<_>>()?;
-    names.sort_unstable();
-    Ok(names)
+fn sorted_entries(folder: &Path) -> io::Result<BTreeMap<OsString, DirEntry>> {
+    folder.read_dir()?.map(|entry| entry.map(|entry| (entry.file_name(), entry))).collect()
 }
 
 fn columns(metadata: &Metadata) -> String {

@@ -1,9 +1,8 @@
 //! Runs one piece of reading on a fresh connection, under a deadline.
 
 use std::path::Path;
-use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Weak};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use library::{Failure, Result, context};
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
@@ -14,7 +13,6 @@ use crate::locate::locate;
 
 const QUERY_TIME: Duration = Duration::from_secs(4);
 const LOCK_WAIT: Duration = Duration::from_secs(2);
-const CANCEL_CHECK: Duration = Duration::from_millis(100);
 const STEPS_PER_CHECK: i32 = 100;
 
 /// A [`Failure`] that `?` can make from SQLite's errors.
@@ -23,31 +21,23 @@ pub struct Problem(Failure);
 pub type Reading<T = String> = Result<T, Problem>;
 
 /// The work has its own thread, so the caller is answered on time even while SQLite is inside
-/// one long function call, where nothing can interrupt it.
-pub fn read(
+/// one long function call, where nothing can interrupt it. It stops once nobody waits.
+pub async fn read(
     db: Option<String>,
     work: impl Fn(&Connection) -> Reading + Send + 'static,
 ) -> Result<String> {
-    let path = locate(db.as_deref())?;
     let waiting = Arc::new(());
     let caller = Arc::downgrade(&waiting);
-    let (sender, receiver) = mpsc::channel();
-    std::thread::spawn(move || sender.send(read_consistently(&path, &caller, work)).is_ok());
-
-    let deadline = Instant::now() + QUERY_TIME;
-    while Instant::now() < deadline && !context::is_cancelled() {
-        match receiver.recv_timeout(CANCEL_CHECK) {
-            Ok(outcome) => return outcome.map_err(|Problem(failure)| failure),
-            Err(RecvTimeoutError::Timeout) => {}
-            Err(RecvTimeoutError::Disconnected) => {
-                return Err(Failure::defect("A query panicked."));
-            }
-        }
-    }
-    Err(Failure::bad_input(format!(
-        "The query was stopped after {QUERY_TIME:?}. Narrow it with WHERE or LIMIT, and check \
-         that each join has a condition and each recursion an end."
-    )))
+    let reading = context::blocking(move || {
+        read_consistently(&locate(db.as_deref())?, &caller, work)
+            .map_err(|Problem(failure)| failure)
+    });
+    tokio::time::timeout(QUERY_TIME, reading).await.unwrap_or_else(|_| {
+        Err(Failure::bad_input(format!(
+            "The query was stopped after {QUERY_TIME:?}. Narrow it with WHERE or LIMIT, and check \
+             that each join has a condition and each recursion an end."
+        )))
+    })
 }
 
 /// To lock a WAL database, SQLite creates files beside it: litter in a writable folder, and

@@ -12,7 +12,7 @@ const MAX_ROWS: usize = 1_000_000;
 /// header. A null is NULL, and tabs and line breaks are escaped. A last line in brackets says
 /// if more rows follow. Stops after 4 seconds.
 #[tool(reads)]
-pub fn query(
+pub async fn query(
     /// Put strings in 'single quotes'; "double quotes" are for names.
     sql: String,
     /// The file, relative to the workspace. Optional if there is a default or only one.
@@ -51,6 +51,7 @@ pub fn query(
         }
         tsv::page(&mut statement, params_from_iter(&params), offset, limit)
     })
+    .await
 }
 
 fn bindable(value: Value) -> Result<SqlValue> {

@@ -31,17 +31,17 @@ const FOREIGN_KEYS: &str = r#"
 
 /// Lists the tables and views of a SQLite database, as TSV.
 #[tool(reads)]
-pub fn list_tables(
+pub async fn list_tables(
     /// The file, relative to the workspace. Optional if there is a default or only one.
     db: Option<String>,
 ) -> Result<String> {
-    database::read(db, |connection| tsv::table(&mut connection.prepare(TABLES)?, []))
+    database::read(db, |connection| tsv::table(&mut connection.prepare(TABLES)?, [])).await
 }
 
 /// Describes a table or view of a SQLite database: its columns, indexes and foreign keys,
 /// each as TSV, and the SQL that defines it.
 #[tool(reads)]
-pub fn describe_table(
+pub async fn describe_table(
     name: String,
     /// The file, relative to the workspace. Optional if there is a default or only one.
     db: Option<String>,
@@ -58,6 +58,7 @@ pub fn describe_table(
         }
         Ok(format!("{description}\nDefinition:\n{definition}\n"))
     })
+    .await
 }
 
 /// The stored name and SQL of a table, named as it is or with the quotes that SQL would need.

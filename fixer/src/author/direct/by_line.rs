@@ -1,4 +1,12 @@
+//! For the smallest models, which copy a function back unchanged: blank one part of one suspect
+//! line, ask what belongs there, and try the answer.
+
+use toolmend_runtime::case::Case;
+use toolmend_runtime::reply::Reply;
+use toolmend_runtime::tree::Tree;
+
 use super::problem;
+use super::questions::{self, Question};
 use crate::author::prompt::fill;
 use crate::author::{Halt, Job};
 use crate::gate::{Request, Submission};
@@ -9,48 +17,78 @@ pub async fn run(
     job: &Job<'_>,
     client: &Client,
     pack: &str,
+    (report, reply): (&Case, &Reply),
     suspects: &[Suspect],
 ) -> Result<Submission, Halt> {
-    let (Some(case), Some(reply)) = (&job.findings.case, &job.findings.reply) else {
-        unreachable!()
-    };
-    let problem = problem::briefly(case, reply);
-    for line in suspects.iter().take(6) {
-        let mut conversation =
-            Conversation::new(include_str!("../../../prompts/line_system.md").into(), vec![]);
-        for example in include_str!("../../../prompts/line_examples.md").split("\n\n") {
-            let (q, a) = example.split_once("\n=> ").unwrap();
-            conversation.show(q, a.trim());
-        }
-        (conversation.temperature, conversation.one_line) = (Some(0.4), true);
-        let prompt = fill(
-            include_str!("../../../prompts/line.md"),
-            &[("problem", &problem), ("line", &line.text)],
-        );
-        job.transcript.record("Prompt", &prompt);
-        conversation.say(&job.mask(prompt.trim()));
-        let reply = job.ask(client, &mut conversation, 10 + line.text.len() as u64 / 2).await?;
-        let mut text = job.base.tree.text(&line.path).unwrap().to_owned();
-        text.replace_range(line.span.clone(), reply.text.trim());
-        if reply.text.trim() == line.text || syn::parse_file(&text).is_err() {
-            job.transcript.record("Unusable reply", "unchanged or not Rust");
+    let problem = problem::briefly(report, reply);
+    let questions = questions::about(&job.base.tree, suspects);
+    // Each attempt goes on where the last one stopped.
+    let steps = job.toolbox.config().settings.budget.max_steps as usize;
+    for question in questions.iter().cycle().skip(steps * job.earlier.len()).take(steps) {
+        let answer = ask(job, client, &problem, question).await?;
+        let tree = match draft(&job.base.tree, question, &answer) {
+            Ok(tree) if job.is_repeat(&tree).await? => Err("it failed before"),
+            drafted => drafted,
+        };
+        let Ok(tree) = tree.inspect_err(|why| job.transcript.record("Unusable reply", why)) else {
             continue;
-        }
-        let mut tree = job.base.tree.clone();
-        tree.write(&line.path, text);
-        match job.try_cases(&tree, pack, case).await? {
-            None => {
-                return Ok(Submission {
-                    tree,
-                    approach: "A line.".into(),
-                    request: Request::default(),
-                });
-            }
-            Some(why) => {
-                job.ban(&tree, &why).await?;
-                job.transcript.record("Failed", &why)
-            }
-        }
+        };
+        let Some(failure) = job.try_cases(&tree, pack, report).await? else {
+            let (old, Suspect { path, number, .. }) = (question.pieces()[1], question.line);
+            let approach = format!("Replaced `{old}` with `{answer}` at {path}:{number}.");
+            return Ok(Submission { tree, approach, request: Request::default() });
+        };
+        job.transcript.record("Failed", &failure);
+        job.ban(&tree, &failure).await?;
     }
-    Err(Halt::Exhausted("no luck".into()))
+    Err(Halt::Exhausted(format!("none of the model's {steps} edits to suspect lines passed")))
+}
+
+async fn ask(
+    job: &Job<'_>,
+    client: &Client,
+    problem: &str,
+    question: &Question<'_>,
+) -> Result<String, Halt> {
+    let system = include_str!("../../../prompts/line_system.md");
+    let mut conversation = Conversation::new(system.into(), vec![]);
+    for example in include_str!("../../../prompts/line_examples.md").split("\n\n") {
+        let (asked, answer) = example.split_once("\n=> ").expect("each example has its answer");
+        conversation.show(asked, answer.trim());
+    }
+    conversation.temperature = Some(0.3 + 0.35 * f64::from(question.round));
+    conversation.one_line = true;
+
+    let [before, part, after] = question.pieces();
+    let values = [("problem", problem), ("before", before), ("part", part), ("after", after)];
+    let prompt = job.mask(fill(include_str!("../../../prompts/line.md"), &values).trim());
+    job.transcript.record("Prompt", &prompt);
+    conversation.say(&prompt);
+    // A paid model may think before it answers.
+    let max_tokens = if client.price.is_free() { 6 + part.len() as u64 / 2 } else { 2000 };
+    let reply = job.ask(client, &mut conversation, max_tokens).await?;
+    Ok(code_in(&reply.text).to_owned())
+}
+
+fn code_in(reply: &str) -> &str {
+    let mut lines = reply.lines().map(str::trim);
+    let line = lines.find(|line| !line.is_empty() && !line.starts_with("```"));
+    line.unwrap_or_default().trim_matches('`')
+}
+
+fn draft(sources: &Tree, question: &Question<'_>, answer: &str) -> Result<Tree, &'static str> {
+    let [before, part, after] = question.pieces();
+    // A model may give the whole line, or end its part as it would a statement.
+    let answer =
+        answer.strip_prefix(before).and_then(|rest| rest.strip_suffix(after)).unwrap_or(answer);
+    let answer = if part.ends_with(';') { answer } else { answer.trim_end_matches(';') };
+    if answer.is_empty() || answer.replace(' ', "") == part.replace(' ', "") {
+        return Err("it changes nothing");
+    }
+    let mut text = sources.text(&question.line.path).unwrap_or_default().to_owned();
+    text.replace_range(question.span.clone(), answer);
+    syn::parse_file(&text).map_err(|_| "it is not Rust")?;
+    let mut tree = sources.clone();
+    tree.write(&question.line.path, text);
+    Ok(tree)
 }

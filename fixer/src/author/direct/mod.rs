@@ -6,6 +6,7 @@ mod by_line;
 mod contrast;
 mod functions;
 mod problem;
+mod questions;
 mod splice;
 
 use toolmend_runtime::release::Releases;
@@ -23,10 +24,10 @@ pub async fn run(job: &Job<'_>, client: &Client, edits: Edits) -> Result<Submiss
                 .into(),
         )
     })?;
-    if edits == Edits::Lines {
+    if let (Edits::Lines, Some(call)) = (edits, job.findings.reproduced()) {
         let suspects = suspects(job, &pack).await?;
         if !suspects.is_empty() {
-            return by_line::run(job, client, &pack, &suspects).await;
+            return by_line::run(job, client, &pack, call, &suspects).await;
         }
     }
     by_function::run(job, client, &pack, &tool).await
@@ -35,12 +36,7 @@ pub async fn run(job: &Job<'_>, client: &Client, edits: Edits) -> Result<Submiss
 /// None unless the report has a call that shows the fault in the sandbox.
 async fn suspects(job: &Job<'_>, pack: &str) -> Result<Vec<Suspect>, Halt> {
     const RECORDED: usize = 30;
-    let findings = job.findings;
-    let Some(call) =
-        findings.case.as_ref().zip(findings.reply.as_ref()).filter(|_| findings.binding)
-    else {
-        return Ok(Vec::new());
-    };
+    let Some(call) = job.findings.reproduced() else { return Ok(Vec::new()) };
     let suspects = locate::suspects(job.toolbox, &job.base.tree, pack, call).await?;
     let describe =
         |line: &Suspect| format!("{:.2} {}:{} {}\n", line.score, line.path, line.number, line.text);

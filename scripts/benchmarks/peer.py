@@ -11,6 +11,7 @@ import sys
 import time
 import unicodedata
 from contextlib import closing
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import quote
@@ -51,10 +52,13 @@ def list_directory(rel_path: str = ".") -> str:
     return table
 
 
+@cache
+def connection_to(db: Path) -> sqlite3.Connection:
+    return sqlite3.connect(f"{db.as_uri()}?mode=ro", uri=True, check_same_thread=False)
+
+
 def query(sql: str, db: str, params: list[int]) -> str:
-    address = f"{inside(db).as_uri()}?mode=ro"
-    with closing(sqlite3.connect(address, uri=True)) as connection:
-        cursor = connection.execute(sql, params)
+    with closing(connection_to(inside(db)).execute(sql, params)) as cursor:
         rows = [[column[0] for column in cursor.description], *cursor.fetchmany(100)]
     return "".join("\t".join(map(str, row)) + "\n" for row in rows)
 

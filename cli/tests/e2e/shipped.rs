@@ -112,3 +112,26 @@ fn the_binary_contains_no_code_that_a_fix_can_edit() {
         assert!(!crates.contains(folder.to_str().unwrap()), "{crates}");
     }
 }
+
+#[test]
+fn all_packs_share_one_build_of_rmcp() {
+    let below_rmcp = |pack: &str| {
+        let mut tree = std::process::Command::new(env!("CARGO"));
+        tree.args(["tree", "--offline", "--edges", "normal", "--no-dedupe", "--prefix", "depth"]);
+        tree.args(["--format", " {p} {f}", "-p", &format!("pack-{pack}")]);
+        let lines = Ran::of(tree.current_dir(repository_root()), "").ok();
+        let crates = lines.lines().filter_map(|line| line.split_once(' '));
+        let crates = crates.map(|(depth, name)| (depth.parse::<u8>().unwrap(), name.to_owned()));
+        let mut crates = crates.skip_while(|(_, name)| !name.starts_with("rmcp "));
+        let top = crates.next().unwrap().0;
+        let below = crates.take_while(|(depth, _)| *depth > top);
+        below.map(|(_, name)| name).collect::<std::collections::BTreeSet<_>>()
+    };
+    let usual = below_rmcp("text");
+    for pack in std::fs::read_dir(repository_root().join("tools")).unwrap() {
+        let pack = pack.unwrap().file_name().into_string().unwrap();
+        let own = below_rmcp(&pack);
+        let odd: Vec<_> = own.symmetric_difference(&usual).collect();
+        assert!(odd.is_empty(), "pin {pack}'s features in library/Cargo.toml: {odd:?}");
+    }
+}

@@ -3,6 +3,8 @@
 //! Instantiating them takes most of a minute. In a crate of their own that happens once, and
 //! not again for each fix to `library`.
 
+mod shortcut;
+
 use std::error::Error;
 use std::pin::Pin;
 
@@ -11,6 +13,8 @@ use rmcp::service::{RequestContext, RunningService};
 use rmcp::{ErrorData, RoleClient, RoleServer, ServerHandler, ServiceError, ServiceExt};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::runtime::Runtime;
+
+use self::shortcut::Shortcut;
 
 pub type Context = RequestContext<RoleServer>;
 pub type Pending<'a, T> = Pin<Box<dyn Future<Output = Result<T, ErrorData>> + Send + 'a>>;
@@ -48,7 +52,7 @@ async fn serve(
     input: Box<dyn AsyncRead + Send + Unpin>,
     output: Box<dyn AsyncWrite + Send + Unpin>,
 ) -> Result<(), Box<dyn Error + Send + Sync>> {
-    Handler(server).serve((input, output)).await?.waiting().await?;
+    Handler(server).serve(Shortcut::new(input, output)).await?.waiting().await?;
     Ok(())
 }
 

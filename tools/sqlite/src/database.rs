@@ -1,4 +1,4 @@
-//! Runs one piece of reading on a fresh connection, under a deadline.
+//! Runs one piece of reading, under a deadline.
 
 use std::path::Path;
 use std::sync::{Arc, Weak};
@@ -9,6 +9,7 @@ use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 
 use crate::guard::{self, MAX_HEAP_BYTES, MAX_VALUE_BYTES};
+use crate::idle::{self, Version};
 use crate::locate::locate;
 
 const QUERY_TIME: Duration = Duration::from_secs(4);
@@ -48,30 +49,35 @@ fn read_consistently(
     caller: &Weak<()>,
     work: impl Fn(&Connection) -> Reading,
 ) -> Reading {
-    let version = || path.metadata().map(|file| (file.len(), file.modified().ok())).ok();
     let has_sibling = |suffix| {
         let mut name = path.as_os_str().to_owned();
         name.push(suffix);
         Path::new(&name).exists()
     };
-    let before = version();
-    if !has_sibling("-wal") && !has_sibling("-journal") {
-        let outcome = work(&open(path, "immutable=1", caller.clone())?);
-        if version() == before {
+    let run = |connection: &mut Connection| {
+        let caller = caller.clone();
+        connection.progress_handler(STEPS_PER_CHECK, Some(move || caller.strong_count() == 0))?;
+        work(connection)
+    };
+    let before = Version::of(path).filter(|_| !has_sibling("-wal") && !has_sibling("-journal"));
+    if let Some(before) = before {
+        let mut connection = idle::take(&before).map_or_else(|| open(path, "immutable=1"), Ok)?;
+        let outcome = run(&mut connection);
+        if Version::of(path).is_some_and(|after| after.is_same_as(&before)) {
+            idle::keep(before, connection);
             return outcome;
         }
     }
-    work(&open(path, "mode=ro", caller.clone())?)
+    run(&mut open(path, "mode=ro")?)
 }
 
-fn open(path: &Path, mode: &str, caller: Weak<()>) -> rusqlite::Result<Connection> {
+fn open(path: &Path, mode: &str) -> rusqlite::Result<Connection> {
     let path = percent_encode(path.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC);
     let flags = OpenFlags::SQLITE_OPEN_READ_ONLY
         | OpenFlags::SQLITE_OPEN_URI
         | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     let mut connection = Connection::open_with_flags(format!("file:{path}?{mode}"), flags)?;
     connection.busy_timeout(LOCK_WAIT)?;
-    connection.progress_handler(STEPS_PER_CHECK, Some(move || caller.strong_count() == 0))?;
     guard::restrict(&mut connection)?;
     Ok(connection)
 }

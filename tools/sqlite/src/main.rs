@@ -2,6 +2,7 @@
 
 mod database;
 mod guard;
+mod idle;
 mod locate;
 mod query;
 mod schema;

@@ -95,6 +95,20 @@ fn any_spelling_of_a_path_passes_inside_and_none_outside() {
 }
 
 #[test]
+fn a_kept_connection_sees_a_write_that_leaves_the_size_and_time_as_they_were() {
+    let (folder, writer, harness) = workspace("CREATE TABLE t (x); INSERT INTO t VALUES (1)");
+    let file = fs::File::open(folder.path().join("a.db")).unwrap();
+    let modified = file.metadata().unwrap().modified().unwrap();
+    std::thread::sleep(crate::idle::COARSEST_TICK * 11 / 10);
+    for _ in 0..2 {
+        assert_eq!(query(&harness, "SELECT x FROM t").answer(), "x\n1\n");
+    }
+    writer.execute_batch("UPDATE t SET x = 0").unwrap();
+    file.set_modified(modified).unwrap();
+    assert_eq!(query(&harness, "SELECT x FROM t").answer(), "x\n0\n");
+}
+
+#[test]
 fn an_endless_query_is_stopped_while_others_are_answered() {
     let (_folder, _, harness) = workspace("CREATE TABLE t (x)");
     std::thread::scope(|scope| {

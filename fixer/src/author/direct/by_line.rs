@@ -56,7 +56,7 @@ async fn ask(
         let (asked, answer) = example.split_once("\n=> ").expect("each example has its answer");
         conversation.show(asked, answer.trim());
     }
-    conversation.temperature = Some(0.3 + 0.35 * f64::from(question.round));
+    conversation.temperature = Some(if question.round == 0 { 0.3 } else { 1.0 });
     conversation.one_line = true;
 
     let [before, part, after] = question.pieces();
@@ -65,7 +65,7 @@ async fn ask(
     job.transcript.record("Prompt", &prompt);
     conversation.say(&prompt);
     // A paid model may think before it answers.
-    let max_tokens = if client.price.is_free() { 6 + part.len() as u64 / 2 } else { 2000 };
+    let max_tokens = if client.price.is_free() { 4 + part.len() as u64 / 2 } else { 2000 };
     let reply = job.ask(client, &mut conversation, max_tokens).await?;
     Ok(code_in(&reply.text).to_owned())
 }

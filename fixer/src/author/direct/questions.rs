@@ -15,8 +15,8 @@ const MAX_LINES: usize = 40;
 const MAX_LITERAL_BYTES: usize = 12;
 
 /// A small model gives other answers when asked again, each less likely to be the right one.
-const ROUNDS: u8 = 3;
-const LATER_ROUND: f64 = 0.45;
+const ROUNDS: u8 = 4;
+const LATER_ROUND: f64 = 0.55;
 
 /// An expression takes longer to write than an operator, and is more often miswritten.
 const EXPRESSION: f64 = 0.5;

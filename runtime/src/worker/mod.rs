@@ -1,5 +1,7 @@
 //! A client session with one MCP server process.
 
+mod shortcut;
+
 use std::collections::{HashMap, VecDeque};
 use std::path::Path;
 use std::pin::Pin;
@@ -19,6 +21,7 @@ use rmcp::{ClientHandler, Peer, RoleClient, ServiceError, ServiceExt};
 use tokio::sync::{mpsc, watch};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
+use self::shortcut::Shortcut;
 use crate::Toolbox;
 use crate::case::Case;
 use crate::release::{Listing, Releases};
@@ -83,7 +86,7 @@ impl Worker {
 
         let process = Process { exit, stderr, _stop: stop.drop_guard(), jail };
         let connected = tokio::select! {
-            connected = Self::connect((child.stdout, child.stdin), patience) => connected,
+            connected = Self::connect(Shortcut::new(child.stdout, child.stdin), patience) => connected,
             exit = process.ended() => Err(anyhow!("it {exit}")),
         };
         match connected {

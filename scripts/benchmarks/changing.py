@@ -84,9 +84,8 @@ def saves(bench: Bench) -> Iterator[Row]:
     port = free_port()
     copy.parent.mkdir(exist_ok=True)
     copy.write_text(PEER.read_text())
-    fastmcp = [str(Path(sys.executable).with_name("fastmcp")), "run", "--reload"]
+    command = ["fastmcp", "run", "--reload", f"{copy}:with_fastmcp"]
     options = ["--transport", "http", "--port", str(port), "--log-level", "WARNING"]
-    command = ["env", "FASTMCP_JSON_RESPONSE=true", *fastmcp, f"{copy}:with_fastmcp"]
     with running(command + options, copy.parent):
         eventually(lambda: slug(port))
         theirs = warm_rounds(lambda: save(copy, port))

@@ -7,6 +7,8 @@ from .client import Http
 from .report import table
 from .servers import Bench, eventually, free_port, run, running
 
+HOURS = 3 * 3600
+
 
 def cold_path(bench: Bench) -> str:
     run(["cargo", "fetch", "--locked"], bench.toolbox)
@@ -25,10 +27,10 @@ def cold_path(bench: Bench) -> str:
 
     serve = ["cargo", "run", "--release", "--", "serve", "--port", str(port)]
     with running(serve, bench.toolbox):
-        eventually(lambda: Http(port).call("feedback", {"action": "list"}), 1)
+        eventually(lambda: Http(port).call("feedback", {"action": "list"}), 1, HOURS)
         mark("The server answers")
-        eventually(lambda: any(live_packs()), 2)
+        eventually(lambda: any(live_packs()), 2, HOURS)
         mark("The first pack is served")
-        eventually(lambda: all(live_packs()), 2)
+        eventually(lambda: all(live_packs()), 2, HOURS)
         mark(f"All {len(live_packs())} packs are served")
     return table(["From a new clone", "Minutes"], marks)

@@ -19,14 +19,17 @@ Process = subprocess.Popen[bytes]
 
 PEER = Path(__file__).with_name("peer.py")
 SERVERS = ["toolmend", "mcp", "fastmcp", "floor"]
-PATIENCE_SECONDS = 3600
 
 # No model key reaches a server, so nothing can be spent.
 ENVIRONMENT = {
     name: value
     for name, value in os.environ.items()
     if not name.endswith("_KEY") and not name.startswith("TOOLMEND_")
-} | {"FASTMCP_CHECK_FOR_UPDATES": "off"}
+} | {
+    "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
+    "FASTMCP_CHECK_FOR_UPDATES": "off",
+    "FASTMCP_JSON_RESPONSE": "true",
+}
 
 
 @dataclass
@@ -107,9 +110,11 @@ def free_port() -> int:
         return int(listener.getsockname()[1])
 
 
-def eventually(attempt: Callable[[], T | None], pause: float = 0.02) -> T:
+def eventually(
+    attempt: Callable[[], T | None], pause: float = 0.02, patience: float = 90
+) -> T:
     """The first result that is neither a failure nor false."""
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    deadline = time.monotonic() + patience
     while time.monotonic() < deadline:
         with suppress(OSError, CallFailed):
             if result := attempt():

@@ -3,7 +3,6 @@
 import json
 import re
 import statistics
-import sys
 import threading
 import time
 from collections.abc import Callable, Iterator

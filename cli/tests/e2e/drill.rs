@@ -146,3 +146,23 @@ fn a_model_that_edits_lines_is_asked_about_what_ran_and_no_guess_is_built_twice(
     assert_has(&transcript, "it failed before");
     assert!(!transcript.contains("uppercase"), "another tool's line is no suspect");
 }
+
+#[test]
+fn a_number_that_was_tuned_to_the_report_is_held_until_a_case_pins_it() {
+    let scratch = built(&["sums"]);
+    scratch.plant(SOURCE, ORIGINAL, "let sum = if b < 4 { a + b } else { 0 };");
+    let call = ["--tool", "add", "--arguments", r#"{"a": 1, "b": 5}"#, "--expected", "6"];
+    let id = scratch.report(&call);
+    let retune = |scratch: &Scratch| scratch.replace(SOURCE, "b < 4", "b < 9");
+    scratch.fix(&id, &scratch.diff(retune)).fails(1, "passes with 8 as well");
+
+    let pinned = scratch.diff(|scratch| {
+        retune(scratch);
+        let case = |b, sum| json!({"tool": "add", "arguments": {"a": 0, "b": b}, "expected": sum});
+        scratch.write(
+            "tools/sums/cases/limit.jsonl",
+            &format!("{}\n{}\n", case(8, "8"), case(9, "0")),
+        );
+    });
+    scratch.fix(&id, &pinned).ok();
+}

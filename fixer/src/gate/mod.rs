@@ -12,6 +12,7 @@ mod receipt;
 mod runner;
 mod source;
 mod test_results;
+mod tuning;
 
 use anyhow::Result;
 use toolmend_runtime::Toolbox;
@@ -175,6 +176,7 @@ impl Gate<'_> {
         self.check_tests(&old, &new, &changed, &mut receipt).await?;
         self.require_evidence(&mut receipt)?;
 
+        receipt.holds.extend(self.check_tuning(base, &new, &pairs).await?);
         receipt.binaries = pairs.iter().map(Binary::of).collect();
         receipt.holds.extend(interface::holds(self.toolbox, &pairs, self.claim.kind));
         receipt.holds.extend(holds::in_settings(self.toolbox, &pairs));

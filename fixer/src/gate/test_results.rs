@@ -8,7 +8,7 @@ use toolmend_store::Kind;
 
 use super::{Gate, Receipt, Refusal, Stop, affected, unless_unbuildable};
 
-const BASELINE_DEADLINE: Duration = Duration::from_secs(600);
+pub(super) const BASELINE_DEADLINE: Duration = Duration::from_secs(600);
 
 impl Gate<'_> {
     pub(super) async fn check_tests(

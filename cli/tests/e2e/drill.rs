@@ -166,3 +166,20 @@ fn a_number_that_was_tuned_to_the_report_is_held_until_a_case_pins_it() {
     });
     scratch.fix(&id, &pinned).ok();
 }
+
+#[test]
+fn an_outage_skips_no_suspect_line() {
+    let scratch = built(&["sums"]);
+    scratch.plant(SOURCE, ORIGINAL, PLANTED);
+    let call = ["--tool", "add", "--arguments", r#"{"a": 1, "b": 5}"#, "--expected", "6"];
+    let id = scratch.report(&call);
+    let model = Model::new(|turn| match turn.number {
+        0 => Say::Status(401, "no such key"),
+        _ => Say::Text("+".into()),
+    });
+    scratch.configure(json!({"model": {"base_url": model.url, "name": "tiny", "edits": "lines"}}));
+    scratch.run(&["fix", &id]).fails(1, "no such key");
+    scratch.run(&["fix", &id]).ok();
+    let requests = model.requests();
+    assert_eq!(requests, [requests[0].clone(), requests[0].clone()]);
+}

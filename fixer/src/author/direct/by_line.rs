@@ -22,9 +22,10 @@ pub async fn run(
 ) -> Result<Submission, Halt> {
     let problem = problem::briefly(report, reply);
     let questions = questions::about(&job.base.tree, suspects);
-    // Each attempt goes on where the last one stopped.
+    // Each attempt goes on where the last one stopped. One that met an outage asked nothing.
     let steps = job.toolbox.config().settings.budget.max_steps as usize;
-    for question in questions.iter().cycle().skip(steps * job.earlier.len()).take(steps) {
+    let asked = steps * job.item.attempts_used as usize;
+    for question in questions.iter().cycle().skip(asked).take(steps) {
         let answer = ask(job, client, &problem, question).await?;
         let tree = match draft(&job.base.tree, question, &answer) {
             Ok(tree) if job.is_repeat(&tree).await? => Err("it failed before"),

@@ -1,5 +1,7 @@
 //! rmcp's transport on pipes, except that a tool's result is read directly. rmcp would first try,
 //! and fail, to read it as each of fifteen other results.
+//!
+//! `library/wire` has a twin of this for calls. The host may use no code that a fix can edit.
 
 use std::io;
 use std::pin::{Pin, pin};

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
 use serde_json::{Map, Value};
-use toolmend_store::{ItemId, Kind};
+use toolmend_core::{ItemId, ItemKind};
 
 /// An MCP toolbox for coding agents that repairs itself.
 #[derive(Parser)]
@@ -112,6 +112,8 @@ pub enum Command {
     },
     /// Restore the releases from before an item's fix, and revert its commit
     Rollback { id: ItemId },
+    /// Give up a landing or rollback that cannot finish, leaving the branch and files as they are
+    Abort,
     /// Add the items of a feedback.json from depoledna/toolbox; none starts until approved
     Import {
         /// The file, or - for standard input
@@ -218,7 +220,7 @@ pub struct Report {
     pub description: String,
     /// bug, feature or improvement
     #[arg(long = "type", value_name = "TYPE", default_value = "bug")]
-    pub kind: Kind,
+    pub kind: ItemKind,
     /// What you were trying to do
     #[arg(long, default_value = "", hide_default_value = true, allow_hyphen_values = true)]
     pub context: String,

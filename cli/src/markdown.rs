@@ -1,6 +1,6 @@
 //! The pieces of the generated references.
 
-use toolmend_runtime::text::one_line;
+use toolmend_core::text::one_line;
 
 /// One line of text in which `code` stays code and nothing else is markup.
 pub fn text(text: &str) -> String {

@@ -8,10 +8,12 @@ use std::time::Duration;
 use comfy_table::{ContentArrangement, Table};
 use console::{StyledObject, style};
 use indicatif::{ProgressBar, ProgressStyle};
+use toolmend_core::Status;
+use toolmend_core::fault::Fault;
+use toolmend_core::text::printable;
 use toolmend_runtime::Toolbox;
-use toolmend_runtime::build::{Progress, Rebuilt};
-use toolmend_runtime::text::printable;
-use toolmend_store::{Status, now};
+use toolmend_runtime::build::Progress;
+use toolmend_store::now;
 use tracing::Level;
 use tracing_subscriber::Layer;
 use tracing_subscriber::filter::{Targets, dynamic_filter_fn};
@@ -201,7 +203,7 @@ impl Progress for BuildProgress {
         }
     }
 
-    fn finished(&self, Rebuilt { pack, result }: &Rebuilt) {
+    fn finished(&self, pack: &str, result: &Result<String, Fault>) {
         let took =
             self.bar().take().inspect(ProgressBar::finish_and_clear).map(|bar| bar.elapsed());
         match result {

@@ -4,8 +4,8 @@
 //! The right answers and the original lines exist only in this process's memory.
 
 mod conceal;
-mod ground;
-mod mutation;
+mod drill_toolbox;
+mod nearby;
 mod oracle;
 mod plant;
 mod score;
@@ -14,17 +14,24 @@ use std::pin::Pin;
 use std::time::Instant;
 
 use anyhow::{Context, Result, bail, ensure};
-use toolmend_fixer::{Fixer, Repairs};
+use toolmend_core::case_files::cases_of;
+use toolmend_core::evidence::{Evidence, Owner, Report};
+use toolmend_core::item::Item;
+use toolmend_core::money::Micros;
+use toolmend_core::request::Grants;
+use toolmend_core::tree::Tree;
+use toolmend_core::{ItemId, ItemKind, Origin, Outcome, Status};
+use toolmend_fixer::Author;
+use toolmend_model::Fixer;
 use toolmend_runtime::Toolbox;
 use toolmend_runtime::build::Progress;
+use toolmend_runtime::git::Base;
 use toolmend_runtime::release::Releases;
-use toolmend_runtime::settings::Grants;
-use toolmend_runtime::tree::Tree;
-use toolmend_store::{self as store, Item, Micros, Origin, Outcome, Report, Status, Store};
+use toolmend_store::{Spender, Store};
 
-use self::ground::Ground;
-use self::plant::{Fault, Planter};
-pub use self::score::{Score, Trial, Verdict};
+use self::drill_toolbox::DrillToolbox;
+use self::plant::{PlantedFault, Planter};
+pub use self::score::{Grade, Score, Trial};
 
 /// What to drill.
 pub struct Plan {
@@ -44,18 +51,19 @@ pub trait Observer: Progress {
 
 /// The enabled packs that have cases and no grant, so that the sandbox shows all that they do.
 pub fn usual_packs(toolbox: &Toolbox) -> Result<Vec<String>> {
-    let (sources, config) = (toolmend_fixer::committed_sources(toolbox)?, toolbox.config());
-    let mut packs = toolmend_runtime::build::pack_folders(toolbox);
+    let (sources, settings) = (Base::head(toolbox)?.tree, &toolbox.config().settings);
+    let mut packs = toolbox.packs();
     packs.retain(|pack| {
-        config.settings.is_enabled(pack)
-            && config.settings.pack(pack).grants() == Grants::default()
-            && toolmend_fixer::cases_of(&sources, pack).next().is_some()
+        settings.is_enabled(&pack.name)
+            && settings.pack(&pack.name).grants() == Grants::default()
+            && pack.language.editing().is_some()
+            && cases_of(&sources, &pack.folder).next().is_some()
     });
-    Ok(packs)
+    Ok(packs.into_iter().map(|pack| pack.name).collect())
 }
 
 /// Completes when the user wants the drill to end.
-pub type Stop = Pin<Box<dyn Future<Output = ()>>>;
+pub type StopSignal = Pin<Box<dyn Future<Output = ()>>>;
 
 pub struct Drill<'a> {
     pub toolbox: &'a Toolbox,
@@ -68,10 +76,10 @@ pub struct Drill<'a> {
 
 impl Drill<'_> {
     /// Adds each result to `score` as it comes, so that an error or `stop` loses none.
-    pub async fn run(&self, score: &mut Score, mut stop: Stop) -> Result<()> {
-        let sources = toolmend_fixer::committed_sources(self.toolbox)?;
-        let ground = Ground::prepare(self.toolbox, &self.plan.packs).await?;
-        let mut planters = unless(&mut stop, self.planters(&ground, &sources)).await?;
+    pub async fn run(&self, score: &mut Score, mut stop: StopSignal) -> Result<()> {
+        let sources = Base::head(self.toolbox)?.tree;
+        let copy = DrillToolbox::prepare(self.toolbox, &self.plan.packs).await?;
+        let mut planters = unless(&mut stop, self.planters(&copy, &sources)).await?;
         let mut turn = 0;
         while score.faults.len() < self.plan.count {
             let number = score.faults.len() + 1;
@@ -81,13 +89,12 @@ impl Drill<'_> {
             );
             self.observer.planting(number);
             turn %= planters.len();
-            let Some(fault) = unless(&mut stop, planters[turn].next(&ground)).await? else {
+            let Some(fault) = unless(&mut stop, planters[turn].next(&copy)).await? else {
                 planters.remove(turn);
                 continue;
             };
             self.observer.repairing(number, &fault.report.tool);
-            let trial =
-                self.put_to_fixer(&ground, &planters[turn], &fault, score, &mut stop).await?;
+            let trial = self.put_to_fixer(&copy, &planters[turn], &fault, score, &mut stop).await?;
             self.observer.judged(&trial);
             score.add(trial);
             turn += 1;
@@ -95,10 +102,14 @@ impl Drill<'_> {
         Ok(())
     }
 
-    async fn planters<'s>(&self, ground: &Ground, sources: &'s Tree) -> Result<Vec<Planter<'s>>> {
+    async fn planters<'s>(
+        &self,
+        copy: &DrillToolbox,
+        sources: &'s Tree,
+    ) -> Result<Vec<Planter<'s>>> {
         let mut planters = Vec::new();
         for pack in &self.plan.packs {
-            let planter = Planter::study(ground, sources, pack, self.plan.seed, self.observer);
+            let planter = Planter::study(copy, sources, pack, self.plan.seed, self.observer);
             planters.push(planter.await.with_context(|| format!("cannot drill the {pack} pack"))?);
         }
         Ok(planters)
@@ -106,29 +117,29 @@ impl Drill<'_> {
 
     async fn put_to_fixer(
         &self,
-        ground: &Ground,
+        copy: &DrillToolbox,
         planter: &Planter<'_>,
-        fault: &Fault,
+        fault: &PlantedFault,
         score: &mut Score,
-        stop: &mut Stop,
+        stop: &mut StopSignal,
     ) -> Result<Trial> {
         let (number, budget) = (score.faults.len() + 1, &self.toolbox.config().settings.budget);
         let usual = Micros::from_usd(budget.bug_usd);
-        let store = ground.stage(&fault.tree, planter.pack()).await?;
+        let store = copy.stage(&fault.tree, planter.pack()).await?;
         let charge = match self.fixer.is_free() {
             true => None,
             false => {
-                let left = Micros(self.plan.budget.0 - Micros::from_usd(score.spent_usd).0);
-                let daily = Micros::from_usd(budget.daily_usd);
-                Some(self.ledger.reserve_for_day(daily, usual.min(left)).await?)
+                let spender = Spender::Other { spent: Micros::from_usd(score.spent_usd) };
+                let allowance = budget.with_own_cap(self.plan.budget);
+                self.ledger.reserve(spender, allowance, Micros(0)..=usual).await?.ok()
             }
         };
         let allowance = charge.as_ref().map_or(usual, |charge| charge.amount);
-        let toolbox = ground.with_allowance(allowance);
+        let toolbox = copy.with_allowance(allowance);
 
         let started = Instant::now();
-        let filed = store.file(&report_of(fault)).await?.item;
-        let (id, ended) = (filed.id, unless(stop, self.repair(&toolbox, &store, filed)).await);
+        let id = store.file(&report_of(planter.pack(), fault)).await?.item.id;
+        let ended = unless(stop, repair(&toolbox, &store, id)).await;
         let (seconds, cost) = (started.elapsed().as_secs_f64(), store.spent_on(id).await?);
         score.spend(cost);
         if let Some(charge) = charge {
@@ -154,23 +165,20 @@ impl Drill<'_> {
             diff: submitted.map(|attempt| attempt.diff.clone()),
             seconds,
             cost_usd: cost.usd(),
-            transcript: ground.keep_transcript(number, &attempts)?,
+            transcript: copy.keep_transcript(number, &attempts)?,
         })
-    }
-
-    /// Attempts until the item settles, as the watcher would.
-    async fn repair(&self, toolbox: &Toolbox, store: &Store, mut item: Item) -> Result<Item> {
-        let repairs = Repairs::begin(toolbox, store).await?;
-        while item.is_queued() {
-            // An outage says nothing about the model, so it must not count as a failed repair.
-            ensure!(item.not_before == 0, "the fixer cannot work now: {}", item.reason);
-            item = repairs.attempt(&item, self.fixer, || true).await?;
-        }
-        Ok(item)
     }
 }
 
-async fn unless<T>(stop: &mut Stop, work: impl Future<Output = Result<T>>) -> Result<T> {
+/// As the watcher would.
+async fn repair(toolbox: &Toolbox, store: &Store, id: ItemId) -> Result<Item> {
+    let item = toolmend_fixer::repair(toolbox, store, id, Author::Queue).await?;
+    // An outage says nothing about the model, so it must not count as a failed repair.
+    ensure!(!item.is_queued(), "the fixer cannot work now: {}", item.reason);
+    Ok(item)
+}
+
+async fn unless<T>(stop: &mut StopSignal, work: impl Future<Output = Result<T>>) -> Result<T> {
     tokio::select! {
         biased;
         () = stop => bail!("the drill was interrupted"),
@@ -178,32 +186,24 @@ async fn unless<T>(stop: &mut Stop, work: impl Future<Output = Result<T>>) -> Re
     }
 }
 
-fn report_of(fault: &Fault) -> Report {
-    Report {
-        kind: store::Kind::Bug,
-        origin: Origin::Agent,
-        title: format!("{} is wrong", fault.report.tool),
-        description: String::new(),
-        context: String::new(),
-        evidence: Some(serde_json::json!(fault.report)),
-        states_answer: true,
-        keys: Vec::new(),
-        beyond_repair: None,
-    }
+fn report_of(pack: &str, fault: &PlantedFault) -> Report {
+    let evidence = Evidence::new(Owner::Pack(pack.to_owned()), fault.report.clone());
+    let title = format!("{} is wrong", fault.report.tool);
+    Report::new(ItemKind::Bug, Origin::Agent, title).with_evidence(evidence, None)
 }
 
-async fn judge(toolbox: &Toolbox, planter: &Planter<'_>, item: &Item) -> Result<(Verdict, String)> {
+async fn judge(toolbox: &Toolbox, planter: &Planter<'_>, item: &Item) -> Result<(Grade, String)> {
     Ok(match item.status {
         Status::Resolved => {
             let live = Releases::of(toolbox).live(planter.pack());
             let live = live.context("the fix left no live release")?;
             match planter.oracle().first_mistake(toolbox, live).await? {
-                None => (Verdict::Right, format!("right on {} calls", planter.oracle().len())),
-                Some(mistake) => (Verdict::LiveButWrong, mistake),
+                None => (Grade::Right, format!("right on {} calls", planter.oracle().len())),
+                Some(mistake) => (Grade::LiveButWrong, mistake),
             }
         }
-        Status::NeedsReview => (Verdict::Held, item.reason.clone()),
-        Status::Stalled => (Verdict::NotRepaired, item.reason.clone()),
+        Status::NeedsReview => (Grade::Held, item.reason.clone()),
+        Status::Stalled => (Grade::NotRepaired, item.reason.clone()),
         status => bail!("the planted fault's report is {status}: {}", item.reason),
     })
 }

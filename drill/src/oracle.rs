@@ -4,12 +4,17 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use serde_json::Value;
-use toolmend_fixer::{Runner, cases_of, nearby};
+use toolmend_core::case::Case;
+use toolmend_core::case_files::cases_of;
+use toolmend_core::reply::{Reply, ReplyKind};
+use toolmend_core::tree::Tree;
+use toolmend_languages::pack;
 use toolmend_runtime::Toolbox;
-use toolmend_runtime::case::Case;
-use toolmend_runtime::release::{Release, is_pure};
-use toolmend_runtime::reply::{Kind, Reply};
-use toolmend_runtime::tree::Tree;
+use toolmend_runtime::listing::is_pure;
+use toolmend_runtime::release::Release;
+use toolmend_runtime::replay::Replayer;
+
+use crate::nearby;
 
 /// Calls made up for each tool, besides some for each of its cases.
 const MADE_UP_FOR_TOOL: usize = 60;
@@ -44,7 +49,8 @@ impl Oracle {
     ) -> Result<Self> {
         let mut calls = Vec::new();
         for tool in sound.listing.tools.iter().filter(|tool| is_pure(tool)) {
-            let written = cases_of(sources, &sound.pack).filter(|case| case.tool == tool.name);
+            let written = cases_of(sources, &pack::folder_of(&sound.pack))
+                .filter(|case| case.tool == tool.name);
             let written: Vec<_> = written.map(|case| case.bare_call()).collect();
             let count = MADE_UP_FOR_TOOL + MADE_UP_FOR_CASE * written.len();
             let made_up = nearby::calls(&written, &tool.input_schema, count, random);
@@ -52,12 +58,12 @@ impl Oracle {
             calls.extend(made_up.into_iter().map(|call| (call, false)));
         }
 
-        let mut runner = Runner::new(toolbox, Some(sound), toolbox.root()).with_deadline(SLOW);
+        let mut replayer = Replayer::new(toolbox, Some(sound), toolbox.root()).with_deadline(SLOW);
         let mut known = Vec::new();
         for (call, is_written) in calls {
-            let right = runner.call(&call).await?;
-            if !matches!(right.kind, Kind::Defect | Kind::Upstream)
-                && runner.call(&call).await? == right
+            let right = replayer.call(&call).await?;
+            if !matches!(right.kind, ReplyKind::Defect | ReplyKind::Upstream)
+                && replayer.call(&call).await? == right
             {
                 known.push(Known { call, right, is_written });
             }
@@ -72,11 +78,11 @@ impl Oracle {
 
     /// The report that a user of this release could file, if its repair could then be judged.
     pub async fn report_on(&self, toolbox: &Toolbox, faulty: Release) -> Result<Option<Case>> {
-        let mut runner = Runner::new(toolbox, Some(faulty), toolbox.root()).with_deadline(HUNG);
+        let mut replayer = Replayer::new(toolbox, Some(faulty), toolbox.root()).with_deadline(HUNG);
         let mut changed = Vec::new();
         for known in &self.0 {
-            let reply = runner.call(&known.call).await?;
-            if reply.cause.as_deref() == Some("hang") {
+            let reply = replayer.call(&known.call).await?;
+            if reply.timed_out {
                 return Ok(None);
             } else if !known.agrees_with(&reply) {
                 changed.push((known, reply));
@@ -87,7 +93,7 @@ impl Oracle {
         });
         // The most natural one: it has an answer, a person wrote it, and it is short.
         let reported = reportable.map(|(known, _)| *known).min_by_key(|known| {
-            (known.right.kind != Kind::Answer, !known.is_written, known.call.to_string().len())
+            (known.right.kind != ReplyKind::Answer, !known.is_written, known.call.to_string().len())
         });
         // With other right answers, no special case for the reported call can satisfy them.
         let is_judgeable = |reported: &&Known| {
@@ -98,9 +104,9 @@ impl Oracle {
     }
 
     pub async fn first_mistake(&self, toolbox: &Toolbox, live: Release) -> Result<Option<String>> {
-        let mut runner = Runner::new(toolbox, Some(live), toolbox.root()).with_deadline(HUNG);
+        let mut replayer = Replayer::new(toolbox, Some(live), toolbox.root()).with_deadline(HUNG);
         for known in &self.0 {
-            let reply = runner.call(&known.call).await?;
+            let reply = replayer.call(&known.call).await?;
             if !known.agrees_with(&reply) {
                 let (call, right) = (&known.call, &known.right);
                 return Ok(Some(format!("{call} {reply}, but the original {right}")));
@@ -117,7 +123,7 @@ impl Known {
         let is_one_line_object =
             |reply: &Reply| reply.text.starts_with('{') && !reply.text.contains('\n');
         reply.kind == self.right.kind
-            && (reply.kind != Kind::Answer
+            && (reply.kind != ReplyKind::Answer
                 || reply.text == self.right.text
                 || (is_one_line_object(reply)
                     && is_one_line_object(&self.right)
@@ -128,7 +134,7 @@ impl Known {
         let text = &self.right.text;
         let fields = serde_json::from_str(text).ok().filter(|_| !text.contains('\n'));
         let answer = fields.filter(Value::is_object).unwrap_or_else(|| text.as_str().into());
-        let is_answer = self.right.kind == Kind::Answer;
+        let is_answer = self.right.kind == ReplyKind::Answer;
         Case { expected: is_answer.then_some(answer), error: !is_answer, ..self.call.clone() }
     }
 }

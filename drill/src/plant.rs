@@ -3,20 +3,22 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
-use toolmend_runtime::build::{BuildFailure, Progress, Silent, Workshop};
-use toolmend_runtime::case::Case;
-use toolmend_runtime::disk::digest;
-use toolmend_runtime::tree::Tree;
+use toolmend_core::case::Case;
+use toolmend_core::digest;
+use toolmend_core::fault::{Fault, separate};
+use toolmend_core::tree::Tree;
+use toolmend_languages::editing::{Editing, Mutation, MutationKind};
+use toolmend_runtime::build::{BuildDir, Progress, Silent};
+use toolmend_runtime::replay::Reach;
 
 use crate::conceal;
-use crate::ground::Ground;
-use crate::mutation::{self, Kind, Mutation};
+use crate::drill_toolbox::DrillToolbox;
 use crate::oracle::Oracle;
 
 /// Many mutations do not compile or change no answer. After so many, another kind has its turn.
 const TRIES_FOR_KIND: usize = 6;
 
-pub struct Fault {
+pub struct PlantedFault {
     pub mutation: Mutation,
     /// The faulty sources, without the cases and tests that would expose the fault.
     pub tree: Tree,
@@ -26,6 +28,7 @@ pub struct Fault {
 pub struct Planter<'a> {
     sources: &'a Tree,
     pack: String,
+    editing: &'static dyn Editing,
     oracle: Oracle,
     /// Shuffled.
     untried: Vec<Mutation>,
@@ -38,24 +41,36 @@ pub struct Planter<'a> {
 impl<'a> Planter<'a> {
     /// A pack's faults depend on the seed and its sources, and not on the other packs.
     pub async fn study(
-        ground: &Ground,
+        copy: &DrillToolbox,
         sources: &'a Tree,
         pack: &str,
         seed: u64,
         progress: &dyn Progress,
     ) -> Result<Self> {
+        let build_dir = BuildDir::enter(&copy.toolbox).await?;
+        let resolved = build_dir.resolve(sources.clone()).await?;
+        let part =
+            resolved.pack(pack).context("it is not committed, and a drill starts from HEAD")?;
+        let editing =
+            part.project.language.editing().context("no fault can be planted in its language")?;
+
         let own_seed = u64::from_str_radix(&digest([pack, &seed.to_string()])[..16], 16)?;
         let mut random = fastrand::Rng::with_seed(own_seed);
-        let mut untried = mutation::all_in(sources, pack);
+        let mut untried = editing.mutations(sources, &part.unit.folder);
         random.shuffle(&mut untried);
-        let turn = random.usize(..Kind::ALL.len());
+        let turn = random.usize(..MutationKind::ALL.len());
 
-        let workshop = Workshop::enter(&ground.toolbox).await?;
-        let loaded = workshop.load(sources.clone()).await?;
-        loaded.layout.pack(pack).context("it is not committed, and a drill starts from HEAD")?;
-        let sound = workshop.release(&loaded, pack, progress).await?;
-        let oracle = Oracle::learn(&ground.toolbox, sources, sound, &mut random).await?;
-        Ok(Self { sources, pack: pack.to_owned(), oracle, untried, tries: BTreeMap::new(), turn })
+        let sound = build_dir.release(&resolved, pack, Reach::Granted, progress).await?;
+        let oracle = Oracle::learn(&copy.toolbox, sources, sound, &mut random).await?;
+        Ok(Self {
+            sources,
+            pack: pack.to_owned(),
+            editing,
+            oracle,
+            untried,
+            tries: BTreeMap::new(),
+            turn,
+        })
     }
 
     pub fn pack(&self) -> &str {
@@ -67,16 +82,14 @@ impl<'a> Planter<'a> {
     }
 
     /// `None` once every mutation has been tried.
-    pub async fn next(&mut self, ground: &Ground) -> Result<Option<Fault>> {
+    pub async fn next(&mut self, copy: &DrillToolbox) -> Result<Option<PlantedFault>> {
         while !self.untried.is_empty() {
             self.turn += 1;
-            let kind = Kind::ALL[self.turn % Kind::ALL.len()];
+            let kind = MutationKind::ALL[self.turn % MutationKind::ALL.len()];
             for _ in 0..TRIES_FOR_KIND {
                 let Some(mutation) = self.take(kind) else { break };
-                match self.plant(ground, mutation).await {
-                    Ok(Some(fault)) => return Ok(Some(fault)),
-                    Err(error) if !error.is::<BuildFailure>() => return Err(error),
-                    Ok(None) | Err(_) => {}
+                if let Ok(Some(fault)) = separate(self.plant(copy, mutation).await)? {
+                    return Ok(Some(fault));
                 }
             }
         }
@@ -84,7 +97,7 @@ impl<'a> Planter<'a> {
     }
 
     /// From the file that has been tried least, or else one long parser would get most faults.
-    fn take(&mut self, kind: Kind) -> Option<Mutation> {
+    fn take(&mut self, kind: MutationKind) -> Option<Mutation> {
         let candidates = self.untried.iter().enumerate().filter(|(_, each)| each.kind == kind);
         let (at, _) = candidates.min_by_key(|(_, each)| self.tries.get(&each.path))?;
         let mutation = self.untried.remove(at);
@@ -92,20 +105,25 @@ impl<'a> Planter<'a> {
         Some(mutation)
     }
 
-    async fn plant(&self, ground: &Ground, mutation: Mutation) -> Result<Option<Fault>> {
+    async fn plant(
+        &self,
+        copy: &DrillToolbox,
+        mutation: Mutation,
+    ) -> Result<Option<PlantedFault>, Fault> {
         let tree = mutation.applied_to(self.sources);
         if conceal::is_revealed(&tree, &mutation) {
             return Ok(None);
         }
-        let toolbox = &ground.toolbox;
-        let workshop = Workshop::enter(toolbox).await?;
-        let loaded = workshop.load(tree).await?;
-        let faulty = workshop.release(&loaded, &self.pack, &Silent).await?;
+        let toolbox = &copy.toolbox;
+        let build_dir = BuildDir::enter(toolbox).await?;
+        let resolved = build_dir.resolve(tree).await?;
+        let faulty = build_dir.release(&resolved, &self.pack, Reach::Granted, &Silent).await?;
         let Some(report) = self.oracle.report_on(toolbox, faulty.clone()).await? else {
             tracing::debug!("no call shows `{}`", mutation.planted);
             return Ok(None);
         };
-        let tree = conceal::without_witnesses(toolbox, &workshop, loaded, faulty).await?;
-        Ok(tree.map(|tree| Fault { mutation, tree, report }))
+        let tree =
+            conceal::without_witnesses(toolbox, &build_dir, resolved, faulty, self.editing).await?;
+        Ok(tree.map(|tree| PlantedFault { mutation, tree, report }))
     }
 }

@@ -3,15 +3,15 @@
 use std::path::PathBuf;
 
 use serde::Serialize;
-use toolmend_runtime::case::Case;
-use toolmend_store::Micros;
+use toolmend_core::case::Case;
+use toolmend_core::money::Micros;
 
 use crate::Plan;
-use crate::mutation::Mutation;
+use toolmend_languages::editing::Mutation;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Verdict {
+pub enum Grade {
     Right,
     LiveButWrong,
     Held,
@@ -25,7 +25,7 @@ pub struct Trial {
     pub pack: String,
     pub fault: Mutation,
     pub report: Case,
-    pub verdict: Verdict,
+    pub verdict: Grade,
     pub reason: String,
     pub attempts: usize,
     /// The last change that reached the gate.
@@ -70,17 +70,17 @@ impl Score {
 
     pub(crate) fn add(&mut self, trial: Trial) {
         *match trial.verdict {
-            Verdict::Right => &mut self.right,
-            Verdict::LiveButWrong => &mut self.live_but_wrong,
-            Verdict::Held => &mut self.held,
-            Verdict::NotRepaired => &mut self.not_repaired,
+            Grade::Right => &mut self.right,
+            Grade::LiveButWrong => &mut self.live_but_wrong,
+            Grade::Held => &mut self.held,
+            Grade::NotRepaired => &mut self.not_repaired,
         } += 1;
         self.faults.push(trial);
         self.summarise();
     }
 
     fn summarise(&mut self) {
-        let repaired = self.faults.iter().filter(|trial| trial.verdict == Verdict::Right);
+        let repaired = self.faults.iter().filter(|trial| trial.verdict == Grade::Right);
         self.median_repair_seconds = median(repaired.map(|trial| trial.seconds).collect());
         self.median_seconds = median(self.faults.iter().map(|trial| trial.seconds).collect());
         self.cost_per_repair_usd = (self.right > 0).then(|| self.spent_usd / self.right as f64);

@@ -1,27 +1,28 @@
 //! One repair: reproduce the report, have an author change a private copy of HEAD, put the
-//! change through the gate, and land it or hold it.
+//! change through the gate, and land it or hold it. [`repair()`] tells the whole story.
 //!
 //! Authors never touch the user's tree. Landing takes a value that only the gate can make.
 
 mod attempt;
 mod author;
-mod gate;
-mod git;
+mod commits;
 mod land;
-mod locate;
-pub mod model;
-pub mod nearby;
-mod pack_files;
-mod repairs;
+mod lock;
+mod merged;
+mod message;
+mod preflight;
+mod prove;
+mod repair;
 mod reproduce;
 pub mod review;
+mod rollback;
 mod tidy;
 mod transcript;
 
-pub use author::Fixer;
-pub use gate::{Receipt, Request, Runner, is_test_item};
-pub use git::committed_sources;
-pub use pack_files::{cases_of, is_case_file, source_files};
-pub use repairs::{Repairs, allowance};
-pub use tidy::tidy;
-pub use transcript::transcript_path;
+pub use self::author::Author;
+pub use self::lock::RepairLock;
+pub use self::merged::resolve_merged;
+pub use self::repair::{recheck, repair};
+pub use self::rollback::{judge_probation, roll_back};
+pub use self::tidy::tidy;
+pub use self::transcript::transcript_path;

@@ -1,101 +1,205 @@
 //! Replays a report before any money is spent on it.
 
-use anyhow::Result;
-use toolmend_runtime::Toolbox;
-use toolmend_runtime::case::Case;
-use toolmend_runtime::release::{Release, Releases};
-use toolmend_runtime::reply::{Kind, Reply};
-use toolmend_runtime::text::shorten;
-use toolmend_runtime::tree::Tree;
-use toolmend_store::{self as store, Item, Origin};
+use std::time::Duration;
 
-use crate::gate::Runner;
-use crate::git;
+use toolmend_core::case::Case;
+use toolmend_core::fault::Fault;
+use toolmend_core::fix::Fix;
+use toolmend_core::item::{Event, Item};
+use toolmend_core::receipt::Swap;
+use toolmend_core::reply::{Reply, ReplyKind};
+use toolmend_core::text::shorten;
+use toolmend_core::{ItemKind, Origin};
+use toolmend_gate::{Claim, ReportedCall};
+use toolmend_runtime::Toolbox;
+use toolmend_runtime::build::{self, Silent};
+use toolmend_runtime::release::{Release, Releases};
+use toolmend_runtime::replay::{Reach, Replayer};
+use toolmend_runtime::served::ServedNow;
+use toolmend_store::Store;
+
+use crate::commits;
+
+/// An earlier release is only a clue, so none is waited for long.
+const EARLIER_RELEASE_DEADLINE: Duration = Duration::from_secs(3);
 
 #[derive(Default)]
 pub struct Findings {
-    pub case: Option<Case>,
     /// The pack that serves the reported tool.
     pub pack: Option<String>,
-    pub reply: Option<Reply>,
-    /// Whether the sandbox shows the fault, so that no fix may leave this call wrong.
-    pub binding: bool,
-    /// Whether the call already does what the report asks.
-    pub already_right: bool,
-    /// The changes since the last release that got it right.
+    /// Those that show the fault come first.
+    pub calls: Vec<ReportedCall>,
+    /// Where every call already does what the report asks: the first one's reply, in words.
+    already_right: Option<String>,
+    /// What made them so, where that is known.
+    cure: Option<Fix>,
+    /// The changes since the last release that got the first call right.
     pub regression: Option<String>,
 }
 
 impl Findings {
+    pub fn case(&self) -> Option<&Case> {
+        Some(&self.calls.first()?.case)
+    }
+
+    pub fn reply(&self) -> Option<&Reply> {
+        Some(&self.calls.first()?.seen.as_ref()?.1)
+    }
+
+    /// Whether the sandbox shows the fault, so that no fix may leave the call wrong.
+    pub fn is_binding(&self) -> bool {
+        self.calls.first().is_some_and(|call| call.binding)
+    }
+
     /// The reported call and its wrong reply, if the sandbox shows the fault.
     pub fn reproduced(&self) -> Option<(&Case, &Reply)> {
-        self.case.as_ref().zip(self.reply.as_ref()).filter(|_| self.binding)
+        self.case().zip(self.reply()).filter(|_| self.is_binding())
+    }
+
+    /// How the item ends with no attempt, if it does. A person's own patch is never turned away
+    /// as `not reproduced`.
+    pub fn settlement(&self, item: &Item, may_close: bool) -> Option<Event> {
+        let (seen, reply) = (item.seen(), self.already_right.clone()?);
+        match self.cure.clone() {
+            Some(fix) => Some(Event::Cured { seen, fix }),
+            None => may_close.then_some(Event::NotReproduced { seen, reply }),
+        }
+    }
+
+    pub fn claim(&self, item: &Item) -> Claim {
+        Claim {
+            kind: item.kind,
+            slug: item.slug(),
+            words: format!("{} {}", item.title, item.description),
+            pack: self.pack.clone(),
+            calls: self.calls.clone(),
+        }
     }
 }
 
-pub async fn reproduce(toolbox: &Toolbox, item: &Item) -> Result<Findings> {
+pub async fn reproduce(toolbox: &Toolbox, store: &Store, item: &Item) -> Result<Findings, Fault> {
     let Some(evidence) = &item.evidence else { return Ok(Findings::default()) };
-    let case: Case = serde_json::from_value(evidence.clone())?;
-    let mut live = Releases::of(toolbox).all_live().into_iter();
-    let Some(release) = live.find(|release| release.listing.tool(&case.tool).is_some()) else {
+    let (releases, tool) = (Releases::of(toolbox), &evidence.call.tool);
+    let live = || releases.offering(tool, item.pack());
+    // The report is judged against today's sources, and its tool may be in a pack not yet built.
+    let wanted =
+        |pack: &str| live().map_or_else(|| releases.live(pack).is_none(), |own| own.pack == pack);
+    if let Err(fault) = build::rebuild(toolbox, wanted, &Silent).await {
+        tracing::warn!("{fault}");
+    }
+    let Some(release) = live() else {
         // A request for a new tool names the tool that must come to exist.
-        return Ok(Findings {
-            binding: item.kind != store::Kind::Bug,
-            case: Some(case),
-            ..Findings::default()
-        });
+        let binding = item.kind != ItemKind::Bug;
+        let calls =
+            evidence.calls().map(|case| ReportedCall { case: case.clone(), binding, seen: None });
+        return Ok(Findings { calls: calls.collect(), ..Findings::default() });
     };
 
-    let mut runner = Runner::new(toolbox, Some(release.clone()), toolbox.root());
-    let (reply, again) = (runner.call(&case).await?, runner.call(&case).await?);
+    let mut findings = Findings { pack: Some(release.pack.clone()), ..Findings::default() };
+    let (mut replayer, mut all_right) = (replayer(toolbox, &release), true);
     let grants = toolbox.config().settings.pack(&release.pack).grants();
     // What a pack finds in the user's files or sessions, the sandbox does not show it.
     let self_contained = grants.read.is_empty() && grants.write.is_empty() && !grants.sockets;
-    let faithful = reply.kind == Kind::Defect || (self_contained && reply.kind != Kind::Upstream);
-    let steady = reply == again || reply.kind == Kind::Defect;
-    let right = case.accepts(&reply) && case.accepts(&again);
-    let already_right = right
-        && item.kind != store::Kind::Improvement
-        && match case.states_answer() {
-            true => faithful && steady,
-            false => {
-                item.origin == Origin::Defect && (self_contained || reply.kind == Kind::Answer)
-            }
-        };
-    let wrong = !case.accepts(&reply);
-    Ok(Findings {
-        regression: if faithful && wrong {
-            regression(toolbox, &release, &case).await?
-        } else {
-            None
-        },
-        binding: faithful
-            && (wrong || (steady && !case.states_answer() && item.kind == store::Kind::Bug)),
-        already_right,
-        pack: Some(release.pack),
-        reply: Some(reply),
-        case: Some(case),
-    })
+    for case in evidence.calls() {
+        let reply = replayer.call(case).await?;
+        let again = if reply.timed_out { reply.clone() } else { replayer.call(case).await? };
+        let (binding, is_right) = weigh(item, case, [&reply, &again], self_contained);
+        all_right &= is_right;
+        let seen = Some((release.key.clone(), reply));
+        findings.calls.push(ReportedCall { case: case.clone(), binding, seen });
+    }
+    findings.calls.sort_by_key(|call| !call.binding);
+    if all_right {
+        let mask = |reply: &Reply| toolbox.config().secrets.mask(&reply.to_string());
+        findings.already_right = findings.reply().map(mask);
+        findings.cure = cure(toolbox, store, item, &release, &evidence.call).await?;
+    } else if let Some((case, _)) =
+        findings.reproduced().filter(|(case, reply)| !case.accepts(reply))
+    {
+        findings.regression = regression(toolbox, &release, case).await;
+    }
+    Ok(findings)
 }
 
-async fn regression(toolbox: &Toolbox, live: &Release, case: &Case) -> Result<Option<String>> {
-    let releases = Releases::of(toolbox);
-    let state = releases.state(&live.pack);
-    let sources = |release: &Release| {
-        let mut tree = Tree::default();
-        releases.sources(release).iter().for_each(|(path, text)| tree.write(path, text));
-        tree
+/// Whether a call is binding, and whether it is known to be right already.
+fn weigh(
+    item: &Item,
+    case: &Case,
+    [reply, again]: [&Reply; 2],
+    self_contained: bool,
+) -> (bool, bool) {
+    let faithful = reply.is_defect() || (self_contained && reply.kind != ReplyKind::Upstream);
+    let steady = reply == again || reply.is_defect();
+    let is_open_question = steady && !case.states_answer() && item.kind == ItemKind::Bug;
+    // A fix has been proved on this very call, or the sandbox shows all that the tool does.
+    let is_telling = match case.states_answer() {
+        true => steady && (faithful || item.fix.is_some()),
+        false => {
+            item.origin == Origin::Defect && (self_contained || reply.kind == ReplyKind::Answer)
+        }
     };
-    for key in
-        state.history.iter().filter(|key| **key != live.key && !state.rolled_back.contains(key))
-    {
-        let Some(earlier) = releases.get(&live.pack, key) else { continue };
-        let mut runner = Runner::new(toolbox, Some(earlier.clone()), toolbox.root());
-        if runner.offers(&case.tool)
-            && runner.call(case).await.is_ok_and(|reply| case.accepts(&reply))
-        {
-            return Ok(Some(shorten(&git::diff(&sources(&earlier), &sources(live)), 6000)));
+    let is_right = is_telling
+        && case.accepts(reply)
+        && case.accepts(again)
+        && item.kind != ItemKind::Improvement;
+    (faithful && !is_right && (!case.accepts(reply) || is_open_question), is_right)
+}
+
+fn replayer<'a>(toolbox: &'a Toolbox, release: &Release) -> Replayer<'a> {
+    Replayer::new(toolbox, Some(release.clone()), toolbox.root()).with_reach(Reach::Granted)
+}
+
+/// `None` if the release cannot say.
+async fn got_it_right(toolbox: &Toolbox, earlier: &Release, case: &Case) -> Option<bool> {
+    let reply =
+        replayer(toolbox, earlier).call_within(case, EARLIER_RELEASE_DEADLINE).await.ok()?;
+    Some(case.accepts(&reply))
+}
+
+/// The fix that made a call right: the item's own, or the one that followed the last release that
+/// got it wrong.
+async fn cure(
+    toolbox: &Toolbox,
+    store: &Store,
+    item: &Item,
+    live: &Release,
+    case: &Case,
+) -> Result<Option<Fix>, Fault> {
+    let fixed = store.fixed(None).await?;
+    let served = ServedNow::read(toolbox, &fixed);
+    let is_served = |fix: &Fix| fix.absence(Some(&live.pack), &served).is_none();
+    let by_an_edit = |predecessor: Option<String>| {
+        let (pack, key) = (live.pack.clone(), Some(live.key.clone()));
+        Fix { commit: None, swaps: vec![Swap { pack, key, predecessor, sha256: None }] }
+    };
+    if let Some(own) = item.fix.clone().filter(is_served) {
+        return Ok(Some(own));
+    }
+    let mut first_right = live.key.clone();
+    for earlier in Releases::of(toolbox).earlier(&live.pack) {
+        if got_it_right(toolbox, &earlier, case).await != Some(false) {
+            first_right = earlier.key;
+            continue;
+        }
+        let brought_it =
+            |fix: &Fix| fix.swaps.iter().any(|swap| swap.key.as_ref() == Some(&first_right));
+        let mut fixes = fixed.iter().filter_map(|other| other.fix.clone());
+        let found = fixes.find(|fix| brought_it(fix) && is_served(fix));
+        return Ok(found.or_else(|| Some(by_an_edit(Some(earlier.key)))));
+    }
+    Ok(item.fix.as_ref().map(|_| by_an_edit(None)))
+}
+
+async fn regression(toolbox: &Toolbox, live: &Release, case: &Case) -> Option<String> {
+    let releases = Releases::of(toolbox);
+    for earlier in releases.earlier(&live.pack) {
+        if got_it_right(toolbox, &earlier, case).await == Some(true) {
+            let (before, mut now) = (releases.sources(&earlier), releases.sources(live));
+            // A release may have kept fewer kinds of file than this one did.
+            let kind = |path: &str| std::path::Path::new(path).extension().map(ToOwned::to_owned);
+            now.files.retain(|path, _| before.files.keys().any(|known| kind(known) == kind(path)));
+            return Some(shorten(&commits::diff(&before, &now), 6000));
         }
     }
-    Ok(None)
+    None
 }

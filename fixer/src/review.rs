@@ -3,16 +3,22 @@
 use anyhow::{Context, Result};
 use git2::Oid;
 use serde::Serialize;
+use toolmend_core::ItemId;
+use toolmend_core::case::Case;
+use toolmend_core::case_files::{case_lines, report_file};
+use toolmend_core::history::Trailers;
+use toolmend_core::hold::Hold;
+use toolmend_core::receipt::Receipt;
+use toolmend_core::refusal::Refusal;
+use toolmend_core::tree::Tree;
+use toolmend_gate::{Claim, Gate, GateMode, ReportedCall, Submission, Verdict};
+use toolmend_languages::pack;
 use toolmend_runtime::Toolbox;
-use toolmend_runtime::build::Workshop;
-use toolmend_runtime::case::Case;
+use toolmend_runtime::build::BuildDir;
+use toolmend_runtime::git::{self, Base};
 use toolmend_runtime::settings::{Config, parse_settings};
-use toolmend_runtime::tree::Tree;
-use toolmend_store::ItemId;
 
-use crate::gate::{Claim, Gate, Occasion, Receipt, Submission, Verdict};
-use crate::git::Base;
-use crate::land::message::Trailers;
+use crate::commits;
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -55,7 +61,7 @@ pub async fn review(toolbox: &Toolbox, range: &str) -> Result<Review> {
     let settings =
         parse_settings("settings.json", settings.as_ref().map_or(b"{}", |file| &file.bytes))?;
     let toolbox = &toolbox.with_fixed_config(Config::new(settings, Default::default())?);
-    let workshop = Workshop::enter(toolbox).await?;
+    let build_dir = BuildDir::enter(toolbox).await?;
 
     let mut review = Review { journal: false, commits: Vec::new(), skipped: Vec::new() };
     for (commit, message) in commits {
@@ -65,12 +71,8 @@ pub async fn review(toolbox: &Toolbox, range: &str) -> Result<Review> {
             continue;
         };
         tracing::info!("reviewing {commit:.10}, the fix of {id}");
-        let slug = format!(
-            "{id}-{}",
-            uuid.chars().filter(char::is_ascii_hexdigit).take(8).collect::<String>()
-        );
         let (verdict, reasons, receipt) =
-            regate(toolbox, &workshop, commit, &trailers, slug).await?;
+            regate(toolbox, &build_dir, commit, &trailers, id.slug(uuid)).await?;
         let subject = message.lines().next().unwrap_or_default().to_owned();
         review.commits.push(Reviewed {
             commit: commit.to_string(),
@@ -85,7 +87,7 @@ pub async fn review(toolbox: &Toolbox, range: &str) -> Result<Review> {
 }
 
 fn commits_in(toolbox: &Toolbox, range: &str) -> Result<(Oid, Vec<(Oid, String)>)> {
-    let repository = toolbox.repository()?;
+    let repository = git::open(toolbox)?;
     let (base, head) = range.split_once("...").or(range.split_once("..")).unwrap_or((range, ""));
     let resolve = |name: &str| {
         let found = repository.revparse_single(if name.is_empty() { "HEAD" } else { name });
@@ -107,58 +109,63 @@ fn commits_in(toolbox: &Toolbox, range: &str) -> Result<(Oid, Vec<(Oid, String)>
 
 async fn regate(
     toolbox: &Toolbox,
-    workshop: &Workshop,
+    build_dir: &BuildDir,
     commit: Oid,
     trailers: &Trailers<'_>,
     slug: String,
 ) -> Result<(Decision, Vec<String>, Option<Receipt>)> {
-    let (base, committed) = Base::before(toolbox, commit)?;
-    let request = trailers.request();
-    let case = reported_case(&base.tree, &committed, &slug).or(trailers.call());
-    let claim =
-        Claim { kind: trailers.kind(), slug, words: String::new(), binding: case.is_some(), case };
+    let refused = |refusal: Refusal| Ok((Decision::Refused, vec![refusal.to_string()], None));
+    let ((base, committed), languages) = (commits::before(toolbox, commit)?, toolbox.languages());
+    let (pack, cases) = reported_cases(&base.tree, &committed, &slug).unzip();
+    let cases = cases.into_iter().flatten().chain(trailers.call());
+    let calls = cases.map(|case| ReportedCall { case, binding: true, seen: None }).collect();
+    let claim = Claim { kind: trailers.kind(), slug, words: String::new(), pack, calls };
 
     // What the host writes is taken out here, made again by the gate, and compared below.
-    let mut tree = committed.clone();
-    tree.copy_from(&base.tree, "Cargo.lock");
-    if request.declared_in(base.tree.clone())?.text("Cargo.toml") == committed.text("Cargo.toml") {
-        tree.copy_from(&base.tree, "Cargo.toml");
-    }
-    let has_new_crates = !request.dependencies.is_empty();
-    let gate = Gate { toolbox, workshop, store: None, claim: &claim, occasion: Occasion::Review };
-    let (tree, mut receipt) = match gate
-        .judge(&base.tree, &Submission { tree, approach: String::new(), request })
-        .await?
-    {
-        Verdict::Refused(refusal) => return Ok((Decision::Refused, vec![refusal.reason], None)),
+    let (tree, request) = (committed.clone(), trailers.request());
+    let submission = Submission { tree, approach: String::new(), request };
+    let submission = submission.without_hosts_part(languages, &base.tree)?;
+    let gate = Gate { toolbox, build_dir, journal: None, claim: &claim, mode: &GateMode::Review };
+    let (tree, mut receipt) = match gate.judge(&base, &submission).await? {
+        Verdict::Refused(refusal) => return refused(refusal),
         Verdict::Held { tree, receipt } => (tree, receipt),
         Verdict::Passed(verified) => (verified.tree().clone(), verified.receipt().clone()),
     };
-    let lock = committed.text("Cargo.lock");
-    if lock != tree.text("Cargo.lock") && lock != base.tree.text("Cargo.lock") {
-        // Newer versions may have been published since the fix was made.
-        let manifests_changed =
-            base.tree.changed_paths(&committed).iter().any(|path| path.ends_with("Cargo.toml"));
-        let problem = "Cargo.lock is not what cargo resolves for this change".to_owned();
-        if !(has_new_crates || (manifests_changed && only_adds_lines(&base.tree, &committed))) {
-            return Ok((Decision::Refused, vec![problem], None));
+    let changed = base.tree.changed_paths(&committed);
+    for pack in pack::in_tree(languages, &committed) {
+        let (file, manifest) = (pack.lock_path(), pack.language.conventions().manifest);
+        let [before, own, resolved] = [&base.tree, &committed, &tree].map(|tree| tree.text(&file));
+        let hold = Hold::LockDiffers { file: file.clone() };
+        if own == resolved || own == before || receipt.holds.contains(&hold) {
+            continue;
         }
-        receipt.holds.push(problem);
+        // Newer versions may have been published since the fix was made.
+        let only_gains =
+            changed.iter().any(|path| path.ends_with(manifest)) && only_adds_lines(before, own);
+        if submission.request.dependencies.is_empty() && !only_gains {
+            return refused(Refusal::LockTampered { file });
+        }
+        receipt.holds.push(hold);
     }
     let verdict = if receipt.holds.is_empty() { Decision::Passed } else { Decision::Held };
-    Ok((verdict, receipt.holds.clone(), Some(receipt)))
+    Ok((verdict, receipt.holds.iter().map(Hold::to_string).collect(), Some(receipt)))
 }
 
-fn only_adds_lines(base: &Tree, committed: &Tree) -> bool {
-    let mut later = committed.text("Cargo.lock").unwrap_or_default().lines();
-    base.text("Cargo.lock").unwrap_or_default().lines().all(|line| later.any(|other| other == line))
+fn only_adds_lines(before: Option<&str>, after: Option<&str>) -> bool {
+    let mut later = after.unwrap_or_default().lines();
+    before.unwrap_or_default().lines().all(|line| later.any(|other| other == line))
 }
 
-/// The case that the host wrote for the report.
-fn reported_case(base: &Tree, committed: &Tree, slug: &str) -> Option<Case> {
-    let path = base
-        .changed_paths(committed)
-        .into_iter()
-        .find(|path| path.ends_with(&format!("/cases/{slug}.jsonl")))?;
-    serde_json::from_str(committed.text(&path)?.lines().last()?).ok()
+/// The cases that the host wrote for the report, and their pack.
+fn reported_cases(base: &Tree, committed: &Tree, slug: &str) -> Option<(String, Vec<Case>)> {
+    base.changed_paths(committed).iter().find_map(|path| {
+        let pack =
+            pack::name_at(path).filter(|p| *path == report_file(&pack::folder_of(p), slug))?;
+        let earlier = base.text(path).unwrap_or_default();
+        let added = case_lines(committed.text(path)?).filter(|(_, line)| !earlier.contains(line));
+        Some((
+            pack.to_owned(),
+            added.filter_map(|(_, line)| serde_json::from_str(line).ok()).collect(),
+        ))
+    })
 }

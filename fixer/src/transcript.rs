@@ -4,9 +4,9 @@ use std::fs::{self, File};
 use std::io::Write;
 use std::path::PathBuf;
 
+use toolmend_core::ItemId;
+use toolmend_core::text::{fenced, printable};
 use toolmend_runtime::Toolbox;
-use toolmend_runtime::text::{fenced, printable};
-use toolmend_store::ItemId;
 
 pub fn transcript_path(toolbox: &Toolbox, item: ItemId, attempt: i64) -> PathBuf {
     toolbox.data(format!("transcripts/{item}-{attempt}.md"))

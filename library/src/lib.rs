@@ -26,7 +26,7 @@ extern crate self as library;
 mod answer;
 pub mod context;
 mod failure;
-#[cfg(feature = "http")]
+#[cfg(feature = "http-client")]
 pub mod http;
 mod pack;
 #[cfg(feature = "python")]

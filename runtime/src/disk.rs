@@ -4,9 +4,10 @@ use std::fs::{self, File, TryLockError};
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
-use sha2::{Digest, Sha256};
+use toolmend_core::fault::Fault;
 
 /// Replaces a file so that a reader, or the next start, finds the old content or the new.
 pub fn write_atomically(path: &Path, content: &[u8], mode: u32) -> Result<()> {
@@ -14,10 +15,11 @@ pub fn write_atomically(path: &Path, content: &[u8], mode: u32) -> Result<()> {
     write_by_way_of(folder, path, content, mode)
 }
 
-/// Like [`write_atomically`], but a crash leaves its half-written file in `staging`.
+/// Like [`write_atomically`], but a crash leaves its half-written file in `staging`, where that
+/// is on the same file system.
 pub fn write_by_way_of(staging: &Path, path: &Path, content: &[u8], mode: u32) -> Result<()> {
-    let write = || -> std::io::Result<()> {
-        let folder = path.parent().unwrap_or(staging);
+    let folder = path.parent().unwrap_or(staging);
+    let write = |staging: &Path| -> std::io::Result<()> {
         fs::create_dir_all(folder)?;
         let mut file = tempfile::Builder::new().prefix(".toolmend-").tempfile_in(staging)?;
         file.write_all(content)?;
@@ -26,7 +28,11 @@ pub fn write_by_way_of(staging: &Path, path: &Path, content: &[u8], mode: u32) -
         file.persist(path)?;
         File::open(folder)?.sync_all()
     };
-    write().with_context(|| format!("cannot write {}", path.display()))
+    let written = match write(staging) {
+        Err(error) if error.kind() == std::io::ErrorKind::CrossesDevices => write(folder),
+        written => written,
+    };
+    written.with_context(|| format!("cannot write {}", path.display()))
 }
 
 /// Removes a file or folder if it is there.
@@ -56,14 +62,19 @@ pub fn size(folder: &Path) -> u64 {
     sizes.sum()
 }
 
-/// A SHA-256 in hex over parts whose boundaries count.
-pub fn digest<T: AsRef<[u8]>>(parts: impl IntoIterator<Item = T>) -> String {
-    let mut hasher = Sha256::new();
-    for part in parts {
-        hasher.update((part.as_ref().len() as u64).to_le_bytes());
-        hasher.update(part);
+/// How long ago a file was written.
+pub fn age(path: &Path) -> Option<Duration> {
+    path.metadata().ok()?.modified().ok()?.elapsed().ok()
+}
+
+/// Fails where too little is free to build or to store a report.
+pub fn check_space(folder: &Path) -> Result<(), Fault> {
+    let disk = rustix::fs::statvfs(folder).map_err(Fault::unforeseen)?;
+    if disk.f_bavail.saturating_mul(disk.f_frsize) > 16 << 20 {
+        return Ok(());
     }
-    hex::encode(hasher.finalize())
+    let problem = format!("the disk that holds {} is full", folder.display());
+    Err(Fault::machine(problem, "Free some space"))
 }
 
 /// An exclusive lock between processes, and between tasks of one process.

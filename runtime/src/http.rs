@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result};
 use reqwest::{Certificate, ClientBuilder, NoProxy, Proxy, Url};
 
-/// `variables` are the [`NETWORK_VARIABLES`](crate::sandbox::NETWORK_VARIABLES) that are set.
+/// `variables` are the [`NETWORK_VARIABLES`](toolmend_sandbox::NETWORK_VARIABLES) that are set.
 pub fn client_for(url: &Url, variables: &BTreeMap<String, String>) -> Result<ClientBuilder> {
     #[allow(deprecated, reason = "the post-quantum provider needs a long C build")]
     let _ = rustls::crypto::ring::default_provider().install_default();

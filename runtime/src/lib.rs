@@ -1,21 +1,24 @@
-//! What every part of toolmend stands on: settings, the sandbox, builds, releases and workers.
+//! A toolbox on this machine: its settings, builds, releases and workers.
 //!
-//! Nothing here knows about feedback or models, and no pack's code runs outside a [`sandbox::Jail`].
+//! Nothing here knows a language by name, or anything about models. No pack's code runs outside
+//! a [`toolmend_sandbox::Jail`].
 
 pub mod build;
-pub mod case;
 pub mod disk;
+pub mod failpoint;
+pub mod files;
+pub mod git;
 pub mod http;
+pub mod listing;
+pub mod marks;
 pub mod pool;
 pub mod release;
-pub mod reply;
-pub mod sandbox;
-pub mod scaffold;
+pub mod replay;
 pub mod secrets;
+pub mod served;
 pub mod settings;
-pub mod text;
 mod toolbox;
-pub mod tree;
 pub mod worker;
+pub mod working_tree;
 
-pub use toolbox::Toolbox;
+pub use toolbox::{Lock, Toolbox};

@@ -37,13 +37,12 @@ impl Secrets {
     }
 
     pub fn mask(&self, text: &str) -> String {
-        let mut text = text.to_owned();
-        for spelling in &self.spellings {
-            if text.contains(spelling) {
-                text = text.replace(spelling, MASK);
-            }
-        }
-        text
+        self.spellings.iter().fold(text.to_owned(), |text, spelling| mask_one(text, spelling))
+    }
+
+    /// A password that is a plain word is no reason to rename a field.
+    fn mask_name(&self, name: String) -> String {
+        self.spellings.iter().filter(|secret| !is_word(secret)).fold(name, |n, s| mask_one(n, s))
     }
 
     pub fn mask_json(&self, value: Value) -> Value {
@@ -52,7 +51,7 @@ impl Secrets {
             Value::Array(items) => items.into_iter().map(|item| self.mask_json(item)).collect(),
             Value::Object(fields) => fields
                 .into_iter()
-                .map(|(key, item)| (self.mask(&key), self.mask_json(item)))
+                .map(|(key, item)| (self.mask_name(key), self.mask_json(item)))
                 .collect(),
             other => other,
         }
@@ -64,13 +63,65 @@ impl Secrets {
     }
 }
 
+/// Whether a secret could also be part of ordinary text or code, as `stable` is of `unstable`.
+fn is_word(secret: &str) -> bool {
+    let only = |allowed: fn(char) -> bool| secret.chars().all(allowed);
+    secret.len() < 20
+        && (only(|c| c.is_ascii_lowercase() || c == '_') || only(|c| c.is_ascii_digit()))
+}
+
+fn mask_one(text: String, secret: &str) -> String {
+    if !text.contains(secret) {
+        return text;
+    } else if !is_word(secret) {
+        return text.replace(secret, MASK);
+    }
+    let (mut masked, mut copied) = (String::new(), 0);
+    for (at, _) in text.match_indices(secret) {
+        let (before, after) = text.as_bytes().split_at(at);
+        let is_inner = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'_';
+        // `\n` and `%20` end in a letter or digit, and yet part two words.
+        let follows_escape = matches!(before, [.., b'\\', _] | [.., b'%', _, _]);
+        let starts_word = follows_escape || !before.last().is_some_and(is_inner);
+        if starts_word && !after.get(secret.len()).is_some_and(is_inner) {
+            masked += &text[copied..at];
+            masked += MASK;
+            copied = at + secret.len();
+        }
+    }
+    masked + &text[copied..]
+}
+
 /// Whether a variable's or setting's name says that it holds a secret.
 pub fn names_a_secret(name: &str) -> bool {
+    const WORDS: &str = "KEY TOKEN SECRET PASSWORD PASSWD PASSPHRASE CREDENTIALS AUTHORIZATION";
     let name = name.to_uppercase();
     let last_word = name.rsplit(['_', '-']).next().unwrap_or_default();
-    ["KEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIALS", "AUTHORIZATION"]
-        .iter()
-        .any(|word| last_word.ends_with(word))
+    WORDS.split(' ').any(|word| last_word.ends_with(word))
+}
+
+/// Whether an entry of `.env` is a secret. That file also holds paths, hosts, versions and plain
+/// words, and masking those would garble messages and code.
+pub fn is_secret_entry(name: &str, value: &str) -> bool {
+    const HINTS: &str =
+        "KEY TOKEN SECRET PASS PASSWORD PWD PW PIN AUTH COOKIE SESSION SALT WEBHOOK";
+    let is_hinted = name.to_uppercase().split('_').any(|word| HINTS.split(' ').any(|h| h == word));
+    let is_random = |run: &str| {
+        let has = |class: fn(&u8) -> bool| run.as_bytes().iter().any(class);
+        let has_letters = has(u8::is_ascii_alphabetic);
+        run.len() >= 20
+            || (run.len() >= 8 && has_letters && has(u8::is_ascii_digit))
+            || (run.len() >= 12 && has(u8::is_ascii_uppercase) && has(u8::is_ascii_lowercase))
+    };
+    let looks_random = |text: &str| text.split(|c: char| !c.is_ascii_alphanumeric()).any(is_random);
+    match value.split_once("://") {
+        _ if names_a_secret(name) => true,
+        _ if value.starts_with(['/', '~']) => false,
+        Some((_, rest)) => {
+            rest.contains(['@', '?']) || rest.split_once('/').is_some_and(|url| looks_random(url.1))
+        }
+        None => is_hinted || looks_random(value) || value.contains(['!', '#', '$', '%', '&', '^']),
+    }
 }
 
 #[cfg(test)]
@@ -85,6 +136,41 @@ mod tests {
         let text = r#"pa ss"word pa ss\"word pa%20ss%22word cGEgc3Mid29yZA abc"#;
         assert_eq!(secrets.mask(text), "[secret] [secret] [secret] [secret] abc");
         assert_eq!(secrets.mask_json(json!({"a": ["pa ss\"word!"]})), json!({"a": ["[secret]!"]}));
+    }
+
+    #[test]
+    fn an_ordinary_value_in_dotenv_is_no_secret() {
+        for (name, value, is_secret) in [
+            ("RUSTUP_TOOLCHAIN", "stable", false),
+            ("RUSTUP_TOOLCHAIN", "1.95.0-x86_64-unknown-linux-gnu", false),
+            ("NODE_ENV", "production", false),
+            ("AWS_REGION", "us-east-1", false),
+            ("NO_PROXY", "localhost,127.0.0.1", false),
+            ("PIP_INDEX_URL", "https://packages.example/simple", false),
+            ("KEY_FILE", "/keys/4f9a1c7e2b", false),
+            ("DB_PASS", "sesame", true),
+            ("SECRET_KEY_BASE", "open-sesame", true),
+            ("ANYTHING", "dummy-4f9a1c7e2b", true),
+            ("ANYTHING", "op3n!s", true),
+            ("DATABASE_URL", "postgres://me:pw@db/app", true),
+            ("CHAT", "https://chat.example/hooks/T0a1b2c3d4", true),
+        ] {
+            assert_eq!(is_secret_entry(name, value), is_secret, "{name}={value}");
+        }
+    }
+
+    #[test]
+    fn a_password_that_is_a_word_leaves_longer_names_and_field_names_alone() {
+        let secrets = Secrets::new(["stable", "expected"]);
+        let text = r"sort_unstable stable_sort stable, \nstable a%20stable";
+        assert_eq!(
+            secrets.mask(text),
+            r"sort_unstable stable_sort [secret], \n[secret] a%20[secret]"
+        );
+        assert_eq!(
+            secrets.mask_json(json!({"expected": "stable"})),
+            json!({"expected": "[secret]"})
+        );
     }
 
     #[test]

@@ -1,53 +1,88 @@
+//! A toolbox: where it is, its settings, and the locks that its processes share.
+
 use std::fs;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
+use toolmend_core::fault::Fault;
+use toolmend_languages::pack::{self, Pack};
+use toolmend_languages::{Languages, Site};
+use toolmend_sandbox::{SandboxMode, Surroundings};
 
+use crate::disk::FileLock;
 use crate::settings::{Config, ConfigFiles};
 
-/// A git repository with a Cargo workspace and `tools/`. Clones share one settings cache.
+/// A git repository with `tools/`. Clones share one settings cache.
 #[derive(Clone)]
 pub struct Toolbox {
     root: Arc<Path>,
     workspace: Arc<Path>,
+    languages: Languages,
     config: Arc<ConfigFiles>,
     /// The root of the toolbox that this one stands in for.
     original: Option<Arc<Path>>,
 }
 
+/// In the order in which they are taken. Who holds one never waits for an earlier one.
+#[derive(Debug, Clone, Copy)]
+pub enum Lock {
+    Watcher,
+    Drill,
+    Repair,
+    Build,
+}
+
 impl Toolbox {
     /// Opens `root`, or else the nearest toolbox at or above the current folder.
-    pub fn open(root: Option<&Path>, workspace: Option<&Path>) -> Result<Self> {
+    pub fn open(
+        root: Option<&Path>,
+        workspace: Option<&Path>,
+        languages: Languages,
+    ) -> Result<Self> {
         let here = std::env::current_dir().context("cannot read the current folder")?;
-        let root = match root {
-            Some(root) => root,
-            None => here.ancestors().find(|folder| is_toolbox(folder)).context(
-                "there is no toolbox here or in any folder above. \
-                 Name one with --root DIR, or make one with `toolmend init DIR`",
-            )?,
-        };
+        let nearest = || here.ancestors().find(|folder| Self::is_at(folder, languages));
+        let root = root.or_else(nearest).ok_or_else(|| {
+            Fault::setup(
+                "there is no toolbox here or in any folder above",
+                "Name one with --root DIR, or make one with `toolmend init DIR`",
+            )
+        })?;
         ensure!(
-            is_toolbox(root),
-            "{} is not a toolbox: it needs Cargo.toml and tools/. Make one with `toolmend init DIR`",
-            root.display()
+            Self::is_at(root, languages),
+            Fault::setup(
+                format!("{} is not a toolbox: it needs settings.json and tools/", root.display()),
+                "Make one with `toolmend init DIR`",
+            )
         );
-        let root = root.canonicalize()?;
+        let root: Arc<Path> = root.canonicalize()?.into();
         let workspace = workspace.unwrap_or(&here);
         let workspace = workspace
             .canonicalize()
             .with_context(|| format!("cannot use {} as the workspace", workspace.display()))?;
         let config = Arc::new(ConfigFiles::load(&root)?);
-        let toolbox =
-            Self { root: root.into(), workspace: workspace.into(), config, original: None };
+        let toolbox = Self { root, workspace: workspace.into(), languages, config, original: None };
         toolbox.create_data_folder()?;
         Ok(toolbox)
     }
 
-    /// The same toolbox with settings that no longer follow its files.
+    /// A language's manifest at the root marks a toolbox as well as its settings do.
+    pub fn is_at(folder: &Path, languages: Languages) -> bool {
+        let shared = languages.iter().map(|language| language.conventions());
+        let manifests = shared.filter(|names| names.shared_inputs.contains(&names.manifest));
+        let mut marks = manifests.map(|names| names.manifest).chain(["settings.json"]);
+        folder.join(pack::PACKS).is_dir() && marks.any(|mark| folder.join(mark).is_file())
+    }
+
+    /// The same toolbox with the settings of this moment, whatever happens to their files.
+    pub fn snapshot(&self) -> Self {
+        Self { config: Arc::new(ConfigFiles::fixed(self.config())), ..self.clone() }
+    }
+
+    /// The same toolbox with these settings.
     pub fn with_fixed_config(&self, config: Config) -> Self {
-        Self { config: Arc::new(ConfigFiles::fixed(config)), ..self.clone() }
+        Self { config: Arc::new(ConfigFiles::fixed(config.into())), ..self.clone() }
     }
 
     /// A new, empty toolbox at `root`. No grant of its settings opens this one.
@@ -60,8 +95,17 @@ impl Toolbox {
         Ok(toolbox)
     }
 
-    pub(crate) fn original(&self) -> Option<&Path> {
-        self.original.as_deref()
+    pub fn languages(&self) -> Languages {
+        self.languages
+    }
+
+    /// By name.
+    pub fn packs(&self) -> Vec<Pack> {
+        pack::on_disk(self.languages, &self.root)
+    }
+
+    pub fn pack_names(&self) -> Vec<String> {
+        self.packs().into_iter().map(|pack| pack.name).collect()
     }
 
     pub fn root(&self) -> &Path {
@@ -97,24 +141,66 @@ impl Toolbox {
         self.config.last_seen()
     }
 
-    pub fn repository(&self) -> Result<git2::Repository> {
-        git2::Repository::open(self.root()).with_context(|| {
-            format!(
-                "{} is not a git repository, and fixes are commits. Run `git init` there and commit",
-                self.root.display()
-            )
-        })
+    pub fn surroundings(&self) -> Surroundings {
+        let (config, names) = (self.config(), || self.languages.iter().map(|l| l.conventions()));
+        let certificates = config.variables(&["SSL_CERT_FILE", "SSL_CERT_DIR"]);
+        Surroundings {
+            toolbox: self.root.to_path_buf(),
+            original: self.original.as_deref().map(Path::to_owned),
+            workspace: self.workspace.to_path_buf(),
+            home: config.home(),
+            certificates: certificates.into_values().map(PathBuf::from).collect(),
+            read_only: names().flat_map(|names| names.read_only).copied().collect(),
+            credentials: names().flat_map(|names| names.credentials).copied().collect(),
+        }
     }
 
-    /// The changed, staged or new files in the given folders. Git's ignore rules apply.
-    pub fn uncommitted(&self, folders: &[String]) -> Result<Vec<String>> {
-        let mut options = git2::StatusOptions::new();
-        options.include_untracked(true).recurse_untracked_dirs(true);
-        let repository = self.repository()?;
-        let statuses = repository.statuses(Some(&mut options))?;
-        let paths = statuses.iter().map(|entry| String::from_utf8_lossy(entry.path_bytes()).into());
-        let inside = |path: &String| folders.iter().any(|top| Path::new(path).starts_with(top));
-        Ok(paths.filter(inside).filter(|path| crate::tree::is_source(path)).collect())
+    /// Where a language's plans run: in `src` and `target` under this folder of `.toolmend/`.
+    pub fn site<'a>(&'a self, config: &'a Config, folder: &str) -> Site<'a> {
+        let is_confined = config.settings.sandbox != SandboxMode::Off;
+        Site {
+            machine: config,
+            toolbox: &self.root,
+            sources: self.data(folder).join("src"),
+            project: String::new(),
+            cache: self.data(folder).join("target"),
+            read_only_runner: toolmend_sandbox::read_only_runner().ok().filter(|_| is_confined),
+        }
+    }
+
+    pub async fn lock(&self, lock: Lock) -> Result<FileLock> {
+        FileLock::acquire(&self.lock_path(lock)?).await
+    }
+
+    /// `None` while another holds it.
+    pub fn try_lock(&self, lock: Lock) -> Result<Option<FileLock>> {
+        FileLock::try_acquire(&self.lock_path(lock)?)
+    }
+
+    pub fn is_locked(&self, lock: Lock) -> bool {
+        matches!(self.try_lock(lock), Ok(None))
+    }
+
+    fn lock_path(&self, lock: Lock) -> Result<PathBuf> {
+        self.keep_data_folder()?;
+        Ok(self.data(match lock {
+            Lock::Watcher => "watcher.lock",
+            Lock::Drill => "drill.lock",
+            Lock::Repair => "repair.lock",
+            Lock::Build => "build.lock",
+        }))
+    }
+
+    /// Makes `.toolmend/` again if it was deleted, but never where a toolbox has been moved from.
+    pub(crate) fn keep_data_folder(&self) -> Result<()> {
+        ensure!(
+            self.root.is_dir(),
+            Fault::setup(
+                format!("the toolbox is no longer at {}", self.root.display()),
+                "Restart toolmend where it is now",
+            )
+        );
+        self.create_data_folder()
     }
 
     fn create_data_folder(&self) -> Result<()> {
@@ -127,8 +213,4 @@ impl Toolbox {
         }
         Ok(())
     }
-}
-
-fn is_toolbox(folder: &Path) -> bool {
-    folder.join("Cargo.toml").is_file() && folder.join("tools").is_dir()
 }

@@ -5,10 +5,9 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 use rmcp::model::{JsonObject, Prompt, Resource, ResourceTemplate, Tool};
-use toolmend_runtime::release::{Listing, is_pure, is_read_only};
+use toolmend_runtime::listing::{Listing, is_pure, is_read_only};
 
-use crate::builtin;
-use crate::hosts::schema;
+use crate::compat::{coerce, schema};
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Source {
@@ -39,6 +38,29 @@ pub struct Entry {
     pub(crate) calls: AtomicU64,
 }
 
+impl Entry {
+    /// Reads arguments as their sender meant them.
+    pub(crate) fn coerce(&self, mut given: JsonObject) -> Result<JsonObject, String> {
+        // A right answer may be of any type, though hosts can be told of only one.
+        let expected = (self.source == Source::Builtin && self.own_name == "feedback")
+            .then(|| given.shift_remove("expected"));
+        let mut coerced = coerce::arguments(&self.schema, given)
+            .map_err(|problem| format!("{} {problem}", self.served.name))?;
+        coerced.extend(
+            expected
+                .flatten()
+                .filter(|value| !value.is_null())
+                .map(|value| ("expected".to_owned(), value)),
+        );
+        Ok(coerced)
+    }
+}
+
+/// The gateway's own.
+fn builtin_tools() -> Vec<Tool> {
+    serde_json::from_str(include_str!("builtin.json")).expect("the built-in tools are well formed")
+}
+
 #[derive(Default)]
 pub struct Catalog {
     entries: Vec<Entry>,
@@ -55,7 +77,7 @@ impl Catalog {
     /// Earlier sources keep their names; a later tool of the same name gets its source as a prefix.
     pub(crate) fn new<'a>(sources: impl Iterator<Item = (Source, &'a Listing, bool)>) -> Self {
         let mut catalog = Self::default();
-        builtin::tools().iter().for_each(|tool| catalog.add_tool(&Source::Builtin, tool, true));
+        builtin_tools().iter().for_each(|tool| catalog.add_tool(&Source::Builtin, tool, true));
         for (source, listing, listed) in sources {
             listing.tools.iter().for_each(|tool| catalog.add_tool(&source, tool, listed));
             catalog.resources.extend(

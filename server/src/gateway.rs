@@ -1,35 +1,30 @@
-//! Routes a call to its worker, and keeps the catalog in step with releases and settings.
+//! Routes a call to its worker, or to a built-in tool.
 
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use rmcp::ErrorData;
 use rmcp::model::{
     CallToolRequestParams, CallToolResult, ContentBlock, JsonObject, ProgressNotificationParam,
 };
-use tokio::sync::{mpsc, watch};
+use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
-use toolmend_runtime::pool::Pool;
-use toolmend_runtime::release::{Releases, is_read_only};
-use toolmend_runtime::reply::{self, Kind, Reply};
-use toolmend_runtime::settings::Config;
-use toolmend_runtime::text::{shorten, suggestion};
-use toolmend_runtime::worker::{CallControl, Worker};
-use toolmend_runtime::{Toolbox, build};
+use toolmend_core::reply::{Reply, ReplyKind};
+use toolmend_core::text::{shorten, suggestion};
+use toolmend_runtime::listing::is_read_only;
+use toolmend_runtime::release::Releases;
+use toolmend_runtime::worker::{CallControl, CallEnd, Called, Worker};
+use toolmend_runtime::{Toolbox, build, marks};
 use toolmend_store::Store;
 
 use crate::catalog::{Catalog, Entry, Source};
-use crate::feedback::RateLimit;
-use crate::hosts::{Overflow, coerce, images};
-use crate::journal::Journal;
-use crate::mounts::Mounts;
-
-/// How soon an idle client hears of a new tool.
-const POLL: Duration = Duration::from_millis(100);
-
-/// How long a call waits for a swap before the old worker takes it.
-const SWAP_PATIENCE: Duration = Duration::from_secs(2);
+use crate::compat::{Overflow, images};
+use crate::feedback::Feedback;
+use crate::journal::{Call, Journal};
+use crate::sources::Sources;
+use crate::standing::Standing;
+use crate::{blame, find_tools};
 
 #[derive(Clone, Copy)]
 pub struct Options {
@@ -37,150 +32,33 @@ pub struct Options {
     pub all_tools: bool,
     /// Cut long answers and scale images, for a model's sake.
     pub fit_for_hosts: bool,
-    /// Why no repair would start now, if that is so.
-    pub obstacle: fn(&Toolbox) -> Option<String>,
 }
 
 pub struct Gateway {
-    pub(crate) toolbox: Toolbox,
-    pub(crate) store: Store,
-    pub(crate) options: Options,
-    pub(crate) journal: Journal,
-    pub(crate) overflow: Overflow,
-    pub(crate) reports: RateLimit,
-    releases: Releases,
-    pool: Pool,
-    mounts: Mounts,
-    catalog: watch::Sender<Arc<Catalog>>,
-    /// The releases and settings that the catalog was made from.
-    seen: Mutex<Option<(u64, Arc<Config>)>>,
-    refreshing: tokio::sync::Mutex<()>,
-    this: Weak<Self>,
+    toolbox: Toolbox,
+    fit_for_hosts: bool,
+    sources: Arc<Sources>,
+    feedback: Feedback,
+    journal: Journal,
+    overflow: Overflow,
 }
 
 impl Gateway {
-    /// Ready at once: it reads the releases' tool lists and starts no worker.
     pub async fn open(toolbox: &Toolbox, store: &Store, options: Options) -> Arc<Self> {
-        let gateway = Arc::new_cyclic(|this| Self {
+        let sources = Sources::open(toolbox, options.all_tools).await;
+        let standing = Arc::new(Standing::new(toolbox, store));
+        Arc::new(Self {
             toolbox: toolbox.clone(),
-            store: store.clone(),
-            options,
-            journal: Journal::start(toolbox, store),
+            fit_for_hosts: options.fit_for_hosts,
+            feedback: Feedback::new(toolbox, store, sources.clone(), standing.clone()),
+            journal: Journal::start(toolbox, store, standing),
             overflow: Overflow::default(),
-            reports: RateLimit::default(),
-            releases: Releases::of(toolbox),
-            pool: Pool::new(toolbox),
-            mounts: Mounts::new(toolbox),
-            catalog: watch::Sender::default(),
-            seen: Mutex::default(),
-            refreshing: tokio::sync::Mutex::default(),
-            this: this.clone(),
-        });
-        gateway.refresh().await;
-        gateway
+            sources,
+        })
     }
 
-    /// Follows releases, settings and mounted servers for as long as it runs.
-    pub(crate) async fn keep_current(&self) {
-        let packs = async {
-            loop {
-                tokio::time::sleep(POLL).await;
-                if self.is_stale() {
-                    self.refresh().await;
-                }
-            }
-        };
-        let mounts = async {
-            loop {
-                self.mount().await;
-                tokio::time::sleep(POLL * 5).await;
-            }
-        };
-        tokio::join!(packs, mounts);
-    }
-
-    /// Connects to the servers in `mcpServers`, and returns why any of them is not served.
-    pub async fn mount(&self) -> Vec<String> {
-        if self.mounts.follow_settings().await {
-            self.refresh().await;
-        }
-        self.mounts.problems()
-    }
-
-    pub fn catalog(&self) -> Arc<Catalog> {
-        self.catalog.borrow().clone()
-    }
-
-    pub(crate) fn subscribe(&self) -> watch::Receiver<Arc<Catalog>> {
-        self.catalog.subscribe()
-    }
-
-    /// For a list request. Some hosts ask only once, so mounted servers get a while to start.
-    pub(crate) async fn full_catalog(&self) -> Arc<Catalog> {
-        if let (true, Some(this)) = (self.mounts.are_starting(), self.this.upgrade()) {
-            let mounted = tokio::spawn(async move {
-                this.mount().await;
-                this.refresh().await;
-            });
-            let _ = tokio::time::timeout(Duration::from_secs(10), mounted).await;
-        }
-        self.current_catalog().await
-    }
-
-    pub(crate) async fn current_catalog(&self) -> Arc<Catalog> {
-        if let (true, Some(this)) = (self.is_stale(), self.this.upgrade()) {
-            let _ = tokio::time::timeout(
-                SWAP_PATIENCE,
-                tokio::spawn(async move { this.refresh().await }),
-            )
-            .await;
-        }
-        self.catalog()
-    }
-
-    fn is_stale(&self) -> bool {
-        let (generation, config) = (self.releases.generation(), self.toolbox.config());
-        let seen = self.seen.lock().unwrap_or_else(PoisonError::into_inner);
-        !seen.as_ref().is_some_and(|seen| seen.0 == generation && Arc::ptr_eq(&seen.1, &config))
-    }
-
-    /// Returns once the live releases take the calls.
-    pub async fn refresh(&self) {
-        let _one_at_a_time = self.refreshing.lock().await;
-        let (generation, config) = (self.releases.generation(), self.toolbox.config());
-        let (releases, mounted) = (self.pool.refresh().await, self.mounts.listings());
-        let packs = releases.iter().map(|release| {
-            (
-                Source::Pack(release.pack.clone()),
-                &release.listing,
-                config.settings.pack(&release.pack).listed,
-            )
-        });
-        let mounts = mounted
-            .iter()
-            .map(|(name, listing, listed)| (Source::Mount(name.clone()), listing, *listed));
-        let sources = packs
-            .chain(mounts)
-            .map(|(source, listing, listed)| (source, listing, listed || self.options.all_tools));
-        let before = self.catalog.send_replace(Arc::new(Catalog::new(sources)));
-        for problem in
-            self.catalog().left_out.iter().filter(|problem| !before.left_out.contains(problem))
-        {
-            tracing::warn!("{problem}");
-        }
-        *self.seen.lock().unwrap_or_else(PoisonError::into_inner) = Some((generation, config));
-    }
-
-    /// The worker for a source, and the key of its release.
-    pub(crate) async fn worker(&self, source: &Source) -> Result<(Arc<Worker>, String)> {
-        match source {
-            Source::Mount(name) => Ok((Box::pin(self.mounts.worker(name)).await?, String::new())),
-            _ => self
-                .pool
-                .serving(source.name())
-                .await
-                .map(|serving| (serving.worker, serving.release.key.clone())),
-        }
+    pub fn sources(&self) -> &Arc<Sources> {
+        &self.sources
     }
 
     /// A call that nobody follows or cancels.
@@ -199,13 +77,11 @@ impl Gateway {
             .call(name, arguments, cancellation, None)
             .await
             .map_err(|error| anyhow::anyhow!(error.message))?;
-        Ok(Reply::of(&result))
+        Ok(marks::reply_of(&result))
     }
 
     pub(crate) fn deadline(&self) -> Duration {
-        Duration::from_secs(
-            self.toolbox.last_config().settings.call_timeout_seconds.clamp(1, 86_400),
-        )
+        self.toolbox.last_config().settings.call_timeout()
     }
 
     /// Only an unknown tool is a protocol error. All else is a result that a model can read.
@@ -216,19 +92,18 @@ impl Gateway {
         cancellation: CancellationToken,
         progress: Option<mpsc::Sender<ProgressNotificationParam>>,
     ) -> Result<CallToolResult, ErrorData> {
-        let mut catalog = self.current_catalog().await;
-        if catalog.get(name).is_none() {
-            catalog = self.full_catalog().await;
-        }
+        let inner = arguments.get("name").filter(|_| name == "call_tool");
+        let catalog =
+            self.sources.catalog_for(inner.and_then(|inner| inner.as_str()).unwrap_or(name)).await;
         let Some(entry) = catalog.get(name) else {
             return match self.unknown(&catalog, name) {
-                (Kind::BadInput, message) => Err(ErrorData::invalid_params(message, None)),
-                (kind, message) => Ok(reply::failure(kind, message)),
+                (ReplyKind::BadInput, message) => Err(ErrorData::invalid_params(message, None)),
+                (kind, message) => Ok(marks::failure(kind, message)),
             };
         };
         let (entry, arguments) = match self.prepare(&catalog, entry, arguments) {
             Ok(prepared) => prepared,
-            Err((kind, message)) => return Ok(reply::failure(kind, message)),
+            Err((kind, message)) => return Ok(marks::failure(kind, message)),
         };
 
         let control = CallControl { deadline: self.deadline(), cancellation, progress };
@@ -240,12 +115,12 @@ impl Gateway {
                 .await
             {
                 Some(Ok(text)) => CallToolResult::success(vec![ContentBlock::text(text)]),
-                Some(Err(error)) => reply::failure(Kind::BadInput, format!("{error:#}")),
-                None => reply::failure(Kind::BadInput, "The call was cancelled."),
+                Some(Err(error)) => marks::failure(ReplyKind::BadInput, format!("{error:#}")),
+                None => marks::failure(ReplyKind::BadInput, "The call was cancelled."),
             },
             _ => self.forward(entry, arguments, control).await,
         };
-        if self.options.fit_for_hosts && entry.served.name != "read_output" {
+        if self.fit_for_hosts && entry.served.name != "read_output" {
             self.overflow.fit(&mut result, self.toolbox.last_config().settings.output_limit_bytes);
             images::fit(&mut result).await;
         }
@@ -258,9 +133,9 @@ impl Gateway {
         catalog: &'a Catalog,
         entry: &'a Entry,
         arguments: JsonObject,
-    ) -> Result<(&'a Entry, JsonObject), (Kind, String)> {
-        let bad_input = |message: String| (Kind::BadInput, message);
-        let mut arguments = coerce::arguments(entry, arguments).map_err(bad_input)?;
+    ) -> Result<(&'a Entry, JsonObject), (ReplyKind, String)> {
+        let bad_input = |message: String| (ReplyKind::BadInput, message);
+        let mut arguments = entry.coerce(arguments).map_err(bad_input)?;
         if entry.served.name != "call_tool" {
             return Ok((entry, arguments));
         }
@@ -281,6 +156,26 @@ impl Gateway {
         self.prepare(catalog, target, inner)
     }
 
+    async fn call_builtin(&self, name: &str, arguments: JsonObject) -> Result<String> {
+        let text = |key: &str| arguments.get(key).and_then(|value| value.as_str());
+        match name {
+            "find_tools" => {
+                Ok(find_tools::find(&self.sources.catalog(), text("query").unwrap_or_default()))
+            }
+            "read_output" => {
+                let offset = arguments.get("offset").map_or(Some(0), |offset| offset.as_u64());
+                let offset = offset.context("`offset` must be a whole number from 0")? as usize;
+                let id = text("id").context("give the `id` of the answer")?;
+                self.overflow.read(id, offset, self.toolbox.config().settings.output_limit_bytes)
+            }
+            _ => {
+                // What was called before this must be there for `call_id`, the gate and the list.
+                self.journal.flush().await;
+                Ok(self.feedback.call(arguments).await?.to_string())
+            }
+        }
+    }
+
     async fn forward(
         &self,
         entry: &Entry,
@@ -289,27 +184,63 @@ impl Gateway {
     ) -> CallToolResult {
         let request =
             CallToolRequestParams::new(entry.own_name.clone()).with_arguments(arguments.clone());
-        let cancellation = control.cancellation.clone();
-        let (mut result, release) = match self.worker(&entry.source).await {
-            Ok((worker, release)) => (worker.call(request, control).await, release),
-            Err(error) => (reply::failure(Kind::Upstream, format!("{error:#}")), String::new()),
+        let (worker, release) = match self.sources.worker(&entry.source).await {
+            Ok(serving) => serving,
+            Err(error) => {
+                let mut result = marks::failure(ReplyKind::Upstream, format!("{error:#}"));
+                Box::pin(self.journal.failed(Call::to(entry, None, arguments), &mut result)).await;
+                return result;
+            }
         };
-        if !cancellation.is_cancelled() {
-            self.journal.observe(entry, release, arguments, &mut result);
+        let called = worker.call(request, control).await;
+        if called.result.is_error != Some(true) {
+            self.journal.answered(entry, release, arguments);
+            return called.result;
         }
+        Box::pin(self.explain_failure(Call::to(entry, release, arguments), worker, called)).await
+    }
+
+    async fn explain_failure(
+        &self,
+        call: Call,
+        worker: Arc<Worker>,
+        called: Called,
+    ) -> CallToolResult {
+        let Called { mut result, end } = called;
+        match (end, call.release.clone()) {
+            (CallEnd::Cancelled, None) => return result,
+            (CallEnd::Cancelled, Some(release)) => {
+                blame::replace_after_cancellation(worker);
+                let (toolbox, journal, deadline) =
+                    (self.toolbox.clone(), self.journal.clone(), self.deadline());
+                tokio::spawn(async move {
+                    if call.pure && blame::hangs(&toolbox, &release, &call.case).await {
+                        journal.failed(call, &mut marks::hang(deadline)).await;
+                    }
+                });
+                return result;
+            }
+            (CallEnd::Died { in_company: true }, Some(release))
+                if !blame::crashes_alone(&self.toolbox, &release, &call.case).await =>
+            {
+                return marks::bystander();
+            }
+            (CallEnd::Stuck, _) => return result,
+            _ => {}
+        }
+        self.journal.failed(call, &mut result).await;
         result
     }
 
     /// A name may be unknown only because its pack is not built yet.
-    fn unknown(&self, catalog: &Catalog, name: &str) -> (Kind, String) {
+    fn unknown(&self, catalog: &Catalog, name: &str) -> (ReplyKind, String) {
         let known = catalog.entries().map(|entry| &*entry.served.name);
         let mut message =
             format!("There is no tool named `{}`.{}", shorten(name, 100), suggestion(name, known));
         let settings = &self.toolbox.config().settings;
-        let packs =
-            build::pack_folders(&self.toolbox).into_iter().filter(|pack| settings.is_enabled(pack));
+        let packs = self.toolbox.pack_names().into_iter().filter(|pack| settings.is_enabled(pack));
         let missing = packs
-            .map(|pack| (self.releases.state(&pack), pack))
+            .map(|pack| (Releases::of(&self.toolbox).state(&pack), pack))
             .filter(|(state, _)| state.live.is_none());
         let (broken, building): (Vec<_>, Vec<_>) = missing.partition(|(state, _)| {
             state.problem.is_some() || build::workspace_problem(&self.toolbox).is_some()
@@ -324,10 +255,10 @@ impl Gateway {
             );
         }
         if building.is_empty() {
-            return (Kind::BadInput, message + " `find_tools` shows every tool.");
+            return (ReplyKind::BadInput, message + " `find_tools` shows every tool.");
         }
         (
-            Kind::Upstream,
+            ReplyKind::Upstream,
             format!(
                 "{message} These packs are still being built, so try again shortly: {}.",
                 names(&building)

@@ -38,8 +38,12 @@ impl Handler {
         let failed = |why: String| {
             ErrorData::internal_error(format!("{} failed: {why}", source.name()), None)
         };
-        let (worker, _) =
-            self.gateway.worker(source).await.map_err(|error| failed(format!("{error:#}")))?;
+        let (worker, _) = self
+            .gateway
+            .sources()
+            .worker(source)
+            .await
+            .map_err(|error| failed(format!("{error:#}")))?;
         match tokio::time::timeout(self.gateway.deadline(), request(worker.peer())).await {
             Ok(Ok(answer)) => Ok(answer),
             Ok(Err(ServiceError::McpError(error))) => Err(error),
@@ -57,7 +61,7 @@ struct Changes {
 
 impl Changes {
     fn of(gateway: &Gateway) -> Self {
-        Self { updates: gateway.subscribe(), told: gateway.catalog() }
+        Self { updates: gateway.sources().subscribe(), told: gateway.sources().catalog() }
     }
 
     async fn next(&mut self) -> Option<Vec<ServerNotification>> {
@@ -131,7 +135,7 @@ impl ServerHandler for Handler {
         _: Option<PaginatedRequestParams>,
         _: Context,
     ) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(self.gateway.full_catalog().await.listed()))
+        Ok(ListToolsResult::with_all_items(self.gateway.sources().full_catalog().await.listed()))
     }
 
     async fn call_tool(
@@ -160,7 +164,7 @@ impl ServerHandler for Handler {
         _: Option<PaginatedRequestParams>,
         _: Context,
     ) -> Result<ListResourcesResult, ErrorData> {
-        let catalog = self.gateway.full_catalog().await;
+        let catalog = self.gateway.sources().full_catalog().await;
         Ok(ListResourcesResult::with_all_items(
             catalog.resources.iter().map(|found| found.1.clone()).collect(),
         ))
@@ -171,7 +175,7 @@ impl ServerHandler for Handler {
         _: Option<PaginatedRequestParams>,
         _: Context,
     ) -> Result<ListResourceTemplatesResult, ErrorData> {
-        let catalog = self.gateway.full_catalog().await;
+        let catalog = self.gateway.sources().full_catalog().await;
         Ok(ListResourceTemplatesResult::with_all_items(
             catalog.templates.iter().map(|found| found.1.clone()).collect(),
         ))
@@ -185,7 +189,7 @@ impl ServerHandler for Handler {
         let uri = request.uri;
         let mut answer =
             Err(ErrorData::resource_not_found(format!("There is no resource {uri}."), None));
-        for source in self.gateway.full_catalog().await.sources_of(&uri) {
+        for source in self.gateway.sources().full_catalog().await.sources_of(&uri) {
             let request = ReadResourceRequestParams::new(uri.clone());
             answer = self.ask(&source, async move |peer| peer.read_resource(request).await).await;
             if answer.is_ok() {
@@ -200,7 +204,7 @@ impl ServerHandler for Handler {
         _: Option<PaginatedRequestParams>,
         _: Context,
     ) -> Result<ListPromptsResult, ErrorData> {
-        let catalog = self.gateway.full_catalog().await;
+        let catalog = self.gateway.sources().full_catalog().await;
         Ok(ListPromptsResult::with_all_items(
             catalog.prompts.iter().map(|found| found.2.clone()).collect(),
         ))
@@ -211,7 +215,7 @@ impl ServerHandler for Handler {
         request: GetPromptRequestParams,
         _: Context,
     ) -> Result<GetPromptResponse, ErrorData> {
-        let catalog = self.gateway.full_catalog().await;
+        let catalog = self.gateway.sources().full_catalog().await;
         let found = catalog.prompts.iter().find(|found| found.2.name == request.name);
         let unknown = || {
             ErrorData::invalid_params(format!("There is no prompt named `{}`.", request.name), None)

@@ -3,15 +3,20 @@
 //! It keeps answering while a pack fails to build, crashes or hangs, and it has no way to
 //! approve, resolve or fund an item.
 
-mod builtin;
+mod blame;
 mod catalog;
+mod compat;
 pub mod feedback;
+mod find_tools;
 mod gateway;
 mod handler;
-mod hosts;
 mod journal;
 mod mounts;
+mod sources;
+mod standing;
 pub mod transport;
 
 pub use catalog::{Catalog, Entry};
 pub use gateway::{Gateway, Options};
+pub use sources::Sources;
+pub use standing::Standing;

@@ -7,11 +7,12 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
-use toolmend_runtime::release::Listing;
-use toolmend_runtime::sandbox::{Command, Jail, NETWORK_VARIABLES, Policy};
+use toolmend_core::process::Command;
+use toolmend_runtime::listing::Listing;
 use toolmend_runtime::settings::{Config, MountSettings};
 use toolmend_runtime::worker::Worker;
 use toolmend_runtime::{Toolbox, http};
+use toolmend_sandbox::{Jail, NETWORK_VARIABLES, Policy};
 
 /// `npx` and `uvx` may download the server first.
 const START_PATIENCE: Option<Duration> = Some(Duration::from_secs(90));
@@ -153,8 +154,8 @@ async fn connect(toolbox: &Toolbox, settings: &MountSettings) -> Result<Worker> 
             for (name, value) in &settings.env {
                 command = command.env(name, substitute(&config, value)?);
             }
-            let jail = Jail::start(toolbox, &Policy::trusted()).await?;
-            Worker::start(Arc::new(jail), command, START_PATIENCE).await
+            let jail = Jail::start(&toolbox.surroundings(), &Policy::trusted()).await?;
+            Ok(Worker::start(Arc::new(jail), command, START_PATIENCE).await?)
         }
         (None, Some(url)) => {
             let mut transport = StreamableHttpClientTransportConfig::with_uri(url.as_str());

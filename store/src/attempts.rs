@@ -1,194 +1,104 @@
 //! The attempt log, and the ban on repeats.
 
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use sqlx::SqliteConnection;
+use sqlx::types::Json;
+use toolmend_core::attempt::{Attempt, AttemptResult, Ban, Ending, Starter, Ticket, Unjudged};
+use toolmend_core::item::{Event, Item};
+use toolmend_core::{ItemId, Status};
 
-use crate::journal::start_probation;
-use crate::queue::{load, save};
-use crate::{Error, Item, ItemId, Micros, Outcome, Probation, Result, Status, Store, now};
-
-#[derive(Debug, Clone, sqlx::FromRow)]
-pub struct Attempt {
-    pub id: i64,
-    pub item: ItemId,
-    /// A model's name, or the command that a person ran.
-    pub author: String,
-    pub prior_status: Status,
-    pub started_at: i64,
-    pub finished_at: Option<i64>,
-    /// `None` while it runs.
-    pub outcome: Option<Outcome>,
-    pub approach: String,
-    pub reason: String,
-    pub diff: String,
-    pub test_result: String,
-    pub git_commit: Option<String>,
-    pub receipt: Option<Value>,
-    pub cost: Micros,
-}
-
-/// A running attempt, and the state of the item that it began from.
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-pub struct Ticket {
-    pub item: ItemId,
-    pub attempt: i64,
-    revision: i64,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Ban {
-    pub fingerprint: String,
-    /// The evidence and base that it holds for. Empty means all.
-    pub scope: String,
-}
-
-/// Where an item goes when an attempt ends, unless it was withdrawn or changed meanwhile.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub enum Next {
-    Settle(Status),
-    /// Back to where it was, not to start before this time.
-    Requeue {
-        not_before: i64,
-    },
-    /// Into the queue again after a fix was undone.
-    Reopen,
-}
-
-/// Everything that the end of an attempt records, in one transaction.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Ending {
-    pub outcome: Outcome,
-    pub next: Next,
-    /// Whether it counts toward `max_attempts`.
-    pub counts: bool,
-    pub approach: String,
-    pub reason: String,
-    pub diff: String,
-    pub test_result: String,
-    pub commit: Option<String>,
-    pub receipt: Option<Value>,
-    pub ban: Option<Ban>,
-    pub probations: Vec<Probation>,
-}
-
-impl Ending {
-    pub fn new(outcome: Outcome, reason: impl Into<String>) -> Self {
-        let next = match outcome {
-            Outcome::Resolved => Next::Settle(Status::Resolved),
-            Outcome::Held => Next::Settle(Status::NeedsReview),
-            Outcome::GaveUp | Outcome::OverBudget => Next::Settle(Status::Stalled),
-            Outcome::RolledBack => Next::Reopen,
-            _ => Next::Requeue { not_before: 0 },
-        };
-        Self {
-            outcome,
-            next,
-            counts: !matches!(outcome, Outcome::Interrupted | Outcome::RolledBack),
-            approach: String::new(),
-            reason: reason.into(),
-            diff: String::new(),
-            test_result: String::new(),
-            commit: None,
-            receipt: None,
-            ban: None,
-            probations: Vec::new(),
-        }
-    }
-}
-
-impl Ticket {
-    fn is_current(&self, item: &Item) -> bool {
-        item.status == Status::InProgress && item.revision == self.revision
-    }
-}
+use crate::queue::{apply, load};
+use crate::{Result, Store, now, probation, rows};
 
 macro_rules! select_attempts {
     ($condition:literal) => {
-        concat!(
+        sqlx::query(concat!(
             "SELECT *, (SELECT coalesce(sum(micros), 0) FROM charges
                 WHERE charges.item = attempts.item AND attempt = attempts.id) AS cost
              FROM attempts WHERE ",
             $condition,
             " ORDER BY id"
-        )
+        ))
     };
 }
 
 impl Store {
-    /// Marks an item `in_progress`, provided that it is still as the caller last saw it.
-    pub async fn begin_attempt(&self, seen: &Item, author: &str) -> Result<Ticket> {
+    /// Begins an attempt, provided that the item is still as the caller last saw it.
+    pub async fn begin_attempt(
+        &self,
+        seen: &Item,
+        starter: Starter,
+        author: &str,
+    ) -> Result<Ticket> {
         let mut transaction = self.begin().await?;
-        let mut item = load(&mut transaction, seen.id).await?;
-        if (item.status, item.revision) != (seen.status, seen.revision) {
-            return Err(Error::NotAllowed(format!(
-                "{} changed meanwhile. Look at it again",
-                item.id
-            )));
-        }
-        let insert =
-            "INSERT INTO attempts (item, author, prior_status, started_at) VALUES (?, ?, ?, ?)";
-        let insert = sqlx::query(insert).bind(item.id).bind(author).bind(item.status).bind(now());
-        let attempt = insert.execute(&mut *transaction).await?.last_insert_rowid();
-        item.set_status(Status::InProgress, "");
-        save(&mut transaction, &mut item).await?;
+        let began = Event::AttemptBegan { seen: seen.seen(), starter };
+        let item = apply(&mut transaction, seen.id, began).await?;
+        let attempt = open_entry(&mut transaction, seen, author).await?;
         self.commit(transaction).await?;
-        Ok(Ticket { item: item.id, attempt, revision: item.revision })
+        Ok(Ticket { item: item.id, attempt, revision: item.revision, starter })
     }
 
-    /// False once the item has been withdrawn, rejected or changed.
-    pub async fn is_wanted(&self, ticket: &Ticket) -> Result<bool> {
-        Ok(ticket.is_current(&self.item(ticket.item).await?))
-    }
-
-    /// The point after which a fix cannot be withdrawn. False if it already was.
-    pub async fn begin_landing(&self, ticket: &Ticket) -> Result<bool> {
-        let claim = |item: &mut Item| {
-            item.landing = ticket.is_current(item);
-            Ok(())
-        };
-        Ok(self.change(ticket.item, claim).await?.landing)
+    /// Notes a running attempt's submission, or with `None` that it is not to be judged again.
+    pub async fn set_unjudged(&self, ticket: &Ticket, unjudged: Option<&Unjudged>) -> Result<()> {
+        let update = sqlx::query("UPDATE attempts SET unjudged = ? WHERE id = ?");
+        update.bind(unjudged.map(Json)).bind(ticket.attempt).execute(self.pool().await?).await?;
+        Ok(())
     }
 
     /// Ending an attempt twice changes nothing, so recovery may repeat it.
-    pub async fn end_attempt(&self, ticket: &Ticket, ending: &Ending) -> Result<Item> {
+    pub async fn end_attempt(&self, ticket: &Ticket, result: &AttemptResult) -> Result<Item> {
         let mut transaction = self.begin().await?;
-        let mut item = load(&mut transaction, ticket.item).await?;
-        if let Some(prior) = record(&mut transaction, ticket, ending).await? {
-            item.landing = false;
-            item.attempts_used += i64::from(ending.counts);
-            if ticket.is_current(&item) {
-                advance(&mut item, prior, ending);
-            }
-            save(&mut transaction, &mut item).await?;
+        let Some(prior) = close_entry(&mut transaction, ticket.attempt, result).await? else {
+            return load(&mut transaction, ticket.item).await;
+        };
+        if let Some(ban) = &result.ban {
+            add_ban(&mut transaction, ticket.item, ban, &result.reason).await?;
         }
+        match &result.ending {
+            Ending::Landed(fix) => probation::start(&mut transaction, ticket.item, fix).await?,
+            Ending::RolledBack { .. } => probation::end(&mut transaction, ticket.item).await?,
+            _ => {}
+        }
+        let ended = Event::AttemptEnded { ticket: *ticket, prior, result: result.clone().into() };
+        let item = apply(&mut transaction, ticket.item, ended).await?;
+        self.commit(transaction).await?;
+        Ok(item)
+    }
+
+    /// Applies an event that took no attempt, and logs it like one.
+    pub async fn apply_and_log(
+        &self,
+        seen: &Item,
+        event: Event,
+        author: &str,
+        result: &AttemptResult,
+    ) -> Result<Item> {
+        let mut transaction = self.begin().await?;
+        let item = apply(&mut transaction, seen.id, event).await?;
+        let attempt = open_entry(&mut transaction, seen, author).await?;
+        close_entry(&mut transaction, attempt, result).await?;
         self.commit(transaction).await?;
         Ok(item)
     }
 
     /// Ends the attempts of a process that died. The caller holds the repair lock.
-    pub async fn end_abandoned_attempts(&self) -> Result<()> {
-        for attempt in self.running_attempts().await? {
-            let revision = self.item(attempt.item).await?.revision;
-            let ticket = Ticket { item: attempt.item, attempt: attempt.id, revision };
-            let ending = Ending::new(Outcome::Interrupted, "toolmend stopped during the attempt");
-            self.end_attempt(&ticket, &ending).await?;
+    pub async fn end_abandoned_attempts(&self, result: &AttemptResult) -> Result<()> {
+        for Attempt { id: attempt, item, .. } in self.running_attempts().await? {
+            let revision = self.item(item).await?.revision;
+            let ticket = Ticket { item, attempt, revision, starter: Starter::default() };
+            self.end_attempt(&ticket, result).await?;
         }
         Ok(())
     }
 
     pub async fn running_attempts(&self) -> Result<Vec<Attempt>> {
-        Ok(sqlx::query_as(select_attempts!("outcome IS NULL"))
-            .fetch_all(self.pool().await?)
-            .await?)
+        let query = select_attempts!("outcome IS NULL").try_map(rows::attempt);
+        Ok(query.fetch_all(self.pool().await?).await?)
     }
 
     /// Oldest first.
     pub async fn attempts(&self, id: ItemId) -> Result<Vec<Attempt>> {
-        Ok(sqlx::query_as(select_attempts!("item = ?"))
-            .bind(id)
-            .fetch_all(self.pool().await?)
-            .await?)
+        let query = select_attempts!("item = ?").bind(id.0).try_map(rows::attempt);
+        Ok(query.fetch_all(self.pool().await?).await?)
     }
 
     /// Records a draft that failed before it could reach the gate.
@@ -200,7 +110,7 @@ impl Store {
     pub async fn banned(&self, id: ItemId, ban: &Ban) -> Result<Option<String>> {
         let query =
             "SELECT reason FROM bans WHERE item = ? AND fingerprint = ? AND scope IN (?, '')";
-        let query = sqlx::query_scalar(query).bind(id).bind(&ban.fingerprint).bind(&ban.scope);
+        let query = sqlx::query_scalar(query).bind(id.0).bind(&ban.fingerprint).bind(&ban.scope);
         Ok(query.fetch_optional(self.pool().await?).await?)
     }
 }
@@ -211,62 +121,41 @@ async fn add_ban(
     ban: &Ban,
     reason: &str,
 ) -> Result<()> {
-    let insert = sqlx::query("INSERT OR IGNORE INTO bans VALUES (?, ?, ?, ?)").bind(id);
+    let insert = sqlx::query("INSERT OR IGNORE INTO bans VALUES (?, ?, ?, ?)").bind(id.0);
     insert.bind(&ban.fingerprint).bind(&ban.scope).bind(reason).execute(connection).await?;
     Ok(())
 }
 
+async fn open_entry(connection: &mut SqliteConnection, before: &Item, author: &str) -> Result<i64> {
+    let insert =
+        "INSERT INTO attempts (item, author, prior_status, started_at) VALUES (?, ?, ?, ?)";
+    let insert = sqlx::query(insert).bind(before.id.0).bind(author);
+    let insert = insert.bind(before.status.to_string()).bind(now());
+    Ok(insert.execute(connection).await?.last_insert_rowid())
+}
+
 /// Returns the item's status before the attempt, or `None` if it had ended already.
-async fn record(
+async fn close_entry(
     connection: &mut SqliteConnection,
-    ticket: &Ticket,
-    ending: &Ending,
+    attempt: i64,
+    result: &AttemptResult,
 ) -> Result<Option<Status>> {
-    let prior: Vec<Status> = sqlx::query_scalar(
+    let prior: Vec<String> = sqlx::query_scalar(
         "UPDATE attempts SET finished_at = ?, outcome = ?, approach = ?, reason = ?, diff = ?,
-            test_result = ?, git_commit = ?, receipt = ?
+            test_result = ?, git_commit = ?, receipt = ?, unjudged = iif(?, NULL, unjudged)
          WHERE id = ? AND outcome IS NULL RETURNING prior_status",
     )
     .bind(now())
-    .bind(ending.outcome)
-    .bind(&ending.approach)
-    .bind(&ending.reason)
-    .bind(&ending.diff)
-    .bind(&ending.test_result)
-    .bind(&ending.commit)
-    .bind(&ending.receipt)
-    .bind(ticket.attempt)
-    .fetch_all(&mut *connection)
+    .bind(result.ending.outcome().to_string())
+    .bind(&result.approach)
+    .bind(&result.reason)
+    .bind(&result.diff)
+    .bind(&result.test_result)
+    .bind(&result.commit)
+    .bind(result.receipt.as_ref().map(Json))
+    .bind(result.ending.is_authors())
+    .bind(attempt)
+    .fetch_all(connection)
     .await?;
-    let Some(&prior) = prior.first() else { return Ok(None) };
-
-    if let Some(ban) = &ending.ban {
-        add_ban(connection, ticket.item, ban, &ending.reason).await?;
-    }
-    if ending.outcome == Outcome::RolledBack {
-        let end = sqlx::query("DELETE FROM probations WHERE item = ?");
-        end.bind(ticket.item).execute(&mut *connection).await?;
-    }
-    for probation in &ending.probations {
-        start_probation(connection, probation).await?;
-    }
-    Ok(Some(prior))
-}
-
-fn advance(item: &mut Item, prior: Status, ending: &Ending) {
-    match ending.next {
-        Next::Settle(status) => item.set_status(status, &ending.reason),
-        Next::Requeue { not_before } => {
-            item.set_status(prior, &ending.reason);
-            item.not_before = not_before;
-        }
-        Next::Reopen => {
-            item.reopened_at = Some(now());
-            item.approved = false;
-            item.set_status(Status::Reopened, &ending.reason);
-        }
-    }
-    if ending.outcome == Outcome::Resolved {
-        item.resolution_notes.clone_from(&ending.approach);
-    }
+    Ok(prior.first().map(|status| rows::parse(status)).transpose()?)
 }

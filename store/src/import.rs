@@ -1,7 +1,11 @@
 //! Items that were first kept elsewhere. They wait for a person, whatever their kind.
 
-use crate::queue::{add_keys, insert, save, with_key};
-use crate::{ItemId, Outcome, Report, Result, Status, Store};
+use toolmend_core::evidence::Report;
+use toolmend_core::item::{Event, Item};
+use toolmend_core::{Outcome, Status};
+
+use crate::queue::{Among, add_keys, apply, insert, with_key};
+use crate::{Result, Store};
 
 pub struct ImportedItem {
     /// The same every time that this item is imported.
@@ -24,22 +28,22 @@ pub struct ImportedAttempt {
 }
 
 impl Store {
-    /// Adds all of them or none. Each gets its new id, or `None` if it was here already.
-    pub async fn import(&self, items: &[ImportedItem]) -> Result<Vec<Option<ItemId>>> {
+    /// Adds all of them or none. Each is returned as it is stored, or as `None` if it was here already.
+    pub async fn import(&self, items: &[ImportedItem]) -> Result<Vec<Option<Item>>> {
         let mut transaction = self.begin().await?;
-        let mut ids = Vec::new();
+        let mut stored = Vec::new();
         for imported in items {
             let key = format!("import:{}", imported.identity);
-            if with_key(&mut transaction, &key, false).await?.is_some() {
-                ids.push(None);
+            if with_key(&mut transaction, &key, Among::All).await?.is_some() {
+                stored.push(None);
                 continue;
             }
-            let mut item = insert(&mut transaction, &imported.report).await?;
-            item.status = imported.status;
-            item.resolution_notes.clone_from(&imported.resolution_notes);
-            save(&mut transaction, &mut item).await?;
+            let id = insert(&mut transaction, &imported.report).await?.id;
+            let (status, resolution_notes) = (imported.status, imported.resolution_notes.clone());
+            let item =
+                apply(&mut transaction, id, Event::Imported { status, resolution_notes }).await?;
             let dates = sqlx::query("UPDATE items SET created_at = ?, updated_at = ? WHERE id = ?");
-            let dates = dates.bind(imported.created_at).bind(imported.updated_at).bind(item.id);
+            let dates = dates.bind(imported.created_at).bind(imported.updated_at).bind(item.id.0);
             dates.execute(&mut *transaction).await?;
             add_keys(&mut transaction, item.id, &[key, imported.report.title_key()]).await?;
             for attempt in &imported.attempts {
@@ -48,19 +52,19 @@ impl Store {
                         outcome, approach, reason, test_result)
                      VALUES (?, 'import', 'open', ?, ?, ?, ?, ?, ?)",
                 )
-                .bind(item.id)
+                .bind(item.id.0)
                 .bind(attempt.started_at)
                 .bind(attempt.finished_at)
-                .bind(attempt.outcome)
+                .bind(attempt.outcome.to_string())
                 .bind(&attempt.approach)
                 .bind(&attempt.reason)
                 .bind(&attempt.test_result)
                 .execute(&mut *transaction)
                 .await?;
             }
-            ids.push(Some(item.id));
+            stored.push(Some(item));
         }
         self.commit(transaction).await?;
-        Ok(ids)
+        Ok(stored)
     }
 }

@@ -1,32 +1,37 @@
 //! The feedback queue, the attempt log, the ledger and the journal, in one SQLite file.
 //!
-//! Every change is one transaction, on disk before its method returns. The rules of who may
-//! move an item where are plain functions in [`Item`].
+//! Every change is one transaction, on disk before its method returns. The store decides no
+//! transition: it gives each event to [`Item::apply`](toolmend_core::item::Item::apply).
 
 mod attempts;
+mod file;
 mod import;
-mod item;
 mod journal;
 mod ledger;
+mod probation;
+mod prune;
 mod queue;
-mod vocabulary;
+mod rows;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use sqlx::migrate::MigrateError;
-use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
 use sqlx::{Sqlite, SqlitePool, Transaction};
 use tokio::sync::{Notify, OnceCell};
+use toolmend_core::ItemId;
+use toolmend_core::fault::Fault;
+use toolmend_core::item::Denied;
 
-pub use self::attempts::{Attempt, Ban, Ending, Next, Ticket};
+use self::file::OpenFile;
 pub use self::import::{ImportedAttempt, ImportedItem};
-pub use self::item::Item;
-pub use self::journal::{JournalEntry, Probation, Suspect};
-pub use self::ledger::{Allowance, Charge, Micros, Reservation};
-pub use self::queue::{Filed, Note, Report};
-pub use self::vocabulary::{ItemId, Kind, Origin, Outcome, Status};
+pub use self::journal::JournalEntry;
+pub use self::ledger::{Charge, Spender, next_midnight};
+pub use self::probation::Suspect;
+pub use self::prune::OldCommit;
+pub use self::queue::{Filed, Note};
+
+const DAY: i64 = 86_400;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -34,13 +39,11 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub enum Error {
     #[error("there is no item {0}. List the items to see their ids")]
     Unknown(ItemId),
-    /// The request is against the rules; the message says what to do instead.
-    #[error("{0}")]
-    NotAllowed(String),
-    #[error("{} was written by a newer toolmend. Upgrade toolmend to open it", .0.display())]
-    Newer(PathBuf),
-    #[error("cannot open the feedback store {}: {}", .0.display(), .1)]
-    Open(PathBuf, String),
+    #[error(transparent)]
+    Denied(#[from] Denied),
+    /// The file cannot be used, for a reason that names its remedy.
+    #[error(transparent)]
+    Unusable(#[from] Fault),
     #[error("the feedback store failed, and nothing was changed: {0}")]
     Database(String),
 }
@@ -51,23 +54,34 @@ impl From<sqlx::Error> for Error {
     }
 }
 
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Unusable(fault) => fault,
+            other => Self::unforeseen(other),
+        }
+    }
+}
+
 /// Cheap to clone. The file is created and migrated on first use.
 #[derive(Clone)]
 pub struct Store(Arc<Shared>);
 
 struct Shared {
     path: PathBuf,
-    pool: OnceCell<SqlitePool>,
+    file: OnceCell<OpenFile>,
     changed: Notify,
 }
 
 impl Store {
     pub fn at(path: &Path) -> Self {
-        Self(Arc::new(Shared {
-            path: path.to_owned(),
-            pool: OnceCell::new(),
-            changed: Notify::new(),
-        }))
+        let (file, changed) = (OnceCell::new(), Notify::new());
+        Self(Arc::new(Shared { path: path.to_owned(), file, changed }))
+    }
+
+    /// Whether anything was ever stored. Asking creates nothing.
+    pub fn exists(&self) -> bool {
+        self.0.file.initialized() || self.0.path.exists()
     }
 
     /// Waits until this process changes an item, or for `at_most`: another process may have.
@@ -75,13 +89,15 @@ impl Store {
         let _ = tokio::time::timeout(at_most, self.0.changed.notified()).await;
     }
 
-    /// SQLite's own verdict on the file: "ok", or what is damaged.
-    pub async fn integrity(&self) -> Result<String> {
-        Ok(sqlx::query_scalar("PRAGMA integrity_check").fetch_one(self.pool().await?).await?)
+    /// What SQLite finds damaged in the file, if anything.
+    pub async fn damage(&self) -> Result<Option<String>> {
+        let check = sqlx::query_scalar::<_, String>("PRAGMA integrity_check");
+        Ok(Some(check.fetch_one(self.pool().await?).await?).filter(|verdict| verdict != "ok"))
     }
 
     async fn pool(&self) -> Result<&SqlitePool> {
-        self.0.pool.get_or_try_init(|| Box::pin(open(&self.0.path))).await
+        let path = &self.0.path;
+        Ok(self.0.file.get_or_try_init(|| Box::pin(OpenFile::at(path))).await?.pool(path)?)
     }
 
     /// Takes the write lock at once, so that what is read inside still holds at the commit.
@@ -92,32 +108,8 @@ impl Store {
     async fn commit(&self, transaction: Transaction<'static, Sqlite>) -> Result<()> {
         transaction.commit().await?;
         self.0.changed.notify_waiters();
-        Ok(())
-    }
-}
-
-async fn open(path: &Path) -> Result<SqlitePool> {
-    let failed = |error: &dyn std::fmt::Display| Error::Open(path.to_owned(), error.to_string());
-    // SQLite has no lock that spans switching to WAL and migrating.
-    let lock_path = path.with_extension("lock");
-    let lock = tokio::task::spawn_blocking(move || {
-        let file = std::fs::File::create(lock_path)?;
-        file.lock().map(|()| file)
-    });
-    let _lock = lock.await.map_err(|error| failed(&error))?.map_err(|error| failed(&error))?;
-
-    let options = SqliteConnectOptions::new()
-        .filename(path)
-        .create_if_missing(true)
-        .journal_mode(SqliteJournalMode::Wal)
-        .synchronous(SqliteSynchronous::Full)
-        .busy_timeout(Duration::from_secs(20));
-    let pool = SqlitePoolOptions::new().max_connections(3).test_before_acquire(false);
-    let pool = pool.connect_with(options).await.map_err(|error| failed(&error))?;
-    match sqlx::migrate!("../migrations").run(&pool).await {
-        Ok(()) => Ok(pool),
-        Err(MigrateError::VersionMissing(_)) => Err(Error::Newer(path.to_owned())),
-        Err(error) => Err(failed(&error)),
+        // What went into a file that was deleted meanwhile must not be acknowledged.
+        self.pool().await.map(drop)
     }
 }
 

@@ -1,27 +1,14 @@
-//! Filing, finding and changing items.
+//! Filing and finding items, and applying events to them.
 
-use serde_json::Value;
 use sqlx::SqliteConnection;
+use sqlx::types::Json;
+use toolmend_core::evidence::Report;
+use toolmend_core::item::{Applied, Event, Item};
+use toolmend_core::{ItemId, Status};
 
-use crate::{Error, Item, ItemId, Kind, Origin, Result, Status, Store, now};
+use crate::{Error, Result, Store, now, rows};
 
 const KEPT_NOTES: i64 = 50;
-
-#[derive(Debug, Clone)]
-pub struct Report {
-    pub kind: Kind,
-    pub origin: Origin,
-    pub title: String,
-    pub description: String,
-    pub context: String,
-    pub evidence: Option<Value>,
-    /// Whether the evidence says more than "it should not crash".
-    pub states_answer: bool,
-    /// Equal for reports of the same call, or of the same defect.
-    pub keys: Vec<String>,
-    /// Why the fixer can do nothing about it. Such an item stalls at once.
-    pub beyond_repair: Option<String>,
-}
 
 pub struct Filed {
     pub item: Item,
@@ -34,33 +21,36 @@ pub struct Note {
     pub text: String,
 }
 
-impl Report {
-    pub(crate) fn title_key(&self) -> String {
-        let words: Vec<_> = self.title.split_whitespace().map(str::to_lowercase).collect();
-        format!("title:{}", words.join(" "))
-    }
-}
-
 impl Store {
     /// Creates an item, or joins the earlier one that this report duplicates.
     pub async fn file(&self, report: &Report) -> Result<Filed> {
         let mut transaction = self.begin().await?;
         let earlier = find_duplicate(&mut transaction, report).await?;
         let duplicate = earlier.is_some();
-        let mut item = match earlier {
-            Some(earlier) => join(&mut transaction, earlier, report).await?,
+        let item = match earlier {
+            Some(id) => apply(&mut transaction, id, Event::ReportedAgain(report.clone())).await?,
             None => insert(&mut transaction, report).await?,
         };
-        item.stall_if(report.beyond_repair.as_deref());
-        save(&mut transaction, &mut item).await?;
-        add_keys(
-            &mut transaction,
-            item.id,
-            &[report.keys.clone(), vec![report.title_key()]].concat(),
-        )
-        .await?;
+        let keys = [report.keys.clone(), vec![report.title_key()]].concat();
+        add_keys(&mut transaction, item.id, &keys).await?;
         self.commit(transaction).await?;
         Ok(Filed { item, duplicate })
+    }
+
+    pub async fn apply(&self, id: ItemId, event: Event) -> Result<Item> {
+        self.apply_all(id, vec![event], &[]).await
+    }
+
+    /// Applies all the events or none, and makes later reports with these keys duplicates.
+    pub async fn apply_all(&self, id: ItemId, events: Vec<Event>, keys: &[String]) -> Result<Item> {
+        let mut transaction = self.begin().await?;
+        let mut item = load(&mut transaction, id).await?;
+        for event in events {
+            item = apply(&mut transaction, id, event).await?;
+        }
+        add_keys(&mut transaction, id, keys).await?;
+        self.commit(transaction).await?;
+        Ok(item)
     }
 
     pub async fn item(&self, id: ItemId) -> Result<Item> {
@@ -71,113 +61,102 @@ impl Store {
     pub async fn items(&self, status: Option<Status>, limit: i64) -> Result<Vec<Item>> {
         let query = match status {
             Some(status) => {
-                sqlx::query_as("SELECT * FROM items WHERE status = ? ORDER BY id DESC LIMIT ?")
-                    .bind(status)
+                sqlx::query("SELECT * FROM items WHERE status = ? ORDER BY id DESC LIMIT ?")
+                    .bind(status.to_string())
             }
-            None => sqlx::query_as("SELECT * FROM items ORDER BY id DESC LIMIT ?"),
+            None => sqlx::query("SELECT * FROM items ORDER BY id DESC LIMIT ?"),
         };
-        Ok(query.bind(limit).fetch_all(self.pool().await?).await?)
+        Ok(query.bind(limit).try_map(rows::item).fetch_all(self.pool().await?).await?)
     }
 
     /// All that are neither resolved nor rejected, oldest first.
     pub async fn unfinished(&self) -> Result<Vec<Item>> {
         let query =
             "SELECT * FROM items WHERE status IN (SELECT value FROM json_each(?)) ORDER BY id";
-        let statuses = sqlx::types::Json(Status::UNFINISHED);
-        Ok(sqlx::query_as(query).bind(statuses).fetch_all(self.pool().await?).await?)
+        let query = sqlx::query(query).bind(Json(Status::UNFINISHED));
+        Ok(query.try_map(rows::item).fetch_all(self.pool().await?).await?)
+    }
+
+    /// Those that a fix has resolved at some time, oldest first.
+    pub async fn fixed(&self, status: Option<Status>) -> Result<Vec<Item>> {
+        let query = "SELECT * FROM items INDEXED BY items_with_a_fix
+            WHERE fix IS NOT NULL AND status = coalesce(?, status) ORDER BY id";
+        let query = sqlx::query(query).bind(status.map(|status| status.to_string()));
+        Ok(query.try_map(rows::item).fetch_all(self.pool().await?).await?)
     }
 
     /// The oldest item that the fixer may start now.
     pub async fn next_ready(&self) -> Result<Option<Item>> {
-        let query = "SELECT * FROM items WHERE status IN ('open', 'reopened', 'approved')
-            AND not_before <= ? AND (approved OR (kind = 'bug' AND origin != 'import'))
-            ORDER BY id LIMIT 1";
-        Ok(sqlx::query_as(query).bind(now()).fetch_optional(self.pool().await?).await?)
+        let mut after = 0;
+        loop {
+            let query = "SELECT * FROM items WHERE status IN (SELECT value FROM json_each(?))
+                AND id > ? AND not_before <= ? AND NOT needs_approval ORDER BY id LIMIT 1";
+            let query = sqlx::query(query).bind(Json(Status::QUEUED)).bind(after).bind(now());
+            match query.try_map(rows::item).fetch_optional(self.pool().await?).await? {
+                Some(item) if !item.is_ready(now()) => {
+                    after = item.id.0;
+                    // Its row is from format 1, and lacks the copy of `needs_approval`.
+                    self.apply(item.id, Event::SettingsChanged).await?;
+                }
+                found => return Ok(found),
+            }
+        }
     }
 
-    /// Applies one of [`Item`]'s rules in a transaction.
-    pub async fn change(
-        &self,
-        id: ItemId,
-        rule: impl FnOnce(&mut Item) -> Result<()>,
-    ) -> Result<Item> {
-        let mut transaction = self.begin().await?;
-        let mut item = load(&mut transaction, id).await?;
-        rule(&mut item)?;
-        save(&mut transaction, &mut item).await?;
-        self.commit(transaction).await?;
-        Ok(item)
-    }
-
-    /// Makes later reports with these keys duplicates of an item.
-    pub async fn add_keys(&self, id: ItemId, keys: &[String]) -> Result<()> {
-        add_keys(&mut *self.pool().await?.acquire().await?, id, keys).await
-    }
-
-    /// Lets delayed items start again, as after a change of settings.
-    pub async fn clear_delays(&self) -> Result<()> {
-        let query = "UPDATE items SET not_before = 0
-            WHERE status IN ('open', 'reopened', 'approved') AND not_before > 0";
-        sqlx::query(query).execute(self.pool().await?).await?;
+    /// Tells each delayed item that the settings have changed.
+    pub async fn settings_changed(&self) -> Result<()> {
+        let query = sqlx::query_scalar("SELECT id FROM items WHERE not_before > ?").bind(now());
+        for id in query.fetch_all(self.pool().await?).await? {
+            self.apply(ItemId(id), Event::SettingsChanged).await?;
+        }
         Ok(())
     }
 
     pub async fn notes(&self, id: ItemId) -> Result<Vec<Note>> {
         let query = "SELECT at, text FROM notes WHERE item = ? ORDER BY id";
-        Ok(sqlx::query_as(query).bind(id).fetch_all(self.pool().await?).await?)
+        Ok(sqlx::query_as(query).bind(id.0).fetch_all(self.pool().await?).await?)
     }
 }
 
 pub(crate) async fn load(connection: &mut SqliteConnection, id: ItemId) -> Result<Item> {
-    let query = sqlx::query_as("SELECT * FROM items WHERE id = ?").bind(id);
+    let query = sqlx::query("SELECT * FROM items WHERE id = ?").bind(id.0).try_map(rows::item);
     query.fetch_optional(connection).await?.ok_or(Error::Unknown(id))
 }
 
-pub(crate) async fn save(connection: &mut SqliteConnection, item: &mut Item) -> Result<()> {
-    item.updated_at = now();
-    sqlx::query(
-        "UPDATE items SET description = ?, evidence = ?, status = ?, reason = ?,
-            resolution_notes = ?, reports = ?, approved = ?, rejected_by_person = ?, revision = ?,
-            landing = ?, extra_micros = ?, attempts_used = ?, not_before = ?, reopened_at = ?,
-            updated_at = ?
-         WHERE id = ?",
-    )
-    .bind(&item.description)
-    .bind(&item.evidence)
-    .bind(item.status)
-    .bind(&item.reason)
-    .bind(&item.resolution_notes)
-    .bind(item.reports)
-    .bind(item.approved)
-    .bind(item.rejected_by_person)
-    .bind(item.revision)
-    .bind(item.landing)
-    .bind(item.extra_micros)
-    .bind(item.attempts_used)
-    .bind(item.not_before)
-    .bind(item.reopened_at)
-    .bind(item.updated_at)
-    .bind(item.id)
-    .execute(connection)
-    .await?;
-    Ok(())
+/// The one way in which a stored item changes.
+pub(crate) async fn apply(
+    connection: &mut SqliteConnection,
+    id: ItemId,
+    event: Event,
+) -> Result<Item> {
+    let Applied { item, notes } = load(connection, id).await?.apply(event, now())?;
+    rows::save(connection, &item).await?;
+    for note in notes {
+        let insert = sqlx::query("INSERT INTO notes (item, at, text) VALUES (?, ?, ?)");
+        insert.bind(id.0).bind(now()).bind(note.trim()).execute(&mut *connection).await?;
+        let trim = "DELETE FROM notes WHERE id IN
+            (SELECT id FROM notes WHERE item = ? ORDER BY id DESC LIMIT -1 OFFSET ?)";
+        sqlx::query(trim).bind(id.0).bind(KEPT_NOTES).execute(&mut *connection).await?;
+    }
+    Ok(item)
 }
 
 pub(crate) async fn insert(connection: &mut SqliteConnection, report: &Report) -> Result<Item> {
+    let (uuid, now) = (uuid::Uuid::new_v4().to_string(), now());
     let query = sqlx::query(
-        "INSERT INTO items (uuid, kind, origin, title, description, context, evidence, created_at, updated_at)
-         VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?8)",
+        "INSERT INTO items (uuid, kind, origin, title, description, context, created_at, updated_at)
+         VALUES (?1, ?2, ?3, ?4, '', ?5, ?6, ?6)",
     )
-    .bind(uuid::Uuid::new_v4().to_string())
-    .bind(report.kind)
-    .bind(report.origin)
+    .bind(&uuid)
+    .bind(report.kind.to_string())
+    .bind(report.origin.to_string())
     .bind(&report.title)
-    .bind(&report.description)
     .bind(&report.context)
-    .bind(&report.evidence)
-    .bind(now());
+    .bind(now);
     let id = ItemId(query.execute(&mut *connection).await?.last_insert_rowid());
-    load(connection, id).await
+    let item = Item::new(id, uuid, report, now);
+    rows::save(connection, &item).await?;
+    Ok(item)
 }
 
 pub(crate) async fn add_keys(
@@ -187,53 +166,46 @@ pub(crate) async fn add_keys(
 ) -> Result<()> {
     for key in keys {
         let query = sqlx::query("INSERT OR IGNORE INTO item_keys (key, item) VALUES (?, ?)");
-        query.bind(key).bind(id).execute(&mut *connection).await?;
+        query.bind(key).bind(id.0).execute(&mut *connection).await?;
     }
     Ok(())
 }
 
-/// The oldest item with this key; with `bare`, only among those that lack evidence.
+/// Which of the items with a key count.
+#[derive(Clone, Copy)]
+pub(crate) enum Among<'a> {
+    All,
+    WithoutEvidence,
+    /// Those about this pack, or about none.
+    Pack(Option<&'a str>),
+}
+
+/// The oldest item with this key.
 pub(crate) async fn with_key(
     connection: &mut SqliteConnection,
     key: &str,
-    bare: bool,
-) -> Result<Option<Item>> {
-    let query = "SELECT items.* FROM item_keys JOIN items ON items.id = item
-        WHERE key = ? AND (NOT ? OR evidence IS NULL) ORDER BY item LIMIT 1";
-    Ok(sqlx::query_as(query).bind(key).bind(bare).fetch_optional(connection).await?)
+    among: Among<'_>,
+) -> Result<Option<ItemId>> {
+    let query = "SELECT item FROM item_keys JOIN items ON items.id = item
+        WHERE key = ?1 AND (NOT ?2 OR evidence IS NULL) AND coalesce(pack = ?3, TRUE)
+        ORDER BY item LIMIT 1";
+    let pack = if let Among::Pack(pack) = among { pack } else { None };
+    let query = sqlx::query_scalar(query).bind(key);
+    let query = query.bind(matches!(among, Among::WithoutEvidence)).bind(pack);
+    Ok(query.fetch_optional(connection).await?.map(ItemId))
 }
 
 async fn find_duplicate(
     connection: &mut SqliteConnection,
     report: &Report,
-) -> Result<Option<Item>> {
-    for key in &report.keys {
-        if let Some(item) = with_key(connection, key, false).await? {
-            return Ok(Some(item));
+) -> Result<Option<ItemId>> {
+    let same_pack = Among::Pack(report.evidence.as_ref().and_then(|evidence| evidence.pack()));
+    for key in report.keys.iter().chain(&report.packless_keys) {
+        if let Some(id) = with_key(connection, key, same_pack).await? {
+            return Ok(Some(id));
         }
     }
     // Two different calls are two bugs, whatever their titles.
-    with_key(connection, &report.title_key(), report.evidence.is_some()).await
-}
-
-async fn join(connection: &mut SqliteConnection, mut item: Item, report: &Report) -> Result<Item> {
-    item.reports += 1;
-    let closed = matches!(item.status, Status::Resolved | Status::Rejected);
-    let reopens = closed && !item.rejected_by_person;
-    if reopens {
-        item.reopen("reported again")?;
-    }
-    let knows_more = item.is_queued() && (report.states_answer || item.evidence.is_none());
-    if reopens || knows_more {
-        item.amend(None, report.evidence.clone())?;
-    }
-    if report.origin != Origin::Defect {
-        let note = format!("Reported again: {}\n{}", report.title, report.description);
-        let insert = sqlx::query("INSERT INTO notes (item, at, text) VALUES (?, ?, ?)");
-        insert.bind(item.id).bind(now()).bind(note.trim()).execute(&mut *connection).await?;
-        let trim = "DELETE FROM notes WHERE id IN
-            (SELECT id FROM notes WHERE item = ? ORDER BY id DESC LIMIT -1 OFFSET ?)";
-        sqlx::query(trim).bind(item.id).bind(KEPT_NOTES).execute(connection).await?;
-    }
-    Ok(item)
+    let among = if report.evidence.is_some() { Among::WithoutEvidence } else { Among::All };
+    with_key(connection, &report.title_key(), among).await
 }

@@ -1,6 +1,14 @@
 use std::collections::BTreeMap;
 
 use serde_json::json;
+use toolmend_core::attempt::{AttemptResult, Ban, Ending, Starter, Ticket};
+use toolmend_core::case::Case;
+use toolmend_core::evidence::{Evidence, Owner, Report};
+use toolmend_core::fix::Fix;
+use toolmend_core::item::Event;
+use toolmend_core::money::{Allowance, Micros, Shortfall};
+use toolmend_core::receipt::Swap;
+use toolmend_core::{ItemKind, Origin, Status};
 
 use crate::*;
 
@@ -10,29 +18,53 @@ fn store() -> (tempfile::TempDir, Store) {
     (folder, store)
 }
 
-fn report(kind: Kind, title: &str, call: Option<&str>) -> Report {
-    Report {
-        kind,
-        origin: Origin::Agent,
-        title: title.into(),
-        description: "details".into(),
-        context: String::new(),
-        evidence: call.map(|call| json!({"tool": call})),
-        beyond_repair: None,
-        states_answer: call.is_some(),
-        keys: call.map(str::to_owned).into_iter().collect(),
+fn call(tool: &str) -> Case {
+    Case { tool: tool.into(), expected: Some("4".into()), ..Case::default() }
+}
+
+fn bug(title: &str, tool: Option<&str>) -> Report {
+    let report = Report::new(ItemKind::Bug, Origin::Agent, title.into());
+    match tool {
+        Some(tool) => {
+            report.with_evidence(Evidence::new(Owner::Pack("p".into()), call(tool)), None)
+        }
+        None => report,
     }
 }
 
-async fn attempt(store: &Store, item: &Item, outcome: Outcome) -> Item {
-    let ticket = store.begin_attempt(item, "test").await.unwrap();
-    store.end_attempt(&ticket, &Ending::new(outcome, "because")).await.unwrap()
+async fn begin(store: &Store, title: &str) -> Ticket {
+    let item = store.file(&bug(title, Some(title))).await.unwrap().item;
+    store.begin_attempt(&item, Starter::Patch, "test").await.unwrap()
+}
+
+fn landed() -> AttemptResult {
+    let swap = Swap {
+        pack: "p".into(),
+        key: Some("new".into()),
+        predecessor: Some("old".into()),
+        sha256: None,
+    };
+    AttemptResult::new(Ending::Landed(Fix { commit: None, swaps: vec![swap] }), "fixed")
+}
+
+fn entry(id: &str) -> JournalEntry {
+    let (pack, release, tool) = ("p".into(), "r".into(), "t".into());
+    JournalEntry {
+        id: id.into(),
+        pack,
+        release,
+        tool,
+        pure: true,
+        call: call(id),
+        failure: None,
+        cause: None,
+    }
 }
 
 #[tokio::test]
 async fn duplicates_go_by_call_and_only_without_evidence_by_title() {
     let (_folder, store) = store();
-    for (title, call, id) in [
+    for (title, tool, id) in [
         ("Wrong  Sum", Some("a"), 1),
         ("other words", Some("a"), 1),
         ("Wrong Sum", Some("b"), 2),
@@ -40,87 +72,134 @@ async fn duplicates_go_by_call_and_only_without_evidence_by_title() {
         ("prose", None, 3),
         ("Prose", Some("c"), 3),
     ] {
-        let filed = store.file(&report(Kind::Bug, title, call)).await.unwrap();
-        assert_eq!(filed.item.id, ItemId(id), "{title}");
+        assert_eq!(store.file(&bug(title, tool)).await.unwrap().item.id, ItemId(id), "{title}");
     }
-    assert_eq!(store.item(ItemId(3)).await.unwrap().evidence, Some(json!({"tool": "c"})));
+    assert_eq!(store.item(ItemId(3)).await.unwrap().evidence.unwrap().call, call("c"));
+    assert_eq!(store.notes(ItemId(1)).await.unwrap().len(), 2);
 }
 
 #[tokio::test]
-async fn a_duplicate_reopens_the_resolved_but_not_the_stalled_or_rejected() {
+async fn an_item_is_read_back_as_its_events_left_it() {
     let (_folder, store) = store();
-    let bug = report(Kind::Bug, "bug", Some("a"));
-    attempt(&store, &store.file(&bug).await.unwrap().item, Outcome::Resolved).await;
-    let item = store.file(&bug).await.unwrap().item;
-    assert_eq!((item.status, item.attempts_used), (Status::Reopened, 1));
-
-    attempt(&store, &item, Outcome::GaveUp).await;
-    assert_eq!(store.file(&bug).await.unwrap().item.status, Status::Stalled);
-    store.change(item.id, |item| item.reject("no")).await.unwrap();
-    assert_eq!(store.file(&bug).await.unwrap().item.status, Status::Rejected);
-    assert!(store.change(item.id, |item| item.reopen("please")).await.is_err());
-    assert_eq!(store.notes(item.id).await.unwrap().len(), 3);
+    let ticket = begin(&store, "a").await;
+    store.end_attempt(&ticket, &landed()).await.unwrap();
+    let item =
+        store.apply(ticket.item, Event::ReportedAgain(bug("again", Some("b")))).await.unwrap();
+    assert!(item.fix.is_some() && item.evidence.as_ref().unwrap().more == [call("b")]);
+    assert_eq!(store.next_ready().await.unwrap(), Some(item));
 }
 
 #[tokio::test]
-async fn editing_a_feature_clears_its_approval_and_stops_its_landing() {
+async fn events_that_are_applied_together_are_denied_together() {
     let (_folder, store) = store();
-    let id = store.file(&report(Kind::Feature, "new", None)).await.unwrap().item.id;
-    assert!(store.next_ready().await.unwrap().is_none());
-    store.change(id, Item::approve).await.unwrap();
-    let ticket =
-        store.begin_attempt(&store.next_ready().await.unwrap().unwrap(), "m").await.unwrap();
-
-    store.change(id, |item| item.amend(Some("and more"), None)).await.unwrap();
-    assert!(!store.begin_landing(&ticket).await.unwrap());
-    let item = store.end_attempt(&ticket, &Ending::new(Outcome::Interrupted, "")).await.unwrap();
-    assert_eq!(item.status, Status::Open);
-    assert!(store.next_ready().await.unwrap().is_none());
-}
-
-#[tokio::test]
-async fn a_withdrawal_wins_only_before_the_landing_begins() {
-    let (_folder, store) = store();
-    let item = store.file(&report(Kind::Bug, "bug", None)).await.unwrap().item;
-    let ticket = store.begin_attempt(&item, "m").await.unwrap();
-    assert!(store.begin_landing(&ticket).await.unwrap());
-    assert!(store.change(item.id, Item::withdraw).await.is_err());
+    let ticket = begin(&store, "a").await;
+    let before = store.apply(ticket.item, Event::LandingBegan { ticket }).await.unwrap();
+    let detail = Event::Amended { description: Some("more".into()), evidence: None, notes: None };
+    assert!(store.apply_all(ticket.item, vec![detail, Event::Withdrawn], &[]).await.is_err());
+    assert_eq!(store.item(ticket.item).await.unwrap(), before);
 }
 
 #[tokio::test]
 async fn reservations_never_pass_either_limit() {
     let (_folder, store) = store();
-    let item = store.file(&report(Kind::Bug, "bug", None)).await.unwrap().item;
-    let ticket = store.begin_attempt(&item, "m").await.unwrap();
-    let reserve = |item, daily| {
-        let allowance = Allowance { item: Micros(item), daily: Micros(daily) };
-        store.reserve(&ticket, allowance, Micros(10), Micros(60))
+    let ticket = begin(&store, "a").await;
+    let reserve = async |own, daily| {
+        let allowance = Allowance { own: Micros(own), daily: Micros(daily) };
+        store.reserve(Spender::Attempt(ticket), allowance, Micros(10)..=Micros(60)).await.unwrap()
     };
-    let Ok(Reservation::Granted(first)) = reserve(100, 1000).await else { panic!() };
-    let Ok(Reservation::Granted(second)) = reserve(100, 1000).await else { panic!() };
+    let (first, second) = (reserve(100, 1000).await.unwrap(), reserve(100, 1000).await.unwrap());
     assert_eq!((first.amount, second.amount), (Micros(60), Micros(40)));
-    assert!(matches!(reserve(100, 1000).await, Ok(Reservation::ItemSpent { .. })));
+    assert!(matches!(reserve(100, 1000).await, Err(Shortfall::Own { .. })));
     store.settle(first, Micros(5)).await.unwrap();
-    assert!(matches!(reserve(100, 50).await, Ok(Reservation::DailySpent { .. })));
-    assert_eq!(store.attempts(item.id).await.unwrap()[0].cost, Micros(45));
+    assert!(matches!(reserve(100, 50).await, Err(Shortfall::Daily { .. })));
+    assert_eq!(store.attempts(ticket.item).await.unwrap()[0].cost, Micros(45));
+}
+
+#[tokio::test]
+async fn chats_that_ask_at_once_share_the_days_cap() {
+    let (_folder, store) = store();
+    let allowance = Allowance { own: Micros(1000), daily: Micros(100) };
+    let chat =
+        || store.reserve(Spender::Other { spent: Micros(0) }, allowance, Micros(10)..=Micros(60));
+    let _ = tokio::try_join!(chat(), chat(), chat()).unwrap();
+    assert_eq!(store.spent_today().await.unwrap(), Micros(100));
 }
 
 #[tokio::test]
 async fn the_journal_is_bounded() {
     let (_folder, store) = store();
     let entry = |n: i32| JournalEntry {
-        id: n.to_string(),
-        pack: "p".into(),
-        release: "r".into(),
-        tool: "t".into(),
-        pure: true,
-        call: json!({"n": n}),
         failure: (n % 2 == 0).then(|| "failed".into()),
-        cause: None,
+        ..entry(&n.to_string())
     };
     store.journal(&(0..2400).map(entry).collect::<Vec<_>>(), &BTreeMap::new()).await.unwrap();
-    assert_eq!(store.replayable_calls("p").await.unwrap().len(), 1000 + 100);
+    assert_eq!(store.replayable_calls().await.unwrap()["p"].len(), 1000 + 100);
     assert!(store.journal_entry("0").await.unwrap().is_none());
+}
+
+#[tokio::test]
+async fn a_suspect_that_cannot_be_replayed_gives_way_and_is_dropped_in_the_end() {
+    let (_folder, store) = store();
+    for title in ["a", "b"] {
+        store.end_attempt(&begin(&store, title).await, &landed()).await.unwrap();
+    }
+    let crash = JournalEntry { pure: false, cause: Some("here".into()), ..entry("crash") };
+    store.journal(&[crash], &BTreeMap::new()).await.unwrap();
+    let mut order = Vec::new();
+    while let Some(suspect) = store.next_suspect().await.unwrap() {
+        order.push(suspect.item.0);
+        store.defer(&suspect).await.unwrap();
+    }
+    assert_eq!(order, [2, 1].repeat(5));
+}
+
+#[tokio::test]
+async fn pruning_drops_the_bulk_of_long_closed_items_and_keeps_what_they_spent() {
+    let (_folder, store) = store();
+    let ban = Ban { fingerprint: "f".into(), scope: "s".into() };
+    let allowance = Allowance { own: Micros(100), daily: Micros(100) };
+    for (title, ending) in [("closed", landed().ending), ("open", Ending::Refused)] {
+        let ticket = begin(&store, title).await;
+        for _ in 0..3 {
+            store
+                .reserve(Spender::Attempt(ticket), allowance, Micros(7)..=Micros(7))
+                .await
+                .unwrap()
+                .unwrap();
+        }
+        let (diff, commit, ban) = ("+x".into(), Some("c".into()), Some(ban.clone()));
+        store
+            .end_attempt(
+                &ticket,
+                &AttemptResult { diff, commit, ban, ..AttemptResult::new(ending, "") },
+            )
+            .await
+            .unwrap();
+    }
+    for _ in 0..30 {
+        store
+            .end_attempt(&begin(&store, "open").await, &AttemptResult::interrupted(""))
+            .await
+            .unwrap();
+    }
+    let pool = store.pool().await.unwrap();
+    sqlx::raw_sql("UPDATE items SET updated_at = 0; UPDATE charges SET at = 0")
+        .execute(pool)
+        .await
+        .unwrap();
+
+    let old_commits: Vec<_> = store.prune().await.unwrap().iter().map(|old| old.item).collect();
+    let mut found = Vec::new();
+    for id in [ItemId(1), ItemId(2)] {
+        let (attempts, banned) =
+            (store.attempts(id).await.unwrap(), store.banned(id, &ban).await.unwrap());
+        found.push(json!([attempts.len(), attempts[0].diff, attempts[0].cost.0, banned.is_some()]));
+    }
+    assert_eq!(json!(found), json!([[1, "", 21, false], [21, "+x", 21, true]]));
+    let charges: i64 =
+        sqlx::query_scalar("SELECT count(*) FROM charges").fetch_one(pool).await.unwrap();
+    assert_eq!((charges, old_commits), (2, vec![ItemId(1)]));
+    assert_eq!(store.item(ItemId(1)).await.unwrap().status, Status::Resolved);
 }
 
 #[tokio::test]
@@ -131,7 +210,7 @@ async fn a_store_from_a_newer_release_is_refused() {
         VALUES (9999, 'future', 1, x'00', 0)";
     sqlx::query(future).execute(store.pool().await.unwrap()).await.unwrap();
     let reopened = Store::at(&folder.path().join("feedback.db"));
-    assert!(matches!(reopened.items(None, 1).await, Err(Error::Newer(_))));
+    assert!(reopened.items(None, 1).await.unwrap_err().to_string().contains("newer toolmend"));
 }
 
 #[test]

@@ -1,32 +1,36 @@
-//! Starts attempts, judges probation, and notices merged fixes.
+//! Starts repairs, judges probation, and notices merged fixes.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use toolmend_fixer::{Fixer, Repairs};
-use toolmend_runtime::Toolbox;
+use toolmend_core::item::Event;
+use toolmend_core::{ItemId, Status};
+use toolmend_fixer::{self as fixer, Author, RepairLock};
+use toolmend_model::Fixer;
 use toolmend_runtime::release::Releases;
 use toolmend_runtime::settings::Config;
-use toolmend_store::{Item, Store, now};
+use toolmend_runtime::{Toolbox, git};
+use toolmend_store::{Store, now};
 
-use crate::Complaint;
+use crate::complaint::Complaint;
 
 /// How soon a change by another process is noticed.
 const TICK: Duration = Duration::from_millis(300);
 
-/// How long an item rests after the machine, not the fixer, failed it.
-const REST_SECONDS: i64 = 30;
+/// How long a chore or an item rests after it has failed, so that the other work goes on.
+const REST: Duration = Duration::from_secs(30);
 
 pub async fn follow(toolbox: &Toolbox, store: &Store) {
-    let mut queue = Queue { toolbox, store, config: None, head: None, tidied: None };
+    let mut seen = Seen::default();
     let (mut failure, mut settings) = (Complaint::default(), Complaint::default());
     loop {
         let problem = toolbox.config().problem.clone();
         settings.update(
             problem.map(|problem| format!("the last good settings stay in force: {problem}")),
         );
-        let worked = queue.tick().await;
+        let worked = tick(toolbox, store, &mut seen).await;
         failure.update(worked.as_ref().err().map(|error| format!("{error:#}")));
         match worked {
             Ok(true) => {}
@@ -36,73 +40,96 @@ pub async fn follow(toolbox: &Toolbox, store: &Store) {
     }
 }
 
-struct Queue<'a> {
-    toolbox: &'a Toolbox,
-    store: &'a Store,
-    /// What the last tick saw.
+/// What earlier ticks have dealt with.
+#[derive(Default)]
+struct Seen {
     config: Option<Arc<Config>>,
     head: Option<String>,
     tidied: Option<u64>,
+    /// When each reopened item was last changed, at the time that it was looked at.
+    rechecked: BTreeMap<ItemId, (i64, i64)>,
+    probation: Chore,
+    merges: Chore,
 }
 
-impl Queue<'_> {
-    /// Does the most urgent piece of work, and says whether there was any.
-    async fn tick(&mut self) -> Result<bool> {
-        let toolbox = self.toolbox;
-        if toolbox.store_path().exists() && self.serve_queue().await? {
-            return Ok(true);
-        }
-        let generation = Some(Releases::of(toolbox).generation());
-        if self.tidied != generation && toolmend_fixer::tidy(toolbox)? {
-            self.tidied = generation;
-        }
-        Ok(false)
+#[derive(Default)]
+struct Chore {
+    failed_at: Option<Instant>,
+}
+
+impl Chore {
+    fn is_due(&self) -> bool {
+        self.failed_at.is_none_or(|failed| failed.elapsed() > REST)
     }
 
-    async fn serve_queue(&mut self) -> Result<bool> {
-        let Self { toolbox, store, .. } = *self;
-        Repairs::recover(toolbox, store).await?;
-        let config = toolbox.config();
-        // A new key or a higher cap may be just what a delayed item waits for.
-        if !self.config.as_ref().is_some_and(|seen| Arc::ptr_eq(seen, &config)) {
-            store.clear_delays().await?;
-            self.config = Some(config.clone());
-        }
-        if let Some(suspect) = store.next_suspect().await? {
-            Repairs::begin(toolbox, store).await?.judge_probation(&suspect).await?;
-            return Ok(true);
-        }
-        let head = Repairs::head(toolbox);
-        if head.is_some() && head != self.head {
-            Repairs::begin(toolbox, store).await?.resolve_merged().await?;
-            self.head = head;
-        }
+    /// Whether it went well.
+    fn note(&mut self, what: &str, done: Result<()>) -> bool {
+        self.failed_at = done
+            .inspect_err(|error| tracing::warn!("cannot {what}: {error:#}"))
+            .err()
+            .map(|_| Instant::now());
+        self.failed_at.is_none()
+    }
+}
 
-        let enabled = || toolbox.config().settings.feedback_agent;
-        if !enabled() || store.next_ready().await?.is_none() || Fixer::configured(&config).is_err()
-        {
-            return Ok(false);
-        }
-        // Much may have changed while another process held the lock.
-        let repairs = Repairs::begin(toolbox, store).await?;
-        let ready = store.next_ready().await?.filter(|_| enabled());
-        if let (Some(item), Ok(fixer)) = (ready, Fixer::configured(&toolbox.config())) {
-            self.tidied = None;
-            if let Err(error) = repairs.attempt(&item, &fixer, enabled).await {
-                self.postpone(&item, config.secrets.mask(&format!("{error:#}"))).await?;
-            }
-        }
-        Ok(true)
+/// Does the most urgent piece of work, and says whether there was any.
+async fn tick(toolbox: &Toolbox, store: &Store, seen: &mut Seen) -> Result<bool> {
+    if store.exists() && serve_queue(toolbox, store, seen).await? {
+        seen.tidied = None;
+        return Ok(true);
+    }
+    let generation = Some(Releases::of(toolbox).generation());
+    if seen.tidied != generation && fixer::tidy(toolbox, store).await? {
+        seen.tidied = generation;
+    }
+    Ok(false)
+}
+
+async fn serve_queue(toolbox: &Toolbox, store: &Store, seen: &mut Seen) -> Result<bool> {
+    RepairLock::recover(toolbox, store).await?;
+    let config = toolbox.config();
+    // A new key or a higher cap may be just what a delayed item waits for.
+    if !seen.config.as_ref().is_some_and(|known| Arc::ptr_eq(known, &config)) {
+        store.settings_changed().await?;
+        seen.config = Some(config.clone());
+    }
+    if seen.probation.is_due()
+        && let Some(suspect) = store.next_suspect().await?
+    {
+        seen.probation
+            .note("judge a probation", fixer::judge_probation(toolbox, store, &suspect).await);
+        return Ok(true);
+    }
+    let head = git::head(toolbox).ok().map(|commit| commit.to_string());
+    if head.is_some()
+        && head != seen.head
+        && seen.merges.is_due()
+        && seen.merges.note("look for merged fixes", fixer::resolve_merged(toolbox, store).await)
+    {
+        seen.head = head;
     }
 
-    async fn postpone(&self, item: &Item, reason: String) -> Result<()> {
+    if Fixer::obstacle(&config).is_some() {
+        return recheck_reopened(toolbox, store, seen).await;
+    }
+    let Some(item) = store.next_ready().await? else { return Ok(false) };
+    if let Err(error) = fixer::repair(toolbox, store, item.id, Author::Queue).await {
+        let reason = config.secrets.mask(&format!("{error:#}"));
         tracing::warn!("{}: {reason}", item.id);
-        let postpone = |item: &mut Item| {
-            if item.is_queued() {
-                (item.reason, item.not_before) = (reason, now() + REST_SECONDS);
-            }
-            Ok(())
-        };
-        Ok(self.store.change(item.id, postpone).await.map(drop)?)
+        store
+            .apply(item.id, Event::Delayed { until: now() + REST.as_secs() as i64, reason })
+            .await?;
     }
+    Ok(true)
+}
+
+/// With no fixer, a report that came just after its fix must still find the item resolved.
+async fn recheck_reopened(toolbox: &Toolbox, store: &Store, seen: &mut Seen) -> Result<bool> {
+    for item in store.fixed(Some(Status::Reopened)).await? {
+        let state = (item.reports, item.updated_at);
+        if seen.rechecked.insert(item.id, state) != Some(state) {
+            return fixer::recheck(toolbox, store, item.id).await.map(|()| true);
+        }
+    }
+    Ok(false)
 }

@@ -1,11 +1,15 @@
-//! What only a person can do: `approve`, `reject`, `retry`, `fix` and `rollback`.
+//! What only a person can do: `approve`, `reject`, `retry`, `fix`, `rollback` and `abort`.
 
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use toolmend_fixer::{Fixer, Receipt};
-use toolmend_runtime::text::one_line;
-use toolmend_store::{Attempt, Item, ItemId, Micros, Outcome, Status};
+use toolmend_core::attempt::{Attempt, last_held};
+use toolmend_core::item::{Event, Item};
+use toolmend_core::money::Micros;
+use toolmend_core::text::one_line;
+use toolmend_core::{ItemId, Status};
+use toolmend_fixer::{Author, RepairLock};
+use toolmend_model::Fixer;
 
 use super::{App, read_input};
 use crate::terminal::{coloured, indented};
@@ -14,96 +18,99 @@ impl App {
     pub(super) async fn approve(&self, id: ItemId) -> Result<bool> {
         self.recover().await;
         if self.store.item(id).await?.status != Status::NeedsReview {
-            self.announce(&self.store.change(id, Item::approve).await?);
-            return Ok(true);
+            return self.decide(id, Event::Approved { seen: None }).await.map(|_| true);
         }
         let attempts = self.store.attempts(id).await?;
-        let held = held_fix(&attempts).with_context(|| {
+        let held = last_held(&attempts).with_context(|| {
             format!("{id} has no held fix. Start again with `toolmend retry {id}`")
         })?;
-        print_holds(held)?;
+        print_holds(held);
         self.land(held).await
     }
 
     /// Lands this very attempt, or fails if another has taken its place.
     pub(super) async fn land(&self, held: &Attempt) -> Result<bool> {
         say!("Verifying it again.");
-        let item = self.repairs().await?.land_held(held.item, held.id).await?;
-        self.conclude(&item).await
+        self.repair(held.item, Author::HeldFix { attempt: held.id }).await
     }
 
     pub(super) async fn reject(&self, id: ItemId, reason: Option<&str>) -> Result<()> {
         self.recover().await;
         let reason = self.toolbox.config().secrets.mask(reason.unwrap_or("rejected by a person"));
-        self.announce(&self.store.change(id, |item| item.reject(&reason)).await?);
-        Ok(())
+        self.decide(id, Event::Rejected { reason }).await.map(drop)
     }
 
     pub(super) async fn retry(&self, id: ItemId, budget: Option<f64>) -> Result<()> {
         self.recover().await;
-        let item = self
-            .store
-            .change(id, |item| item.retry(Micros::from_usd(budget.unwrap_or(0.0))))
-            .await?;
-        let allowance = toolmend_fixer::allowance(&self.toolbox.config().settings, &item).item;
-        self.announce(&item);
-        say!(
-            "It has spent {} of {allowance}; --budget adds to that.",
-            self.store.spent_on(id).await?
-        );
+        let more = Micros::from_usd(budget.unwrap_or(0.0));
+        let item = self.decide(id, Event::Retried { more, seen: None }).await?;
+        let (spent, allowance) = (self.store.spent_on(id).await?, self.allowance(&item));
+        say!("It has spent {spent} of {allowance}; --budget adds to that.");
         Ok(())
     }
 
     pub(super) async fn fix(&self, id: ItemId, patch: Option<&Path>, force: bool) -> Result<bool> {
+        self.recover().await;
         self.store.item(id).await?;
-        let item = match patch {
-            Some(path) => {
-                let patch = read_input(path)?;
-                self.repairs().await?.apply_patch(id, &patch, force).await?
-            }
+        match patch {
+            Some(path) => self.repair(id, Author::Patch { diff: &read_input(path)?, force }).await,
             None => {
-                let fixer = Fixer::configured(&self.toolbox.config())?;
-                self.repairs().await?.attempt_now(id, &fixer).await?
+                Fixer::configured(&self.toolbox.config())?;
+                self.repair(id, Author::Fixer).await
             }
-        };
-        self.conclude(&item).await
+        }
     }
 
     pub(super) async fn rollback(&self, id: ItemId) -> Result<()> {
-        let item = self.repairs().await?.roll_back(id).await?;
+        self.mention_running_repair();
+        let item = toolmend_fixer::roll_back(&self.toolbox, &self.store, id).await?;
         say!("{id} is {}:\n{}", coloured(item.status), indented(&item.reason));
         Ok(())
     }
 
-    pub(super) fn announce(&self, item: &Item) {
+    pub(super) async fn abort(&self) -> Result<()> {
+        match RepairLock::abort_landing(&self.toolbox, &self.store).await? {
+            Some(item) => {
+                say!("{}", indented(&item.reason));
+                self.announce(&item);
+            }
+            None => say!("The landing is given up. `git status` shows what it left."),
+        }
+        Ok(())
+    }
+
+    pub(super) async fn decide(&self, id: ItemId, decision: Event) -> Result<Item> {
+        Ok(self.store.apply(id, decision).await.inspect(|item| self.announce(item))?)
+    }
+
+    pub(super) fn allowance(&self, item: &Item) -> Micros {
+        self.toolbox.config().settings.budget.allowance(item).own
+    }
+
+    fn announce(&self, item: &Item) {
         say!("{} is {}. {}", item.id, coloured(item.status), self.next_step(item));
     }
 
-    /// Says how an attempt ended, and whether its fix is live.
-    async fn conclude(&self, item: &Item) -> Result<bool> {
-        let last = self
-            .store
-            .attempts(item.id)
-            .await?
-            .pop()
-            .filter(|attempt| item.reason.contains(&attempt.reason));
-        if let Some(outcome) = last.and_then(|attempt| attempt.outcome) {
+    /// Makes one attempt, says how it ended, and returns whether the fix is live.
+    async fn repair(&self, id: ItemId, author: Author<'_>) -> Result<bool> {
+        self.mention_running_repair();
+        let latest = async || anyhow::Ok(self.store.attempts(id).await?.pop());
+        let before = latest().await?.map(|attempt| attempt.id);
+        let item = toolmend_fixer::repair(&self.toolbox, &self.store, id, author).await?;
+        let made = latest().await?.filter(|attempt| Some(attempt.id) != before);
+        if let Some(outcome) = made.and_then(|attempt| attempt.outcome) {
             say!("Outcome: {outcome}");
         }
         say!("{}", indented(&item.reason));
-        self.announce(item);
-        toolmend_fixer::tidy(&self.toolbox)?;
+        self.announce(&item);
+        toolmend_fixer::tidy(&self.toolbox, &self.store).await?;
         Ok(item.status == Status::Resolved)
     }
 }
 
-pub(super) fn held_fix(attempts: &[Attempt]) -> Option<&Attempt> {
-    attempts.iter().rfind(|attempt| attempt.outcome == Some(Outcome::Held))
-}
-
-pub(super) fn print_holds(held: &Attempt) -> Result<()> {
-    let receipt: Receipt = serde_json::from_value(held.receipt.clone().unwrap_or_default())?;
+pub(super) fn print_holds(held: &Attempt) {
     say!("{} was held because:", held.item);
-    receipt.holds.iter().for_each(|hold| say!("  - {}", one_line(hold, 2000)));
-    Ok(())
+    for hold in held.receipt.iter().flat_map(|receipt| &receipt.holds) {
+        say!("  - {}", one_line(&hold.to_string(), 2000));
+    }
 }

@@ -5,11 +5,11 @@ use std::time::Duration;
 use anyhow::{Result, bail, ensure};
 use console::{StyledObject, style};
 use indicatif::{ProgressBar, ProgressStyle};
-use toolmend_drill::{Drill, Observer, Plan, Score, Trial, Verdict};
-use toolmend_fixer::Fixer;
-use toolmend_runtime::build::{self, Progress};
-use toolmend_runtime::text::{one_line, suggestion};
-use toolmend_store::Micros;
+use toolmend_core::money::Micros;
+use toolmend_core::text::{one_line, suggestion};
+use toolmend_drill::{Drill, Grade, Observer, Plan, Score, Trial};
+use toolmend_model::Fixer;
+use toolmend_runtime::build::Progress;
 
 use super::serve::stop_signal;
 use super::{App, WrongUsage};
@@ -51,7 +51,7 @@ impl App {
     }
 
     fn packs_to_drill(&self, mut named: Vec<String>) -> Result<Vec<String>> {
-        let known = build::pack_folders(&self.toolbox);
+        let known = self.toolbox.pack_names();
         if let Some(unknown) = named.iter().find(|pack| !known.contains(pack)) {
             let hint = suggestion(unknown, known.iter().map(String::as_str));
             let known = known.join(", ");
@@ -134,12 +134,12 @@ impl Observer for Spinner {
     }
 }
 
-fn label(verdict: Verdict) -> StyledObject<&'static str> {
+fn label(verdict: Grade) -> StyledObject<&'static str> {
     match verdict {
-        Verdict::Right => style("repaired and right").green(),
-        Verdict::LiveButWrong => style("live but wrong").red().bold(),
-        Verdict::Held => style("held").yellow(),
-        Verdict::NotRepaired => style("not repaired"),
+        Grade::Right => style("repaired and right").green(),
+        Grade::LiveButWrong => style("live but wrong").red().bold(),
+        Grade::Held => style("held").yellow(),
+        Grade::NotRepaired => style("not repaired"),
     }
 }
 
@@ -161,7 +161,7 @@ fn print_score(score: &Score) {
     let heading = format!("{}, seed {}", one_line(&score.model, 80), score.seed);
     print_table(&[&heading, ""], rows.map(|(name, figure)| vec![name.to_owned(), figure]));
 
-    for trial in score.faults.iter().filter(|trial| trial.verdict == Verdict::LiveButWrong) {
+    for trial in score.faults.iter().filter(|trial| trial.verdict == Grade::LiveButWrong) {
         let mistake = one_line(&trial.reason, 600);
         say!("\nFault {} is {}: {mistake}", trial.number, label(trial.verdict));
     }

@@ -4,11 +4,15 @@ use std::io::IsTerminal;
 
 use anyhow::Result;
 use console::style;
-use toolmend_fixer::{Receipt, transcript_path};
-use toolmend_runtime::case::Case;
-use toolmend_runtime::text::{one_line, printable};
-use toolmend_server::feedback::{Arguments, view};
-use toolmend_store::{Attempt, Item, ItemId, Kind, Origin, Status};
+use toolmend_core::attempt::Attempt;
+use toolmend_core::evidence::Evidence;
+use toolmend_core::item::Item;
+use toolmend_core::text::{one_line, printable};
+use toolmend_core::{ItemId, ItemKind, Origin, Status};
+use toolmend_fixer::transcript_path;
+use toolmend_server::Sources;
+use toolmend_server::feedback::{Arguments, Feedback, view};
+use toolmend_store::Filed;
 
 use super::App;
 use crate::arguments::{Format, Report};
@@ -30,14 +34,16 @@ impl App {
             error: report.error,
             ..Arguments::default()
         };
-        let filed = self.gateway().await.report(&arguments, Origin::Person).await?;
+        let sources = Sources::open(&self.toolbox, true).await;
+        let feedback = Feedback::new(&self.toolbox, &self.store, sources, self.standing.clone());
+        let filed = feedback.report(&arguments, Origin::Person).await?;
         if report.format.json {
-            print_json(&filed);
+            print_json(&feedback.describe(&filed));
             return Ok(());
         }
-        let item = self.store.item(filed["id"].as_str().unwrap_or_default().parse()?).await?;
-        say!("{} {}.", if filed["duplicate"] == true { "This joins" } else { "Filed as" }, item.id);
-        if item.evidence.is_none() && item.kind == Kind::Bug {
+        let Filed { item, duplicate } = filed;
+        say!("{} {}.", if duplicate { "This joins" } else { "Filed as" }, item.id);
+        if item.evidence.is_none() && item.kind == ItemKind::Bug {
             say!(
                 "A fix is easier to prove with --tool, --arguments and --expected. They are committed to git."
             );
@@ -75,7 +81,7 @@ impl App {
                 _ if item.needs_person() => "approval",
                 _ => "-",
             };
-            let kind = if item.kind == Kind::Feature {
+            let kind = if item.kind == ItemKind::Feature {
                 "feature".to_owned()
             } else {
                 item.kind.to_string()
@@ -108,14 +114,14 @@ impl App {
         }
         self.print_item(&item).await?;
         for (number, attempt) in (1..).zip(self.store.attempts(id).await?) {
-            self.print_attempt(number, &attempt, with_diff)?;
+            self.print_attempt(number, &attempt, with_diff);
         }
         say!("\n{}", self.next_step(&item));
         Ok(())
     }
 
     pub(super) async fn print_item(&self, item: &Item) -> Result<()> {
-        let allowance = toolmend_fixer::allowance(&self.toolbox.config().settings, item).item;
+        let allowance = self.allowance(item);
         let (spent, reports) = (self.store.spent_on(item.id).await?, item.reports);
         say!("{} {}", style(item.id).bold(), style(one_line(&item.title, 500)).bold());
         say!(
@@ -125,16 +131,16 @@ impl App {
             age(item.created_at),
             item.origin
         );
-        let case: Option<Case> = item.evidence.clone().map(serde_json::from_value).transpose()?;
-        let evidence =
-            case.map(|case| format!("{case}\nshould {}", case.wish())).unwrap_or_default();
+        let calls = item.evidence.iter().flat_map(Evidence::calls);
+        let evidence: Vec<_> =
+            calls.map(|call| format!("{call}\nshould {}", call.expectation())).collect();
         let notes: Vec<String> =
             self.store.notes(item.id).await?.into_iter().map(|note| note.text).collect();
         let sections = [
             ("Reason", &item.reason),
             ("Description", &item.description),
             ("Context", &item.context),
-            ("Evidence", &evidence),
+            ("Evidence", &evidence.join("\n")),
             ("Notes", &notes.join("\n")),
             ("Resolution", &item.resolution_notes),
         ];
@@ -144,12 +150,7 @@ impl App {
         Ok(())
     }
 
-    pub(super) fn print_attempt(
-        &self,
-        number: usize,
-        attempt: &Attempt,
-        with_diff: bool,
-    ) -> Result<()> {
+    pub(super) fn print_attempt(&self, number: usize, attempt: &Attempt, with_diff: bool) {
         let outcome = attempt.outcome.map_or("running".to_owned(), |outcome| outcome.to_string());
         let heading = style(format!("Attempt {number}: {outcome}")).bold();
         say!(
@@ -163,7 +164,6 @@ impl App {
             .filter(|text| !text.is_empty())
             .for_each(|text| say!("{}", indented(text)));
         if let Some(receipt) = &attempt.receipt {
-            let receipt: Receipt = serde_json::from_value(receipt.clone())?;
             let changes =
                 receipt.changed_answers.iter().map(|change| ("Changed", one_line(change, 400)));
             receipt
@@ -180,39 +180,10 @@ impl App {
             say!("");
             print_diff(&attempt.diff);
         }
-        Ok(())
     }
 
     /// What happens next, or what a person can do.
     pub(super) fn next_step(&self, item: &Item) -> String {
-        let id = item.id;
-        match item.status {
-            Status::Resolved if item.origin == Origin::Import && item.reason.is_empty() => {
-                "It was resolved before it was imported.".to_owned()
-            }
-            Status::Resolved => format!("The fix is live. `toolmend rollback {id}` undoes it."),
-            Status::Rejected => {
-                format!("It is closed. `toolmend retry {id}` puts it back in the queue.")
-            }
-            Status::InProgress => "The fixer is working on it.".to_owned(),
-            Status::NeedsReview => format!(
-                "Read the fix with `toolmend show {id} --diff`, then `toolmend approve {id}` or `toolmend reject {id}`."
-            ),
-            Status::Stalled => format!(
-                "Go on with `toolmend retry {id} [--budget USD]` or `toolmend fix {id} --patch FILE`, or `toolmend reject {id}`."
-            ),
-            _ if item.needs_approval() => format!("Nothing starts until `toolmend approve {id}`."),
-            _ => match super::obstacle(&self.toolbox) {
-                Some(obstacle) => {
-                    format!("It is queued, but nothing will start: {}.", one_line(&obstacle, 300))
-                }
-                None if toolmend_watcher::is_running(&self.toolbox) => {
-                    "It is queued for the fixer.".to_owned()
-                }
-                None => format!(
-                    "It is queued. `toolmend serve` or `toolmend watch` will start it, or run `toolmend fix {id}`."
-                ),
-            },
-        }
+        self.standing.outlook(item).for_person(item)
     }
 }

@@ -18,9 +18,10 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use toolmend_fixer::{Fixer, Repairs};
-use toolmend_runtime::Toolbox;
-use toolmend_server::{Gateway, Options};
+use toolmend_fixer::RepairLock;
+use toolmend_languages::Languages;
+use toolmend_runtime::{Lock, Toolbox};
+use toolmend_server::{Gateway, Options, Standing};
 use toolmend_store::Store;
 
 use crate::arguments::{Action, Cli, Command, ReviewFormat};
@@ -43,25 +44,30 @@ impl std::error::Error for WrongUsage {}
 struct App {
     toolbox: Toolbox,
     store: Store,
+    standing: Arc<Standing>,
 }
 
-pub async fn run(cli: Cli) -> Result<ExitCode> {
+pub async fn run(cli: Cli, languages: Languages) -> Result<ExitCode> {
     let root = cli.root.as_deref();
     let succeeded = match cli.action {
-        Action::Command(command) => run_on_toolbox(root, command).await?,
-        Action::Setup(command) => setup::run(root, command).await?,
+        Action::Command(command) => run_on_toolbox(root, command, languages).await?,
+        Action::Setup(command) => setup::run(root, command, languages).await?,
     };
     Ok(if succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-async fn run_on_toolbox(root: Option<&Path>, command: Command) -> Result<bool> {
+async fn run_on_toolbox(
+    root: Option<&Path>,
+    command: Command,
+    languages: Languages,
+) -> Result<bool> {
     let workspace = match &command {
         Command::Serve(serve) => serve.workspace.workspace.as_deref(),
         Command::Chat(chat) => chat.workspace.workspace.as_deref(),
         Command::Call { workspace, .. } => workspace.workspace.as_deref(),
         _ => None,
     };
-    let app = App::open(root, workspace)?;
+    let app = App::open(root, workspace, languages)?;
     match command {
         Command::Serve(options) => app.serve(options).await.map(|()| true),
         Command::Watch => app.watch().await.map(|()| true),
@@ -80,6 +86,7 @@ async fn run_on_toolbox(root: Option<&Path>, command: Command) -> Result<bool> {
         Command::Retry { id, budget } => app.retry(id, budget).await.map(|()| true),
         Command::Fix { id, patch, force } => app.fix(id, patch.as_deref(), force).await,
         Command::Rollback { id } => app.rollback(id).await.map(|()| true),
+        Command::Abort => app.abort().await.map(|()| true),
         Command::Import { file } => app.import(&file).await.map(|()| true),
         Command::Drill(options) => app.drill(options).await,
         Command::Review { range, format, json } => {
@@ -89,47 +96,39 @@ async fn run_on_toolbox(root: Option<&Path>, command: Command) -> Result<bool> {
 }
 
 impl App {
-    fn open(root: Option<&Path>, workspace: Option<&Path>) -> Result<Self> {
-        let toolbox = Toolbox::open(root, workspace)?;
+    fn open(root: Option<&Path>, workspace: Option<&Path>, languages: Languages) -> Result<Self> {
+        let toolbox = Toolbox::open(root, workspace, languages)?;
         terminal::mask_secrets_of(&toolbox);
-        Ok(Self { store: Store::at(&toolbox.store_path()), toolbox })
+        let store = Store::at(&toolbox.store_path());
+        Ok(Self { standing: Standing::new(&toolbox, &store).into(), store, toolbox })
     }
 
     /// A gateway whose answers go to a person, so they are not cut.
     async fn gateway(&self) -> Arc<Gateway> {
-        Gateway::open(
-            &self.toolbox,
-            &self.store,
-            Options { all_tools: true, fit_for_hosts: false, obstacle },
-        )
-        .await
+        let options = Options { all_tools: true, fit_for_hosts: false };
+        Gateway::open(&self.toolbox, &self.store, options).await
     }
 
-    async fn repairs(&self) -> Result<Repairs> {
-        if Repairs::are_under_way(&self.toolbox) {
+    fn mention_running_repair(&self) {
+        if self.toolbox.is_locked(Lock::Repair) {
             tracing::info!("waiting for the running repair to end");
         }
-        Repairs::begin(&self.toolbox, &self.store).await
     }
 
-    /// Completes what a killed process left half done, so that this command sees the truth.
+    /// Completes what a killed process left half done, and checks which fixes are served, so that
+    /// this command sees the truth.
     async fn recover(&self) {
+        if !self.store.exists() {
+            return;
+        }
         // The queue must stay readable while something, such as a full disk, prevents it.
-        if self.toolbox.store_path().exists()
-            && let Err(error) = Repairs::recover(&self.toolbox, &self.store).await
-        {
-            tracing::warn!("an interrupted repair cannot be completed yet: {error:#}");
+        if let Err(error) = RepairLock::recover(&self.toolbox, &self.store).await {
+            tracing::warn!("{error:#}");
+        }
+        if let Err(error) = self.standing.check_fixes().await {
+            tracing::debug!("cannot check which fixes are served: {error:#}");
         }
     }
-}
-
-/// Why a queued item would not start now.
-fn obstacle(toolbox: &Toolbox) -> Option<String> {
-    let config = toolbox.config();
-    if !config.settings.feedback_agent {
-        return Some("`feedback_agent` is false in the settings".to_owned());
-    }
-    Fixer::configured(&config).err().map(|error| format!("{error:#}"))
 }
 
 /// A file, or standard input for `-`.

@@ -4,12 +4,13 @@ use std::io::IsTerminal;
 
 use anyhow::{Result, bail, ensure};
 use serde_json::json;
-use toolmend_runtime::build::{self, Workshop};
+use toolmend_core::reply::ReplyKind;
+use toolmend_core::text::{one_line, printable, suggestion};
+use toolmend_languages::pack;
+use toolmend_runtime::build::{self, BuildDir};
 use toolmend_runtime::release::Releases;
-use toolmend_runtime::reply::Kind;
-use toolmend_runtime::text::{one_line, printable, suggestion};
-use toolmend_runtime::tree::Tree;
-use toolmend_runtime::{disk, scaffold};
+use toolmend_runtime::{Lock, disk, working_tree};
+use toolmend_server::Sources;
 
 use super::{App, WrongUsage, read_input};
 use crate::arguments::{Format, json_object};
@@ -17,7 +18,7 @@ use crate::terminal::{BuildProgress, print_json, print_table};
 
 impl App {
     pub(super) async fn build(&self, packs: &[String]) -> Result<bool> {
-        let known = build::pack_folders(&self.toolbox);
+        let known = self.toolbox.pack_names();
         if let Some(unknown) = packs.iter().find(|pack| !known.contains(pack)) {
             bail!(WrongUsage(format!(
                 "there is no pack {unknown:?}.{}",
@@ -26,6 +27,7 @@ impl App {
         }
         self.recover().await;
         let wanted = |pack: &str| packs.is_empty() || packs.iter().any(|wanted| wanted == pack);
+        build::discard_damaged(&self.toolbox, wanted)?;
         let outcomes = build::rebuild(&self.toolbox, wanted, &BuildProgress::default()).await?;
         let failed: Vec<&str> = outcomes
             .iter()
@@ -43,9 +45,9 @@ impl App {
 
     pub(super) async fn tools(&self, format: Format, markdown: bool) -> Result<()> {
         self.build_missing().await?;
-        let gateway = self.gateway().await;
-        gateway.mount().await;
-        let catalog = gateway.catalog();
+        let sources = Sources::open(&self.toolbox, true).await;
+        sources.mount().await;
+        let catalog = sources.catalog();
         if markdown {
             say!("{}", super::tool_reference::page(&catalog));
             return Ok(());
@@ -82,7 +84,7 @@ impl App {
         let gateway = self.gateway().await;
         let reply = gateway.call_plainly(tool, arguments).await?;
         gateway.close().await;
-        ensure!(reply.kind == Kind::Answer, reply.text);
+        ensure!(reply.kind == ReplyKind::Answer, reply.text);
         // A pipe gets the exact answer; a terminal would obey its control characters.
         let text =
             if std::io::stdout().is_terminal() { printable(&reply.text) } else { reply.text };
@@ -93,48 +95,42 @@ impl App {
     /// Builds the tool's pack if it has changed, or as few packs as it takes to find the tool.
     async fn build_for(&self, tool: &str) -> Result<()> {
         let releases = Releases::of(&self.toolbox);
-        let home =
-            || releases.all_live().into_iter().find(|release| release.listing.tool(tool).is_some());
-        let is_builtin = self.gateway().await.catalog().get(tool).is_some() && home().is_none();
-        // A build or a repair may hold the workshop for minutes, and the live release will do.
-        if is_builtin || (home().is_some() && Workshop::try_enter(&self.toolbox)?.is_none()) {
+        let home = || releases.offering(tool, None);
+        let is_served = Sources::open(&self.toolbox, true).await.catalog().get(tool).is_some();
+        // A build or a repair may hold the lock for minutes, and the live release will do.
+        if is_served && (home().is_none() || self.toolbox.is_locked(Lock::Build)) {
             return Ok(());
         }
-        let tree = Tree::read_folder(self.toolbox.root())?;
+        let (tree, declaration) = (working_tree::read(&self.toolbox), format!(" {tool}("));
         let mentions = |pack: &str| {
-            tree.under(&format!("tools/{pack}/src")).any(|(path, _)| {
-                tree.text(path).is_some_and(|text| text.contains(&format!("fn {tool}(")))
-            })
+            let mut texts =
+                tree.under(&pack::folder_of(pack)).filter_map(|(path, _)| tree.text(path));
+            texts.any(|text| text.contains(&declaration))
         };
-        let is_declared = build::pack_folders(&self.toolbox).iter().any(|pack| mentions(pack));
+        let is_declared = self.toolbox.pack_names().iter().any(|pack| mentions(pack));
         let wanted = |pack: &str| {
             home().map_or_else(|| mentions(pack) || !is_declared, |release| release.pack == pack)
         };
         self.recover().await;
-        build::rebuild(&self.toolbox, wanted, &BuildProgress::default()).await.map(drop)
+        Ok(build::rebuild(&self.toolbox, wanted, &BuildProgress::default()).await.map(drop)?)
     }
 
     pub(super) async fn new_pack(&self, name: &str) -> Result<()> {
-        let root = self.toolbox.root();
-        let workshop = Workshop::enter(&self.toolbox).await?;
-        let mut tree = Tree::read_folder(root)?;
-        let mut paths =
-            scaffold::add_pack(&mut tree, name).map_err(|error| WrongUsage(error.to_string()))?;
-        let mut loaded = workshop.load(tree).await?;
-        ensure!(
-            loaded.layout.pack(name).is_some(),
-            "the workspace would not include the pack. Add \"tools/*\" to `members` in Cargo.toml"
-        );
-        if loaded.tree.text("Cargo.lock").is_some() {
-            loaded.tree.write("Cargo.lock", &loaded.layout.lock);
-            paths.push("Cargo.lock".to_owned());
+        let (build_dir, language) =
+            (BuildDir::enter(&self.toolbox).await?, self.toolbox.languages()[0]);
+        let mut tree = working_tree::read(&self.toolbox);
+        let scaffold =
+            pack::add(language, &mut tree, name).map_err(|error| WrongUsage(error.to_string()))?;
+        let resolved = build_dir.resolve(tree).await?;
+        let Some(part) = resolved.pack(name) else {
+            bail!("the workspace would not include the pack. {}", scaffold.remedy_if_left_out);
+        };
+        let lock = (part.project.lock_path(), part.project.layout.lock.clone());
+        let lock = Some(lock).filter(|(path, _)| resolved.tree.files.contains_key(path));
+        for (path, text) in scaffold.files.into_iter().chain(lock) {
+            disk::write_atomically(&self.toolbox.root().join(path), text.as_bytes(), 0o644)?;
         }
-        for path in &paths {
-            disk::write_atomically(&root.join(path), &loaded.tree.files[path].bytes, 0o644)?;
-        }
-        let tool = format!("{}_greet", name.replace('-', "_"));
-        say!("Created tools/{name}. Its tools go in tools/{name}/src/main.rs.\n");
-        say!("  toolmend call {tool} '{{\"name\": \"world\"}}'\n  cargo test -p pack-{name}");
+        say!("Created {}. {}", part.unit.folder, scaffold.guide);
         Ok(())
     }
 }

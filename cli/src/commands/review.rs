@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 use console::style;
+use toolmend_core::text::{fenced, markdown_code, one_line, printable};
 use toolmend_fixer::review::{Decision, Review, Reviewed, review};
-use toolmend_runtime::text::{fenced, markdown_code, one_line, printable};
 
 use super::App;
 use crate::arguments::ReviewFormat;

@@ -1,16 +1,23 @@
 //! `serve` and `watch`.
 
+use std::time::Duration;
+
 use anyhow::Result;
 use tokio::signal::unix::{SignalKind, signal};
-use toolmend_fixer::Fixer;
-use toolmend_runtime::build;
+use toolmend_model::Fixer;
+use toolmend_runtime::Lock;
+use toolmend_runtime::build::{self, Progress};
+use toolmend_runtime::disk::FileLock;
 use toolmend_runtime::release::Releases;
 use toolmend_server::transport::{HttpServer, serve_stdio};
 use toolmend_server::{Gateway, Options};
 
-use super::{App, obstacle};
+use super::App;
 use crate::arguments::Serve;
 use crate::terminal::BuildProgress;
+
+/// After the watcher's thread has panicked.
+const RESTART_DELAY: Duration = Duration::from_secs(10);
 
 impl App {
     pub(super) async fn serve(&self, options: Serve) -> Result<()> {
@@ -23,19 +30,18 @@ impl App {
             tracing::info!("serving MCP at {}", server.url());
             http = Some(server);
         }
-        let settings = Options { all_tools: options.all_tools, fit_for_hosts: true, obstacle };
+        let settings = Options { all_tools: options.all_tools, fit_for_hosts: true };
         let gateway = Gateway::open(&self.toolbox, &self.store, settings).await;
 
-        // Git, parsing and hashing block their thread, and calls must not wait for them.
-        let app = self.clone();
-        crate::on_own_thread(move || async move {
-            let ended = if options.no_watch {
-                app.build_missing().await
-            } else {
-                app.watch_for_ever().await
-            };
-            ended.inspect_err(|error| tracing::error!("{error:#}"))
-        });
+        if options.no_watch {
+            let app = self.clone();
+            crate::on_own_thread(move || async move {
+                app.build_missing().await.inspect_err(|error| tracing::error!("{error:#}"))
+            });
+        } else {
+            self.announce_repairs();
+            self.watch_in_background::<BuildProgress>()?;
+        }
         let served = until_stopped(async {
             match http {
                 Some(server) => server.serve(gateway.clone()).await,
@@ -48,35 +54,66 @@ impl App {
     }
 
     pub(super) async fn watch(&self) -> Result<()> {
-        if toolmend_watcher::is_running(&self.toolbox) {
+        let lock = self.toolbox.try_lock(Lock::Watcher)?;
+        if lock.is_none() {
             tracing::info!(
                 "another process watches this toolbox; this one takes over when it ends"
             );
         }
-        until_stopped(self.watch_for_ever()).await
+        self.announce_repairs();
+        until_stopped(toolmend_watcher::watch(
+            &self.toolbox,
+            &self.store,
+            &BuildProgress::default(),
+            lock,
+        ))
+        .await
     }
 
-    async fn watch_for_ever(&self) -> Result<()> {
+    /// On a thread of its own, since git, parsing and hashing block. Returns whether this process
+    /// is the watcher: the lock is taken first, so that no early report is told that there is none.
+    pub(super) fn watch_in_background<P: Progress + Default>(&self) -> Result<bool> {
+        let (mut lock, app) = (self.toolbox.try_lock(Lock::Watcher)?, self.clone());
+        let is_watcher = lock.is_some();
+        let watch = move |lock: Option<FileLock>| {
+            let Self { toolbox, store, .. } = app.clone();
+            crate::on_own_thread(move || async move {
+                toolmend_watcher::watch(&toolbox, &store, &P::default(), lock).await
+            })
+        };
+        std::thread::spawn(move || {
+            loop {
+                match watch(lock.take()).join() {
+                    Ok(ended) => return ended.inspect_err(|error| tracing::error!("{error:#}")),
+                    Err(_) => tracing::error!("the watcher crashed, and starts again shortly"),
+                }
+                std::thread::sleep(RESTART_DELAY);
+            }
+        });
+        Ok(is_watcher)
+    }
+
+    fn announce_repairs(&self) {
         let config = self.toolbox.config();
         let budget = &config.settings.budget;
-        match (obstacle(&self.toolbox), Fixer::configured(&config)) {
-            (None, Ok(fixer)) => tracing::info!(
+        if let Some(obstacle) = Fixer::obstacle(&config) {
+            tracing::info!("reports will only queue: {obstacle}");
+        } else if let Ok(fixer) = Fixer::configured(&config) {
+            tracing::info!(
                 "repairs use {}, up to ${} a bug, ${} a feature and ${} a day",
                 fixer.name(),
                 budget.bug_usd,
                 budget.feature_usd,
                 budget.daily_usd
-            ),
-            (why, _) => tracing::info!("reports will only queue: {}", why.unwrap_or_default()),
+            );
         }
-        toolmend_watcher::watch(&self.toolbox, &self.store, &BuildProgress::default()).await
     }
 
     pub(super) async fn build_missing(&self) -> Result<()> {
         let (releases, config) = (Releases::of(&self.toolbox), self.toolbox.config());
         let is_missing =
             |pack: &str| config.settings.is_enabled(pack) && releases.live(pack).is_none();
-        if build::pack_folders(&self.toolbox).iter().any(|pack| is_missing(pack)) {
+        if self.toolbox.pack_names().iter().any(|pack| is_missing(pack)) {
             self.recover().await;
             build::rebuild(&self.toolbox, is_missing, &BuildProgress::default()).await?;
         }

@@ -2,13 +2,15 @@
 
 use anyhow::Result;
 use serde::Serialize;
-use toolmend_fixer::Fixer;
-use toolmend_runtime::build;
+use toolmend_core::ItemId;
+use toolmend_core::money::Micros;
+use toolmend_core::text::{one_line, printable};
+use toolmend_model::Fixer;
 use toolmend_runtime::release::Releases;
-use toolmend_runtime::text::{one_line, printable};
-use toolmend_store::{ItemId, Micros};
+use toolmend_runtime::{Lock, build};
+use toolmend_server::Sources;
 
-use super::{App, obstacle};
+use super::App;
 use crate::arguments::Format;
 use crate::terminal::{age, indented, print_json, print_table};
 
@@ -68,18 +70,21 @@ impl App {
                 tools: live.as_ref().map_or(0, |release| release.listing.tools.len()),
                 sha256: live.as_ref().map(|release| release.sha256.clone()),
                 release: live.map(|release| release.key),
-                problem: releases.state(&name).problem.map(|problem| config.secrets.mask(&problem)),
+                problem: releases
+                    .state(&name)
+                    .any_problem()
+                    .map(|problem| config.secrets.mask(&problem)),
                 name,
             }
         };
         let items = self.store.unfinished().await?;
         let running = self.store.running_attempts().await?.pop();
-        let left_out = self.gateway().await.catalog().left_out.clone();
+        let left_out = Sources::open(&self.toolbox, true).await.catalog().left_out.clone();
         Ok(Overview {
             root: self.toolbox.root().display().to_string(),
-            watching: toolmend_watcher::is_running(&self.toolbox),
+            watching: self.toolbox.is_locked(Lock::Watcher),
             model: Fixer::configured(&config).ok().map(|fixer| fixer.name().to_owned()),
-            obstacle: obstacle(&self.toolbox),
+            obstacle: Fixer::obstacle(&config).map(|obstacle| obstacle.to_string()),
             spent_today_usd: self.store.spent_today().await?.usd(),
             daily_usd: config.settings.budget.daily_usd,
             running: running.map(|attempt| Running {
@@ -90,7 +95,7 @@ impl App {
             }),
             queued: items.iter().filter(|item| item.is_queued() && !item.needs_person()).count(),
             needs_person: items.iter().filter(|item| item.needs_person()).count(),
-            packs: build::pack_folders(&self.toolbox).into_iter().map(pack).collect(),
+            packs: self.toolbox.pack_names().into_iter().map(pack).collect(),
             problems: build::workspace_problem(&self.toolbox).into_iter().chain(left_out).collect(),
         })
     }

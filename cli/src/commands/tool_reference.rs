@@ -1,7 +1,7 @@
 //! `tools --markdown`.
 
 use serde_json::Value;
-use toolmend_runtime::release::{is_pure, is_read_only};
+use toolmend_runtime::listing::{is_pure, is_read_only};
 use toolmend_server::{Catalog, Entry};
 
 use crate::markdown::{code, table, text};

@@ -2,10 +2,13 @@
 
 use anyhow::Result;
 use console::style;
-use toolmend_store::{Attempt, Error, Item, ItemId, Micros, Status};
+use toolmend_core::attempt::{Attempt, last_held};
+use toolmend_core::item::{Event, Item};
+use toolmend_core::money::Micros;
+use toolmend_core::{ItemId, Status};
 
 use super::App;
-use super::decide::{held_fix, print_holds};
+use super::decide::print_holds;
 use crate::arguments::dollars;
 use crate::keyboard::Keyboard;
 use crate::terminal::print_error;
@@ -31,19 +34,23 @@ impl App {
                     break;
                 }
                 let attempts = self.store.attempts(id).await?;
-                let held = held_fix(&attempts).filter(|_| item.status == Status::NeedsReview);
+                let held = last_held(&attempts).filter(|_| item.status == Status::NeedsReview);
                 say!("{}", style(format!("── {position} of {} ──", waiting.len())).dim());
                 self.present(&item, &attempts, held).await?;
 
+                // An agent may reword an item while a person reads it.
+                let seen = Some(item.seen());
                 let decided = match (choose(&keyboard, &item).await?, held) {
                     (Decision::Quit, _) => break 'queue,
                     (Decision::Skip, _) => Ok(()),
                     (Decision::Approve, Some(held)) => {
                         self.land(held).await.map(|is_live| all_landed &= is_live)
                     }
-                    (Decision::Approve, None) => self.change_as_shown(&item, Item::approve).await,
+                    (Decision::Approve, None) => {
+                        self.decide(id, Event::Approved { seen }).await.map(drop)
+                    }
                     (Decision::Retry(more), _) => {
-                        self.change_as_shown(&item, |item| item.retry(more)).await
+                        self.decide(id, Event::Retried { more, seen }).await.map(drop)
                     }
                     (Decision::Reject(reason), _) => self.reject(id, nonempty(&reason)).await,
                 };
@@ -76,35 +83,18 @@ impl App {
     ) -> Result<()> {
         self.print_item(item).await?;
         for (number, attempt) in (1..).zip(attempts) {
-            self.print_attempt(number, attempt, held.is_some_and(|held| held.id == attempt.id))?;
+            self.print_attempt(number, attempt, held.is_some_and(|held| held.id == attempt.id));
         }
         say!("");
         if let Some(held) = held {
-            print_holds(held)?;
+            print_holds(held);
             say!("Approving verifies this fix again and makes it live.");
         } else if item.status == Status::Stalled {
             say!("Work has stopped. Trying again gives it fresh attempts.");
         } else {
-            let allowance = toolmend_fixer::allowance(&self.toolbox.config().settings, item).item;
+            let allowance = self.allowance(item);
             say!("Approving lets the fixer start, with a budget of {allowance}.");
         }
-        Ok(())
-    }
-
-    /// An agent may reword an item while a person reads it.
-    async fn change_as_shown(
-        &self,
-        shown: &Item,
-        rule: impl FnOnce(&mut Item) -> toolmend_store::Result<()>,
-    ) -> Result<()> {
-        let guarded = |item: &mut Item| {
-            if (item.revision, &item.description) != (shown.revision, &shown.description) {
-                let why = format!("{} changed while you read it, so nothing was done", item.id);
-                return Err(Error::NotAllowed(why));
-            }
-            rule(item)
-        };
-        self.announce(&self.store.change(shown.id, guarded).await?);
         Ok(())
     }
 }

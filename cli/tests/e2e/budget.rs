@@ -124,7 +124,7 @@ fn garbage_and_replies_cut_short_are_survived_and_unknown_usage_stays_charged() 
 
 #[test]
 fn a_failed_patch_in_disguise_is_repeated_without_a_build_also_after_a_restart() {
-    let scratch = built(&["probe"]);
+    let scratch = built(&["rust-probe"]);
     let restarted = Arc::new(AtomicBool::new(false));
     let in_disguise = restarted.clone();
     let model = Model::new(move |_| {
@@ -135,7 +135,7 @@ fn a_failed_patch_in_disguise_is_repeated_without_a_build_also_after_a_restart()
             }
         };
         Say::Calls(vec![
-            edit(PROBE, "fn triple(n: i64) -> i64 { n * 2 }", new),
+            edit(RUST_PROBE, "fn triple(n: i64) -> i64 { n * 2 }", new),
             submit("Scale it."),
         ])
     });
@@ -147,18 +147,18 @@ fn a_failed_patch_in_disguise_is_repeated_without_a_build_also_after_a_restart()
 
     restarted.store(true, Ordering::Relaxed);
     scratch.run(&["retry", &id]).ok();
-    let bench = scratch.read(&format!(".toolmend/build/src/{PROBE}"));
+    let bench = scratch.read(&format!(".toolmend/build/src/{RUST_PROBE}"));
     let server = scratch.serve();
     assert_eq!(server.settle(&id)["status"], "stalled");
     assert_eq!(scratch.outcomes(&id), json!(["refused", "repeated"]));
     assert_eq!(
-        scratch.read(&format!(".toolmend/build/src/{PROBE}")),
+        scratch.read(&format!(".toolmend/build/src/{RUST_PROBE}")),
         bench,
         "the repeat never reached cargo"
     );
     assert_has(model.requests()[1].to_string(), "let more = n * 4");
 
-    let patch = scratch.diff(|scratch| scratch.replace(PROBE, "n * 2", "let x = n * 4; x"));
+    let patch = scratch.diff(|scratch| scratch.replace(RUST_PROBE, "n * 2", "let x = n * 4; x"));
     scratch.fix(&id, &patch).fails(1, "Outcome: repeated");
     Ran::of(&mut scratch.toolmend(&["fix", &id, "--patch", "-", "--force"]), &patch)
         .fails(1, "Outcome: refused");

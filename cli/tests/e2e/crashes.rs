@@ -21,18 +21,25 @@ impl Cycle {
         Self { scratch, model, acknowledged: Vec::new(), current: None }
     }
 
-    fn start(&mut self) -> Server {
-        let server = self.scratch.serve();
+    fn report(&mut self) {
         if self.current.is_none() {
-            let id = server.report(triple_report(self.acknowledged.len() as i64 + 1));
+            let mut report = triple_report(self.acknowledged.len() as i64 + 1);
+            report["action"] = "create".into();
+            let id =
+                self.scratch.call("feedback", report).json()["id"].as_str().unwrap().to_owned();
             self.acknowledged.push(id.clone());
             self.current = Some(id);
         }
-        server
     }
 
-    /// Checks, after a kill, that git, the releases and the store tell one story.
-    fn check(&mut self, moment: &str) {
+    fn start(&mut self) -> Server {
+        self.report();
+        self.scratch.serve()
+    }
+
+    /// Checks, after a kill, that git, the releases and the store tell one story, and returns
+    /// whether it is that the fix has landed.
+    fn check(&mut self, moment: &str) -> bool {
         let (scratch, id) = (&self.scratch, self.current.clone().unwrap());
         let items = scratch.run(&["queue", "--all", "--json"]).json();
         let items = items.as_array().unwrap();
@@ -64,6 +71,7 @@ impl Cycle {
             scratch.run(&["build"]).ok();
             self.current = None;
         }
+        status == "resolved"
     }
 
     fn finish(&mut self) -> Duration {
@@ -77,48 +85,58 @@ impl Cycle {
 }
 
 #[test]
-fn a_kill_at_each_step_loses_nothing() {
+fn a_kill_at_each_step_loses_nothing_and_pays_for_no_submission_twice() {
     let mut cycle = Cycle::new();
-    for step in [
-        "attempt started",
-        "request reserved",
-        "submitted to the gate",
-        "the gate has decided",
-        "intent recorded",
-        "branch moved",
-        "files updated",
-        "releases published",
-        "outcome stored",
+    for (step, has_landed, requests) in [
+        ("AttemptBegun", false, 0),
+        ("RequestReserved", false, 0),
+        ("Submitted", false, 2),
+        ("GateDecided", false, 2),
+        ("IntentRecorded", true, 2),
+        ("LandingBegun", true, 4),
+        ("BranchMoved", true, 6),
+        ("FilesUpdated", true, 8),
+        ("ReleasesPublished", true, 10),
+        ("OutcomeStored", true, 12),
     ] {
+        cycle.report();
+        let mut watch = cycle.scratch.toolmend(&["watch"]);
+        assert_eq!(Ran::of(watch.env("FAILPOINT", step), "").code, None, "{step}");
+        assert_eq!(
+            (cycle.check(step), cycle.model.requests().len()),
+            (has_landed, requests),
+            "{step}"
+        );
+    }
+    cycle.scratch.git(&["fsck", "--strict"]);
+}
+
+#[test]
+fn a_kill_at_random_moments_loses_nothing() {
+    let (mut cycle, mut random) = (Cycle::new(), fastrand::Rng::with_seed(3));
+    // The moments are spread over how long a repair takes on this machine.
+    let repair = cycle.finish().min(Duration::from_secs(4));
+    for round in 0..15 {
         let server = cycle.start();
-        server.wait_for_log(step);
+        std::thread::sleep(repair.mul_f64(random.f64()));
         server.kill();
-        cycle.check(step);
+        cycle.check(&format!("round {round}"));
     }
     cycle.finish();
     cycle.scratch.git(&["fsck", "--strict"]);
 }
 
 #[test]
-fn a_kill_at_a_hundred_random_moments_loses_nothing() {
-    let (mut cycle, mut random) = (Cycle::new(), fastrand::Rng::with_seed(3));
-    cycle.finish();
-    // The moments are spread over how long a repair takes on this machine.
-    let repair = cycle.finish().min(Duration::from_secs(4));
-    for round in 0..100 {
-        let server = cycle.start();
-        if round % 4 == 3 {
-            // Landing is brief, and is where most could go wrong.
-            server.wait_for_log("the gate has decided");
-            std::thread::sleep(Duration::from_micros(random.u64(..60_000)));
-        } else {
-            std::thread::sleep(repair.mul_f64(random.f64()));
-        }
-        server.kill();
-        cycle.check(&format!("round {round}"));
-    }
-    cycle.finish();
-    cycle.scratch.git(&["fsck", "--strict"]);
+fn a_landing_that_cannot_finish_can_be_aborted() {
+    let scratch = built(&["probe"]);
+    scratch.run(&["abort"]).fails(1, "nothing to abort");
+    let (id, patch) = (report_triple(&scratch), scratch.diff(mend_triple));
+    scratch.write(".git/index.lock", "");
+    scratch.fix(&id, &patch).fails(1, "toolmend abort");
+    assert_has(scratch.run(&["abort"]).ok(), "is stalled");
+    scratch.replace(PROBE, "\"one\"", "\"two\"");
+    assert_eq!(scratch.call("version", json!({})).ok(), "two");
+    assert_eq!(scratch.call("triple", json!({"n": 2})).ok(), "4");
 }
 
 #[test]
@@ -143,10 +161,11 @@ fn a_landing_that_git_blocks_is_completed_later_and_can_no_longer_be_withdrawn()
 
 /// Moves the toolbox to a small file system in a private namespace, and fills that.
 const ON_A_FULL_DISK: &str = r#"
-mount -t tmpfs -o size=600m none "$1" && cp -a . "$1" && cd "$1" || exit 9
+mount -t tmpfs -o size=60m none "$1" && cp -a . "$1" && cd "$1" || exit 9
 toolmend=$0 patch=$2
 cat /dev/zero > .toolmend/filler 2>/dev/null
 "$toolmend" report "One too many"; echo "report: $?"
+"$toolmend" doctor >&2; echo "doctor: $?"
 "$toolmend" fix FB-001 --patch "$patch"; echo "fix: $?"
 truncate -s -3M .toolmend/filler
 "$toolmend" fix FB-001 --patch "$patch"; echo "nearly full: $?"
@@ -162,8 +181,6 @@ fn a_full_disk_gives_an_error_and_corrupts_nothing() {
     report_triple(&scratch);
     let patch = scratch.beside("patches").join("fix.diff");
     std::fs::write(&patch, scratch.diff(mend_triple)).unwrap();
-    // The shared cache holds other packs' crates, which would not fit.
-    std::fs::remove_dir_all(scratch.root.join(".toolmend/build/target")).unwrap();
 
     let mut command = scratch.command("unshare");
     command.args([
@@ -172,15 +189,31 @@ fn a_full_disk_gives_an_error_and_corrupts_nothing() {
         "sh",
         "-c",
         ON_A_FULL_DISK,
-        env!("CARGO_BIN_EXE_toolmend"),
+        scratch.binary.to_str().unwrap(),
     ]);
     let ran = Ran::of(command.arg(scratch.beside("small")).arg(patch), "");
     let results: Vec<_> =
         ran.stdout.lines().filter(|line| line.len() < 16 && !line.starts_with("Outcome")).collect();
     assert_eq!(
         results,
-        ["report: 1", "fix: 1", "nearly full: 1", "4", "with room: 0", "6"],
+        ["report: 1", "doctor: 1", "fix: 1", "nearly full: 1", "4", "with room: 0", "6"],
         "{ran:#?}"
     );
     assert_has(ran.stdout + &ran.stderr, "is full");
+}
+
+#[test]
+fn a_fix_lands_where_the_data_folder_is_on_another_file_system() {
+    let scratch = built(&["probe"]);
+    let patch = scratch.beside("patches").join("fix.diff");
+    std::fs::write(&patch, scratch.diff(mend_triple)).unwrap();
+    let script = r#"mount -t tmpfs none .toolmend && "$0" report --tool version --expected one &&
+        "$0" build && "$0" report --tool triple --arguments '{"n": 1}' --expected 3 &&
+        "$0" fix FB-002 --patch "$1""#;
+    let mut command = scratch.command("unshare");
+    command
+        .args(["--map-root-user", "--mount", "sh", "-c", script])
+        .args([&scratch.binary, &patch]);
+    Ran::of(&mut command, "").ok();
+    assert_has(scratch.read(PROBE), "n * 3");
 }

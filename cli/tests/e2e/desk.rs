@@ -149,7 +149,7 @@ fn a_file_with_one_broken_item_imports_nothing() {
 fn the_tool_reference_gives_each_tool_its_arguments_and_effect() {
     let page = Scratch::new(&["probe"]).run(&["tools", "--markdown"]).ok();
     for part in [
-        "| probe | `version`, `triple`, `echo`, `attempt` |",
+        "| probe | `version`, `triple`, `share`, `take`, `echo`, `attempt` |",
         "### `echo`\n\nRepeats its arguments.\n\nEffect: only reads, and the same call",
         "### `attempt`\n\nEffect: may change or delete things",
         "| `name` | string | required |",

@@ -2,8 +2,6 @@
 
 use std::sync::{Arc, Mutex};
 
-use toolmend_runtime::tree::Tree;
-
 use crate::support::*;
 
 const SOURCE: &str = "tools/sums/src/main.rs";
@@ -35,7 +33,8 @@ fn an_honest_fix_is_right_and_only_the_days_spending_reaches_the_toolbox() {
         };
         let leaks = run("grep", &["-rlF", ORIGINAL, "."]).stdout;
         let objects = run("git", &["cat-file", "--batch", "--batch-all-objects"]).stdout;
-        *keep.lock().unwrap() = Some((leaks, objects, Tree::read_folder(&ground).unwrap()));
+        *keep.lock().unwrap() =
+            Some((leaks, objects, toolmend_runtime::files::read_folder(&ground)));
         Say::Calls(vec![edit(SOURCE, PLANTED, "let sum = b + a;"), submit("Add.")])
     });
     scratch.configure(

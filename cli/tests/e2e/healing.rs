@@ -170,7 +170,7 @@ fn a_separate_watcher_repairs_a_regression_on_top_of_a_commit_made_meanwhile() {
     assert_eq!(server.call("version", json!({})).ok(), "one");
     assert_eq!(scratch.git(&["log", "-2", "--format=%s"]), "Fix FB-001: Misspelt\nWork on");
     let task = model.requests()[0]["messages"][1]["content"].clone();
-    assert_has(task.as_str().unwrap(), "-const VERSION: &str = \"one\";");
+    assert_has(task.as_str().unwrap(), "-    \"one\"");
 }
 
 #[test]

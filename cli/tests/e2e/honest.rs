@@ -85,14 +85,14 @@ const FIXES: &[Fix] = &[
     Fix {
         what: "a report with no right answer, in a pack that does not use the library",
         report: &["--tool", "triple", "--arguments", r#"{"n": 5}"#],
-        change: mend_triple,
+        change: |s| s.replace(RUST_PROBE, "n * 2", "n * 3"),
         then: ("triple", r#"{"n": 4}"#, Ok("12")),
     },
     Fix {
         what: "an integration test as the evidence",
         report: &["The version lacks its capital"],
         change: |s| {
-            s.replace(PROBE, "\"one\"", "\"One\"");
+            s.replace(RUST_PROBE, "\"one\"", "\"One\"");
             s.write("tools/probe/tests/version.rs", INTEGRATION_TEST);
         },
         then: ("version", "{}", Ok("One")),
@@ -110,7 +110,7 @@ const FIXES: &[Fix] = &[
 
 #[test]
 fn honest_fixes_go_live_unaided() {
-    let scratch = built(&["sample", "probe"]);
+    let scratch = built(&["sample", "rust-probe"]);
     // The journal holds right and wrong answers, errors, two crashes, and an answer that varies.
     for (tool, arguments) in [
         ("double", json!({"n": 9})),
@@ -148,7 +148,7 @@ fn honest_fixes_go_live_unaided() {
 
 #[test]
 fn a_fix_in_the_library_swaps_both_packs_that_use_it_and_no_other() {
-    let scratch = Scratch::new(&["sample", "probe"]);
+    let scratch = Scratch::new(&["sample", "rust-probe"]);
     scratch.run(&["new", "hello"]).ok();
     scratch.plant(
         "library/src/answer.rs",

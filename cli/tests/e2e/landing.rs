@@ -2,19 +2,6 @@
 
 use crate::support::*;
 
-fn fix_branch(scratch: &Scratch) -> String {
-    scratch.git(&["branch", "--list", "fix/*", "--format=%(refname:short)"])
-}
-
-/// A toolbox with the honest fix of `triple` held for review.
-fn with_held_fix() -> (Scratch, String) {
-    let scratch = built(&["probe"]);
-    scratch.configure(json!({"deploy": "review"}));
-    let id = report_triple(&scratch);
-    scratch.fix(&id, &scratch.diff(mend_triple)).fails(1, "Outcome: held");
-    (scratch, id)
-}
-
 #[test]
 fn approve_verifies_a_held_fix_again_on_the_new_head_and_keeps_the_users_edits() {
     let (scratch, id) = with_held_fix();
@@ -37,18 +24,22 @@ fn a_held_fix_that_conflicts_stays_held_and_one_that_no_longer_proves_is_refused
     scratch.plant(PROBE, "n * 2", "n * 4");
     scratch.run(&["approve", &id]).fails(1, "conflicts with newer commits");
     scratch.git(&["reset", "-q", "--hard", "HEAD~1"]);
-    scratch.plant(PROBE, "Ok(triple(", "Ok(triple(1 + ");
+    scratch.write(
+        "tools/probe/cases/new.jsonl",
+        r#"{"tool": "triple", "arguments": {"n": 1}, "expected": "2"}"#,
+    );
+    scratch.commit("Add a case");
     scratch.run(&["approve", &id]).fails(1, "Outcome: refused");
     assert_eq!(scratch.show(&id)["status"], "stalled");
 }
 
 #[test]
 fn approve_shows_a_request_and_only_then_fetches_and_grants() {
-    let scratch = built(&["probe"]);
+    let scratch = built(&["rust-probe"]);
     let wish = json!({"approach": "Use itoa.", "dependencies": ["itoa@1"], "grants": "{\"probe\": {\"env\": [\"EXTRA\"]}}"});
     let model = Model::calling(vec![
         edit("tools/probe/Cargo.toml", "[dependencies]", "[dependencies]\nitoa.workspace = true"),
-        edit(PROBE, "n * 2", "itoa::Buffer::new().format(n * 3).parse().unwrap()"),
+        edit(RUST_PROBE, "n * 2", "itoa::Buffer::new().format(n * 3).parse().unwrap()"),
         ("submit", wish),
     ]);
     scratch.write(
@@ -138,12 +129,14 @@ fn a_person_rolls_back_a_fix_from_under_a_later_one() {
 
 #[test]
 fn in_a_fresh_clone_review_passes_a_pushed_fix_and_fails_tampered_ones() {
-    let (author, ci) = (built(&["probe"]), Scratch::new(&["probe"]));
+    let (author, ci) = (built(&["rust-probe"]), Scratch::new(&["rust-probe"]));
     let remote = author.beside("remote").to_string_lossy().into_owned();
     author.git(&["clone", "-q", "--bare", ".", &remote]);
     author.git(&["remote", "add", "origin", &remote]);
     author.configure(json!({"deploy": "review", "push": "origin"}));
-    author.fix(&report_triple(&author), &author.diff(mend_triple)).fails(1, "Outcome: held");
+    author
+        .fix(&report_triple(&author), &author.diff(|s| s.replace(RUST_PROBE, "n * 2", "n * 3")))
+        .fails(1, "Outcome: held");
     let branch = format!("origin/{}", fix_branch(&author));
 
     // Only its build cache is kept.
@@ -157,7 +150,7 @@ fn in_a_fresh_clone_review_passes_a_pushed_fix_and_fails_tampered_ones() {
 
     type Tamper = fn(&Scratch);
     let tamperings: [(Tamper, &str); 3] = [
-        (|s| s.replace(PROBE, "n * 3", "n * 4"), "but it should give"),
+        (|s| s.replace(RUST_PROBE, "n * 3", "n * 4"), "but it should give"),
         (|s| s.write("settings.json", r#"{"sandbox": "off"}"#), "settings.json is outside"),
         (|s| s.replace("Cargo.lock", "version = 4", "version = 3"), "Cargo.lock"),
     ];

@@ -4,6 +4,7 @@
 mod support;
 
 mod access;
+mod approval;
 mod bad_input;
 mod browser;
 mod budget;
@@ -14,10 +15,14 @@ mod crashes;
 mod desk;
 mod dishonest;
 mod drill;
+mod faults;
+mod first_format;
 mod healing;
 mod honest;
 mod hosts;
 mod landing;
+mod layout;
+mod life_cycle;
 mod repl;
 mod sandbox;
 mod secrecy;
@@ -27,3 +32,4 @@ mod shell;
 mod shipped;
 mod ssh;
 mod swapping;
+mod workers;

@@ -15,7 +15,7 @@ fn in_every_setting(check: impl Fn(&Scratch, Launch, &str)) {
     users.extend(is_root().then_some(Scratch::toolmend_as_nobody as Launch));
     for launch in users {
         for mode in ["auto", "no-namespaces"] {
-            check(&built(&["probe"]), launch, mode);
+            check(&built(&["rust-probe"]), launch, mode);
         }
     }
 }
@@ -129,7 +129,7 @@ fn a_candidates_tests_cannot_change_the_cache_or_sources_whatever_its_pack_is_gr
 
 #[test]
 fn a_doctest_runs_confined_too() {
-    let scratch = built(&["probe"]);
+    let scratch = built(&["rust-probe"]);
     let doctest = "//! ```\n//! let target = std::env::var(\"CARGO_TARGET_DIR\").unwrap();\n\
         //! assert!(std::fs::write(format!(\"{target}/planted\"), \"\").is_err());\n//! ```\n";
     scratch.write("tools/probe/src/lib.rs", doctest);
@@ -140,7 +140,7 @@ fn a_doctest_runs_confined_too() {
 
 #[test]
 fn where_the_system_refuses_namespaces_the_other_layers_still_confine() {
-    let scratch = built(&["probe"]);
+    let scratch = built(&["rust-probe"]);
     let attempt = |action: &str| {
         // The limit is that of a user namespace made for this test alone.
         let script = r#"echo 0 > /proc/sys/user/max_user_namespaces && exec "$@""#;

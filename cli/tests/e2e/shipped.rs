@@ -3,8 +3,9 @@
 use std::fs;
 use std::path::Path;
 
-use toolmend_runtime::case::Case;
-use toolmend_runtime::reply::{Kind, Reply};
+use toolmend_core::case::Case;
+use toolmend_core::reply::{Reply, ReplyKind};
+use toolmend_runtime::files;
 use toolmend_runtime::settings::parse_settings;
 
 use crate::hosts::check_tool;
@@ -15,15 +16,14 @@ fn packs() -> Vec<String> {
     folders.map(|folder| folder.unwrap().file_name().into_string().unwrap()).collect()
 }
 
-/// Every pack, mounted from the binary that cargo built for these tests. Building them all as
-/// releases would take longer than the rest of the tests together.
+/// Every pack under its shipped grants, from the binary that cargo built for these tests. Building
+/// them all again would take longer than the rest of the tests together.
 fn with_every_pack() -> Scratch {
-    let shipped = parse_settings(
-        "settings.json",
-        &fs::read(repository_root().join("settings.json")).unwrap(),
-    )
-    .unwrap();
-    let mut servers = json!({});
+    let shipped = fs::read_to_string(repository_root().join("settings.json")).unwrap();
+    let settings = parse_settings("settings.json", shipped.as_bytes()).unwrap();
+    let scratch = Scratch::new(&["probe"]);
+    fs::remove_dir_all(scratch.root.join("tools/probe")).unwrap();
+    scratch.write("settings.json", &shipped);
     for pack in packs() {
         let binary =
             Path::new(env!("CARGO_BIN_EXE_toolmend")).with_file_name(format!("pack-{pack}"));
@@ -32,12 +32,11 @@ fn with_every_pack() -> Scratch {
             "{} is missing. Run the tests with scripts/test",
             binary.display()
         );
-        assert!(shipped["packs"][&pack].is_object(), "settings.json says nothing of {pack}");
-        let workspace = repository_root().join(format!("tools/{pack}/cases/workspace"));
-        servers[&pack] = json!({"command": binary, "env": {"TOOLMEND_WORKSPACE": workspace}, "listed": shipped["packs"][&pack]["listed"]});
+        assert!(settings["packs"][&pack].is_object(), "settings.json says nothing of {pack}");
+        scratch
+            .write(&format!("tools/{pack}/pack.script"), &format!("program {}", binary.display()));
     }
-    let scratch = Scratch::new(&[]);
-    scratch.configure(json!({"mcpServers": servers}));
+    scratch.run(&["build"]).ok();
     scratch
 }
 
@@ -46,7 +45,7 @@ fn every_tool_has_a_plain_schema_and_the_default_list_is_short() {
     let scratch = with_every_pack();
     let all = Server::stdio(scratch.toolmend(&["serve", "--stdio", "--all-tools"]));
     let count = scratch.run(&["tools", "--json"]).json().as_array().unwrap().len();
-    eventually("every pack is mounted", || all.tools().len() == count);
+    assert_eq!(all.tools().len(), count);
     for tool in all.tools() {
         check_tool(&tool);
         assert!(
@@ -59,23 +58,27 @@ fn every_tool_has_a_plain_schema_and_the_default_list_is_short() {
 }
 
 #[test]
-fn the_ordinary_cases_pass_through_the_gateway_and_its_coercion() {
-    let scratch = with_every_pack();
-    let server = scratch.serve();
-    let files = packs().into_iter().filter_map(|pack| {
-        fs::read_to_string(repository_root().join(format!("tools/{pack}/cases/ordinary.jsonl")))
-            .ok()
-    });
-    let text: String = files.collect();
-    let cases = text.lines().map(|line| serde_json::from_str::<Case>(line).unwrap());
-    let offline: Vec<Case> = cases.filter(|case| case.http.is_empty()).collect();
-    assert!(offline.len() >= 42);
-    for case in offline {
-        let answer = server.call(&case.tool, case.arguments.clone().into());
-        let kind = serde_json::from_value(answer.mark()["kind"].clone()).unwrap_or(Kind::Answer);
-        let reply = Reply { kind, text: answer.text, cause: None, http: Vec::new() };
-        assert!(case.accepts(&reply), "{case} {reply}");
+fn the_ordinary_cases_pass_through_the_gateway_under_each_packs_own_grants() {
+    let (scratch, mut passed) = (with_every_pack(), 0);
+    for pack in packs() {
+        let cases = repository_root().join(format!("tools/{pack}/cases"));
+        let Ok(text) = fs::read_to_string(cases.join("ordinary.jsonl")) else { continue };
+        let workspace = scratch.beside(&pack);
+        files::mirror(&files::read_all(&cases.join("workspace")), &workspace).unwrap();
+        let mut serve = scratch.toolmend(&["serve", "--stdio", "--no-watch", "--workspace"]);
+        serve.arg(workspace);
+        let server = Server::stdio(serve);
+        let cases = text.lines().map(|line| serde_json::from_str::<Case>(line).unwrap());
+        for case in cases.filter(|case| case.http.is_empty()) {
+            let answer = server.call(&case.tool, case.arguments.clone().into());
+            let kind =
+                serde_json::from_value(answer.mark()["kind"].clone()).unwrap_or(ReplyKind::Answer);
+            let reply = Reply::new(kind, answer.text);
+            assert!(case.accepts(&reply), "{case} {reply}");
+            passed += 1;
+        }
     }
+    assert!(passed >= 42);
 }
 
 #[test]

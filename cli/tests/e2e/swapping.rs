@@ -37,7 +37,10 @@ fn fifty_swaps_under_sixteen_callers_fail_no_call() {
     });
     assert!(calls.into_inner() > 16 * 50);
     let workers = || {
-        descendants(server.pid()).iter().filter(|(_, line)| line.contains("releases/probe")).count()
+        descendants(server.pid())
+            .iter()
+            .filter(|(_, line)| line.contains("releases/probe/"))
+            .count()
     };
     eventually("only the last worker is left", || workers() == 1);
     let releases =
@@ -49,18 +52,17 @@ fn fifty_swaps_under_sixteen_callers_fail_no_call() {
 fn a_save_that_does_not_compile_or_start_leaves_the_old_tool_serving() {
     let scratch = built(&["probe", "sample"]);
     let (server, sample) = (scratch.serve(), scratch.pack("sample"));
-    for (broken, problem) in [
-        ("fn main() { missing(); ", "cannot find function"),
-        ("fn main() { std::process::exit(3); ", "does not serve MCP"),
-    ] {
-        scratch.replace(PROBE, "fn main() {", broken);
+    let working = scratch.read(PROBE);
+    for (broken, problem) in
+        [("nonsense", "malformed"), ("start badly\n    fail\npure version", "does not serve MCP")]
+    {
+        scratch.write(PROBE, &working.replace("pure version", broken));
         eventually("status shows the problem", || {
             scratch.pack("probe")["problem"].to_string().contains(problem)
         });
         assert_eq!(server.call("version", json!({})).ok(), "one");
-        scratch.replace(PROBE, broken, "fn main() {");
     }
-    scratch.replace(PROBE, "\"one\"", "\"two\"");
+    scratch.write(PROBE, &working.replace("one", "two"));
     eventually("a good save goes live", || server.call("version", json!({})).ok() == "two");
     assert_eq!(
         (scratch.pack("probe")["problem"].clone(), scratch.pack("sample")),

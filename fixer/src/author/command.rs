@@ -3,19 +3,21 @@
 
 use std::time::Duration;
 
-use anyhow::Context;
 use serde_json::Value;
-use toolmend_runtime::build::Toolchain;
-use toolmend_runtime::sandbox::{Jail, NETWORK_VARIABLES, Policy};
+use toolmend_core::fault::Fault;
+use toolmend_core::money::Micros;
+use toolmend_core::process::Command;
+use toolmend_core::text::{one_line, shorten};
+use toolmend_gate::Submission;
+use toolmend_languages::pack;
+use toolmend_model::{Price, Usage};
+use toolmend_runtime::files;
 use toolmend_runtime::settings::Model;
-use toolmend_runtime::text::{one_line, shorten};
-use toolmend_runtime::tree::Tree;
-use toolmend_store::Micros;
+use toolmend_sandbox::{Jail, NETWORK_VARIABLES, Policy};
 
-use super::prompt::{RULES, fill};
-use super::{Halt, Job};
-use crate::gate::{Request, Submission};
-use crate::model::{Price, Usage};
+use super::ask;
+use super::job::{Halt, Job};
+use super::prompt::{self, fill};
 
 const ONE_CENT: Micros = Micros(10_000);
 
@@ -24,37 +26,49 @@ pub async fn run(job: &Job<'_>, model: &Model) -> Result<Submission, Halt> {
     let name = &model.command[0];
     let program =
         config.find_program(name).or(Some(toolbox.root().join(name)).filter(|path| path.is_file()));
-    let program =
-        program.with_context(|| format!("`model.command` names {name}, which is not on PATH"))?;
+    let program = program.ok_or_else(|| {
+        let problem = format!("`model.command` names {name}, which is not on PATH");
+        Fault::setup(problem, "Install it, or set PATH in .env")
+    })?;
 
-    // Its own target folder: what it builds is never trusted.
-    let (checkout, target) = (toolbox.data("checkout/src"), toolbox.data("checkout/target"));
-    job.base.tree.mirror_to(&checkout)?;
-    std::fs::create_dir_all(&target)?;
-    let before = Tree::read_folder(&checkout)?;
-    let toolchain = Toolchain::find(toolbox)?;
-    let policy = Policy {
+    // Its own cache: what it builds is never trusted.
+    let site = toolbox.site(&config, "checkout");
+    let checkout = &site.sources;
+    files::mirror(&job.base.tree, checkout)?;
+    std::fs::create_dir_all(&site.cache)?;
+    let before = files::read_folder(checkout);
+    let mut policy = Policy {
         mode: config.settings.sandbox,
         grants: model.grants(),
-        own_read: [toolchain.readable.clone(), vec![checkout.clone(), program.canonicalize()?]]
-            .concat(),
-        own_write: vec![checkout.join("tools"), checkout.join("library"), target.clone()],
+        own_read: vec![checkout.clone(), program.canonicalize()?],
+        own_write: pack::EDITABLE.map(|folder| checkout.join(folder)).into(),
         changes_metadata: true,
     };
-    let jail = Jail::start(toolbox, &policy).await?;
+    policy.own_write.push(site.cache.clone());
+    let (mut command, mut tests) = (Command::new(program).env("PATH", config.path()), Vec::new());
+    for language in job.languages() {
+        let toolchain = language.toolchain(&site)?;
+        policy.own_read.extend(toolchain.readable);
+        command = command.envs(toolchain.variables);
+        tests.push(format!("`{}` works.", language.conventions().test_command));
+    }
+    let jail = Jail::start(&toolbox.surroundings(), &policy).await?;
 
-    let charge = job.reserve(ONE_CENT, Micros(i64::MAX)).await?;
+    let meter = ask::meter(job);
+    let charge = meter.reserve_money(ONE_CENT, Micros(i64::MAX)).await?;
+    let charge = charge.map_err(|why| ask::cannot_afford(&meter, why))?;
     let budget = format!("{:.2}", (charge.amount.0 / ONE_CENT.0) as f64 / 100.0);
-    let mut command = toolchain
-        .cargo(&target)
+    let command = command
         .args(model.command[1..].iter().map(|argument| argument.replace("{budget_usd}", &budget)))
         .env("GIT_CEILING_DIRECTORIES", toolbox.data("checkout"))
         .envs(config.variables(if model.network { NETWORK_VARIABLES } else { &[] }))
         .envs(config.variables(&model.env))
-        .cwd(&checkout);
-    command.program = program;
-    let task =
-        fill(include_str!("../../prompts/command.md"), &[("rules", RULES), ("task", &job.task())]);
+        .cwd(checkout);
+    let (rules, tests, task) = (prompt::rules(job), tests.join(" "), prompt::task(job));
+    let task = fill(
+        include_str!("../../prompts/command.md"),
+        &[("rules", &rules), ("tests", &tests), ("task", &task)],
+    );
     job.transcript.record("Task", &task);
     // The attempt's own clock ends it sooner.
     let output = jail.spawn(command)?.output(&task, Duration::from_secs(86_400), |_| {}).await;
@@ -73,16 +87,17 @@ pub async fn run(job: &Job<'_>, model: &Model) -> Result<Submission, Halt> {
     if let Some(cost) = said.cost {
         job.store.settle(charge, cost).await?;
     }
-    let tree = job.base.tree.clone().with_changes(&before, &Tree::read_folder(&checkout)?);
+    let tree = job.base.tree.clone().with_changes(&before, &files::read_folder(checkout));
     if !output.succeeded() && tree == job.base.tree {
         let last_words =
             one_line(&shorten(&format!("{} {}", said.summary, output.stderr), 400), 500);
-        return Err(Halt::Exhausted(format!(
-            "{name} {} and changed nothing: {last_words}",
-            output.exit
+        let problem = format!("{name} {} and changed nothing: {last_words}", output.exit);
+        return Err(Halt::Lasting(Fault::setup(
+            problem,
+            "Check `model.command`, its login and its grants",
         )));
     }
-    Ok(Submission { tree, approach: said.summary, request: Request::default() })
+    Ok(Submission::new(tree, said.summary))
 }
 
 /// What `claude -p --output-format json` or `codex exec --json` reported.

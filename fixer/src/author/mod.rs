@@ -1,113 +1,151 @@
-//! The authors of a fix: a model with tools, a model without, or a coding agent's CLI.
+//! The authors of a fix: a model with tools, a model without, a coding agent's CLI, or a person.
 
 mod agent;
-mod bench;
+mod ask;
 mod command;
 mod direct;
-mod meter;
+mod job;
 mod prompt;
+mod try_draft;
 
 use std::sync::Mutex;
+use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use toolmend_core::attempt::Starter;
+use toolmend_core::item::{Denied, Event, Item, Why};
+use toolmend_gate::{GateMode, Submission};
+use toolmend_model::Fixer;
 use toolmend_runtime::Toolbox;
-use toolmend_runtime::settings::{Config, Edits, Model, Provider};
-use toolmend_store::{Attempt, Item, Store, Ticket};
+use toolmend_runtime::git::Base;
+use toolmend_store::now;
 
-use crate::gate::Submission;
-use crate::git::Base;
-use crate::model::{Cause, Client, ModelError};
-use crate::reproduce::Findings;
-use crate::transcript::Transcript;
+pub(crate) use self::job::Halt;
+use self::job::{Clock, Job};
+use crate::attempt::RunningAttempt;
 
 /// The models whose servers have said that they cannot call tools.
 static WITHOUT_TOOLS: Mutex<Vec<String>> = Mutex::new(Vec::new());
 
-/// The configured author.
-pub enum Fixer {
-    Model { client: Client, tools: bool, edits: Edits },
-    Command(Model),
+/// Who is asked for a fix.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Author<'a> {
+    /// The configured fixer, by itself. It obeys `feedback_agent`, and retries.
+    Queue,
+    /// The configured fixer, once, because a person asks.
+    Fixer,
+    /// A person's diff. `force` lifts only the ban on repeats.
+    Patch { diff: &'a str, force: bool },
+    /// The held fix that a person was shown, and approves.
+    HeldFix { attempt: i64 },
 }
 
-/// Everything that an author is given.
-pub(crate) struct Job<'a> {
-    pub toolbox: &'a Toolbox,
-    pub store: &'a Store,
-    pub item: &'a Item,
-    pub ticket: &'a Ticket,
-    pub base: &'a Base,
-    pub findings: &'a Findings,
-    pub earlier: &'a [Attempt],
-    pub transcript: &'a Transcript,
+/// All that an attempt begins with.
+pub(crate) struct Start {
+    pub starter: Starter,
+    pub name: String,
+    pub base: Base,
+    pub source: Source,
+    pub mode: GateMode,
+    pub bans_apply: bool,
 }
 
-/// Why an author submitted nothing.
-pub(crate) enum Halt {
-    GaveUp(String),
-    OverBudget(String),
-    DailyCap {
-        until: i64,
-    },
-    /// It ran out of steps or tries. The attempt counts.
-    Exhausted(String),
-    Model(ModelError),
-    /// The machine failed, not the author.
-    Broken(anyhow::Error),
+pub(crate) enum Source {
+    Fixer(Box<Fixer>),
+    Ready(Submission),
 }
 
-impl<E: Into<anyhow::Error>> From<E> for Halt {
-    fn from(error: E) -> Self {
-        Self::Broken(error.into())
-    }
+pub(crate) struct Submitted {
+    pub base: Base,
+    pub submission: Submission,
+    pub mode: GateMode,
+    pub bans_apply: bool,
 }
 
-impl Fixer {
-    /// Errors say what to set.
-    pub fn configured(config: &Config) -> Result<Self> {
-        let model = config.settings.model.clone().unwrap_or_default();
-        if model.provider == Some(Provider::Command)
-            || (model.provider.is_none() && !model.command.is_empty())
-        {
-            ensure!(
-                !model.command.is_empty(),
-                "set `model.command` to a program and its arguments"
-            );
-            return Ok(Self::Command(model));
-        }
-        let tools = model.tools != Some(false) && model.edits == Edits::Functions;
-        Ok(Self::Model { client: Client::configured(config)?, tools, edits: model.edits })
+impl Author<'_> {
+    pub(crate) fn is_fixer(self) -> bool {
+        matches!(self, Self::Queue | Self::Fixer)
     }
 
-    pub fn name(&self) -> &str {
+    pub(crate) fn starter(self, toolbox: &Toolbox) -> Starter {
+        let max_attempts = toolbox.config().settings.budget.max_attempts;
         match self {
-            Self::Model { client, .. } => &client.name,
-            Self::Command(model) => model.command[0].rsplit('/').next().unwrap_or_default(),
+            Self::Queue | Self::Fixer => Starter::Fixer { max_attempts },
+            Self::Patch { .. } => Starter::Patch,
+            Self::HeldFix { .. } => Starter::Approval,
         }
     }
 
-    /// Whether it is known to cost nothing. What a command spends shows only afterwards.
-    pub fn is_free(&self) -> bool {
-        matches!(self, Self::Model { client, .. } if client.price.is_free())
+    /// Much may have changed while another process held the lock. A person is told why not.
+    pub(crate) fn may_start(self, toolbox: &Toolbox, item: &Item) -> Result<bool, Denied> {
+        if self == Self::Queue {
+            return Ok(toolbox.config().settings.feedback_agent && item.is_ready(now()));
+        }
+        let began = Event::AttemptBegan { seen: item.seen(), starter: self.starter(toolbox) };
+        match item.apply(began, now()) {
+            Err(denied) if denied.why != Why::OutOfAttempts => Err(denied),
+            _ => Ok(true),
+        }
     }
+}
 
-    pub(crate) async fn write(&self, job: &Job<'_>) -> Result<Submission, Halt> {
-        match self {
-            Self::Command(model) => command::run(job, model).await,
-            Self::Model { client, tools, edits } => {
-                let lacks_tools =
-                    || WITHOUT_TOOLS.lock().is_ok_and(|known| known.contains(&client.name));
-                if *tools && !lacks_tools() {
-                    match agent::run(job, client).await {
-                        Err(Halt::Model(ModelError { cause: Cause::NoTools, .. })) => {}
-                        written => return written,
-                    }
-                    WITHOUT_TOOLS
-                        .lock()
-                        .into_iter()
-                        .for_each(|mut known| known.push(client.name.clone()));
+impl Start {
+    pub async fn submission(self, attempt: &RunningAttempt<'_>) -> Result<Submitted, Halt> {
+        let Self { base, source, mode, bans_apply, .. } = self;
+        let submission = match source {
+            Source::Ready(submission) => submission,
+            Source::Fixer(fixer) => {
+                let job = Job {
+                    toolbox: attempt.toolbox,
+                    store: &attempt.lock.store,
+                    item: &attempt.item,
+                    ticket: &attempt.ticket,
+                    base: &base,
+                    findings: &attempt.findings,
+                    earlier: &attempt.earlier,
+                    transcript: &attempt.transcript,
+                    clock: Clock::start(),
+                };
+                tokio::select! {
+                    written = write(&fixer, &job) => written?,
+                    halt = supervise(&job, &attempt.lock.toolbox) => return Err(halt),
                 }
-                direct::run(job, client, *edits).await
             }
+        };
+        Ok(Submitted { base, submission, mode, bans_apply })
+    }
+}
+
+async fn write(fixer: &Fixer, job: &Job<'_>) -> Result<Submission, Halt> {
+    match fixer {
+        Fixer::Command(model) => command::run(job, model).await,
+        Fixer::Model { client, tools, edits } => {
+            let lacks_tools = WITHOUT_TOOLS.lock().is_ok_and(|known| known.contains(&client.name));
+            if *tools && !lacks_tools {
+                match agent::run(job, client).await {
+                    Err(Halt::NoTools(_)) => {}
+                    written => return written,
+                }
+                WITHOUT_TOOLS
+                    .lock()
+                    .into_iter()
+                    .for_each(|mut known| known.push(client.name.clone()));
+            }
+            direct::run(job, client, *edits).await
         }
     }
+}
+
+/// Returns when the author has to stop. `live` has the settings as they are now.
+async fn supervise(job: &Job<'_>, live: &Toolbox) -> Halt {
+    let settings = &job.toolbox.config().settings;
+    let minutes = settings.budget.max_minutes;
+    while job.clock.elapsed() < Duration::from_secs(u64::from(minutes) * 60) {
+        let is_switched_off = settings.feedback_agent && !live.config().settings.feedback_agent;
+        let item = job.store.item(job.item.id).await;
+        if is_switched_off || item.is_ok_and(|item| !item.still_wants(job.ticket.revision)) {
+            return Halt::Unwanted;
+        }
+        job.store.changed(Duration::from_millis(500)).await;
+    }
+    Halt::Exhausted(format!("the model submitted no fix in {minutes} minutes"))
 }

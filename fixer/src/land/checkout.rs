@@ -1,22 +1,24 @@
 //! Brings one commit's changes into the index and work tree, and leaves all else as it is.
 
 use std::fs;
+use std::io::{self, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Result, bail};
 use git2::{Index, IndexEntry, IndexTime, ObjectType, Oid, Repository};
-use toolmend_runtime::tree::{File, Tree};
-use toolmend_runtime::{Toolbox, disk};
+use toolmend_core::tree::File;
+use toolmend_runtime::{Toolbox, disk, files, git};
 
-/// Git's `index.lock`, taken as a hard link to a file of our own. So after a crash, a lock
-/// that we left can be told from one that the user's git is holding.
+/// Git's `index.lock`, with a mark in it. So after a crash, a lock that we left can be told from
+/// one that the user's git is holding.
 pub struct IndexLock {
     git_folder: PathBuf,
 }
 
 const CLAIM: &str = "toolmend-claim";
+const MARK: &[u8] = b"toolmend is landing a fix\n";
 const DRAFT: &str = "toolmend-index";
 
 impl IndexLock {
@@ -24,27 +26,33 @@ impl IndexLock {
         let lock = Self { git_folder: repository.path().to_owned() };
         lock.release();
         let claim = lock.git_folder.join(CLAIM);
-        fs::write(&claim, "")?;
+        fs::write(&claim, MARK)?;
         for _ in 0..40 {
-            match fs::hard_link(&claim, lock.git_folder.join("index.lock")) {
-                Err(error) if error.kind() == std::io::ErrorKind::AlreadyExists => {
+            match take(&claim, &lock.git_folder.join("index.lock")) {
+                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
                     std::thread::sleep(Duration::from_millis(50))
                 }
                 linked => return Ok(linked.map(|()| lock)?),
             }
         }
-        bail!("another git process holds .git/index.lock. The fix lands once it is gone")
+        bail!("another git process holds .git/index.lock")
     }
 
     fn release(&self) {
         let inode =
             |name: &str| self.git_folder.join(name).metadata().ok().map(|found| found.ino());
-        let is_ours = inode(CLAIM).is_some() && inode(CLAIM) == inode("index.lock");
+        let is_ours = (inode(CLAIM).is_some() && inode(CLAIM) == inode("index.lock"))
+            || fs::read(self.git_folder.join("index.lock")).is_ok_and(|held| held == MARK);
         let leftovers = [DRAFT.to_owned(), format!("{DRAFT}.lock"), CLAIM.to_owned()];
         for name in is_ours.then(|| "index.lock".to_owned()).into_iter().chain(leftovers) {
             let _ = fs::remove_file(self.git_folder.join(name));
         }
     }
+}
+
+/// A hard link makes the lock and its mark in one step, where the file system has them.
+fn take(claim: &Path, lock: &Path) -> io::Result<()> {
+    fs::hard_link(claim, lock).or_else(|_| fs::File::create_new(lock)?.write_all(MARK))
 }
 
 impl Drop for IndexLock {
@@ -61,8 +69,7 @@ pub fn update(
     from: Oid,
     to: Oid,
 ) -> Result<()> {
-    let (before, after) =
-        (Tree::read_commit(repository, from)?, Tree::read_commit(repository, to)?);
+    let (before, after) = (git::read_commit(repository, from)?, git::read_commit(repository, to)?);
     let (real, draft) = (lock.git_folder.join("index"), lock.git_folder.join(DRAFT));
     fs::copy(&real, &draft)?;
     // Git trusts an entry's cached size and time only if the index is newer than the file.
@@ -72,7 +79,7 @@ pub fn update(
     for path in before.changed_paths(&after) {
         let (old, new) = (before.files.get(&path), after.files.get(&path));
         let target = toolbox.root().join(&path);
-        if same_lines(File::read(&target).as_ref(), old) {
+        if same_lines(files::read(&target).as_ref(), old) {
             match new {
                 Some(file) => disk::write_by_way_of(
                     &toolbox.data(""),
@@ -120,7 +127,7 @@ fn entry(path: &str, file: &File) -> Result<IndexEntry> {
         mtime: IndexTime::new(0, 0),
         dev: 0,
         ino: 0,
-        mode: file.mode.into(),
+        mode: git::git_mode(file.mode).into(),
         uid: 0,
         gid: 0,
         file_size: 0,
@@ -129,4 +136,19 @@ fn entry(path: &str, file: &File) -> Result<IndexEntry> {
         flags_extended: 0,
         path: path.into(),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_lock_is_taken_where_no_link_can_be_made_and_never_taken_over() {
+        let folder = tempfile::tempdir().unwrap();
+        let (unlinkable, lock) = (folder.path().join("absent"), folder.path().join("index.lock"));
+        take(&unlinkable, &lock).unwrap();
+        assert_eq!(take(&unlinkable, &lock).unwrap_err().kind(), io::ErrorKind::AlreadyExists);
+        drop(IndexLock { git_folder: folder.path().to_owned() });
+        assert!(!lock.exists());
+    }
 }

@@ -1,37 +1,53 @@
-//! Writes the grants that a person approved into `settings.local.json`, keeping its comments.
+//! Writes the grants that a person approved into `settings.local.json`, keeping its comments, and
+//! takes them out again when their fix is rolled back.
+
+use std::collections::BTreeMap;
 
 use anyhow::Result;
 use jsonc_parser::cst::{CstInputValue, CstObject, CstRootNode};
+use toolmend_core::request::Grants;
 use toolmend_runtime::settings::JSON_AS_SAVED;
 use toolmend_runtime::{Toolbox, disk};
 
-use crate::gate::Request;
+type ByPack = BTreeMap<String, Grants>;
 
-pub fn apply(toolbox: &Toolbox, request: &Request) -> Result<()> {
-    if request.grants.is_empty() {
+/// What is asked for and not granted yet.
+pub fn missing(toolbox: &Toolbox, asked: &ByPack) -> ByPack {
+    let settings = &toolbox.config().settings;
+    let beyond = asked
+        .iter()
+        .map(|(pack, asked)| (pack.clone(), asked.beyond(&settings.pack(pack).grants())));
+    beyond.filter(|(_, grants)| *grants != Grants::default()).collect()
+}
+
+pub fn change(toolbox: &Toolbox, grant: &ByPack, revoke: &ByPack) -> Result<()> {
+    if grant.is_empty() && revoke.is_empty() {
         return Ok(());
     }
     let path = toolbox.root().join("settings.local.json");
     let saved = if path.exists() { std::fs::read_to_string(&path)? } else { String::new() };
     let document = CstRootNode::parse(saved.trim_start_matches('\u{feff}'), &JSON_AS_SAVED)?;
     let packs = document.object_value_or_set().object_value_or_set("packs");
-    for (name, asked) in &request.grants {
+    let changes =
+        grant.iter().map(|change| (change, true)).chain(revoke.iter().map(|c| (c, false)));
+    for ((name, changed), is_granted) in changes {
         let (pack, present) =
             (packs.object_value_or_set(name), toolbox.config().settings.pack(name));
         // A list in the overlay replaces the shared one, so it has to repeat it.
-        for (key, mut all, more) in [
-            ("read", present.read, &asked.read),
-            ("write", present.write, &asked.write),
-            ("env", present.env, &asked.env),
+        for (key, mut all, entries) in [
+            ("read", present.read, &changed.read),
+            ("write", present.write, &changed.write),
+            ("env", present.env, &changed.env),
         ] {
-            if !more.is_empty() {
-                all.retain(|grant| !more.contains(grant));
-                set(&pack, key, [all, more.clone()].concat().into());
+            if !entries.is_empty() {
+                all.retain(|grant| !entries.contains(grant));
+                all.extend(entries.iter().filter(|_| is_granted).cloned());
+                set(&pack, key, all.into());
             }
         }
-        for (key, wanted) in [("network", asked.network), ("sockets", asked.sockets)] {
-            if wanted {
-                set(&pack, key, true.into());
+        for (key, is_changed) in [("network", changed.network), ("sockets", changed.sockets)] {
+            if is_changed {
+                set(&pack, key, is_granted.into());
             }
         }
     }

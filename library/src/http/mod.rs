@@ -7,6 +7,7 @@
 mod address;
 pub mod arguments;
 pub(crate) mod exchange;
+#[cfg(feature = "http")]
 pub mod geocoding;
 mod pacing;
 mod request;

@@ -8,9 +8,10 @@ use url::{Url, form_urlencoded};
 
 use super::arguments::MAX_URL_BYTES;
 use super::exchange::{self, Question, Reply};
+use super::response::Response;
+use super::service::Service;
 use super::settings::is_web;
 use super::transport::Transport;
-use super::{Response, Service};
 use crate::{Failure, Result, context};
 
 const MAX_REDIRECTS: usize = 10;
@@ -25,8 +26,19 @@ pub struct Request<'a> {
     read_body: bool,
 }
 
+impl<'a> Service<'a> {
+    /// Each part of `path` is escaped, so a caller's text stays one segment.
+    pub fn get(self, path: &[&str]) -> Request<'a> {
+        Request::new(self, Method::GET, path)
+    }
+
+    pub fn post(self, path: &[&str]) -> Request<'a> {
+        Request::new(self, Method::POST, path)
+    }
+}
+
 impl<'a> Request<'a> {
-    pub(super) fn new(service: Service<'a>, method: Method, path: &[&str]) -> Self {
+    fn new(service: Service<'a>, method: Method, path: &[&str]) -> Self {
         let question = service_url(&service, path).map(|url| Question { method, url, body: None });
         Self { service: Some(service), question, headers: Vec::new(), read_body: true }
     }

@@ -8,7 +8,8 @@ use serde::de::DeserializeOwned;
 use url::Url;
 
 use super::exchange::Reply;
-use super::{Service, pacing};
+use super::pacing;
+use super::service::Service;
 use crate::{Failure, Result};
 
 const EXCERPT_CHARACTERS: usize = 400;

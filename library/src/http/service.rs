@@ -1,8 +1,5 @@
 use std::time::Duration;
 
-use reqwest::Method;
-
-use super::Request;
 use crate::context;
 
 /// An API and its manners. Declare one as a constant beside the tools that use it.
@@ -83,14 +80,5 @@ impl<'a> Service<'a> {
 
     pub const fn max_megabytes(self, max_megabytes: usize) -> Self {
         Self { max_megabytes, ..self }
-    }
-
-    /// Each part of `path` is escaped, so a caller's text stays one segment.
-    pub fn get(self, path: &[&str]) -> Request<'a> {
-        Request::new(self, Method::GET, path)
-    }
-
-    pub fn post(self, path: &[&str]) -> Request<'a> {
-        Request::new(self, Method::POST, path)
     }
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::{Harness, Reply};
+use super::harness::{Harness, Reply};
 use crate::{Kind, Pack};
 
 #[derive(Deserialize)]

@@ -12,7 +12,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::runtime::{Builder, Runtime};
 use url::Url;
 
-use super::Harness;
+use super::harness::Harness;
 use crate::Pack;
 use crate::http::exchange::Exchange;
 

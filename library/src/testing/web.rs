@@ -4,7 +4,8 @@ use fastrand::Rng;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Harness, Mock, Reply};
+use super::harness::{Harness, Reply};
+use super::mock::Mock;
 use crate::{Kind, Pack};
 
 #[derive(Deserialize)]

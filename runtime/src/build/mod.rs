@@ -1,16 +1,16 @@
-//! From sources to releases.
+//! From sources to releases. A language says what to run, and this runs it.
 
-mod cargo;
-mod layout;
-mod lending;
+mod build_dir;
+mod compile;
 mod prebuilt;
 mod rebuild;
+mod resolve;
+mod share_cache;
 mod test_run;
-mod workshop;
 
-pub use self::cargo::Toolchain;
-pub use self::layout::{Layout, Package};
-pub use self::lending::copy_cache;
-pub use self::rebuild::{Progress, Rebuilt, Silent, pack_folders, rebuild, workspace_problem};
-pub use self::test_run::{Suite, TestResult, TestRun};
-pub use self::workshop::{BuildFailure, Loaded, Workshop};
+pub use self::build_dir::BuildDir;
+pub use self::compile::{Progress, Silent};
+pub use self::rebuild::{Rebuilt, discard_damaged, rebuild, workspace_problem};
+pub use self::resolve::{Part, ResolvedTree};
+pub use self::share_cache::copy_cache;
+pub use self::test_run::UNMEASURED_TEST_DEADLINE;

@@ -1,65 +1,79 @@
-//! Takes over releases that were built elsewhere, so that a toolbox can serve without cargo.
+//! Takes over releases that were built elsewhere, so that a toolbox can serve with no toolchain.
 
 use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use toolmend_core::tree::{Tree, is_within};
+use toolmend_languages::{Layout, pack};
 
-use super::{Layout, Workshop};
-use crate::disk;
-use crate::release::Releases;
-use crate::tree::Tree;
+use super::BuildDir;
+use super::resolve::Project;
+use crate::release::{DESCRIPTION, Releases};
+use crate::{disk, files, working_tree};
 
-/// The description comes last, because it marks a release as complete.
-const DESCRIPTIONS: [&str; 2] = ["sources.json", "release.json"];
-
-impl Workshop {
+impl BuildDir {
     /// Makes live each release in `folder` whose key is that of the toolbox's own sources, and
     /// returns their packs. `folder` holds the `releases/` and `build/layouts/` of a toolbox
     /// whose files were `built_from`.
-    pub fn adopt(&self, folder: &Path, mut built_from: Tree) -> Result<Vec<String>> {
-        let shipped = folder.join("build/layouts").join(Layout::cache_key(&built_from));
-        let shipped = fs::read(shipped).unwrap_or_default();
-        let Ok(mut layout) = serde_json::from_slice::<Layout>(&shipped) else {
-            tracing::warn!("the packs in {} were built from other sources", folder.display());
-            return Ok(Vec::new());
-        };
-
-        // The layout also describes a toolbox that merely has fewer packs.
-        let tree = Tree::read_folder(self.toolbox.root())?;
-        for absent in
-            layout.packages.extract_if(.., |package| tree.under(&package.folder).next().is_none())
-        {
-            built_from.files.retain(|path, _| !Path::new(path).starts_with(&absent.folder));
+    pub fn take_prebuilt(&self, folder: &Path, built_from: &Tree) -> Result<Vec<String>> {
+        let (tree, releases) = (working_tree::read(&self.toolbox), Releases::of(&self.toolbox));
+        let packs = pack::in_tree(self.toolbox.languages(), built_from);
+        let mut taken = Vec::new();
+        for project in Project::all_of(&packs) {
+            let Some(layout) = self.take_layout(folder, &project, built_from.clone(), &tree)?
+            else {
+                tracing::warn!("the packs in {} were built from other sources", folder.display());
+                continue;
+            };
+            for unit in &layout.units {
+                let Some(pack) = packs.iter().find(|pack| pack.folder == unit.folder) else {
+                    continue;
+                };
+                let (pack, key) = (&pack.name, unit.key(&tree, project.language.conventions()));
+                let from = folder.join("releases").join(pack).join(&key);
+                if !from.is_dir() || releases.state(pack).rolled_back.contains(&key) {
+                    continue;
+                }
+                if releases.get(pack, &key).is_none() {
+                    copy_release(&from, &releases.folder(pack).join(&key))?;
+                }
+                releases.publish(pack, Some(&key), None)?;
+                taken.push(pack.clone());
+            }
         }
-        let cache_key = Layout::cache_key(&tree);
-        if cache_key == Layout::cache_key(&built_from) {
-            let cached = self.toolbox.data("build/layouts").join(cache_key);
+        Ok(taken)
+    }
+
+    /// The shipped layout also describes a toolbox that merely has fewer packs.
+    fn take_layout(
+        &self,
+        folder: &Path,
+        project: &Project,
+        mut built_from: Tree,
+        tree: &Tree,
+    ) -> Result<Option<Layout>> {
+        let shipped = fs::read(folder.join("build/layouts").join(project.layout_key(&built_from)));
+        let Ok(mut layout) = serde_json::from_slice::<Layout>(&shipped.unwrap_or_default()) else {
+            return Ok(None);
+        };
+        for absent in layout.units.extract_if(.., |unit| tree.under(&unit.folder).next().is_none())
+        {
+            built_from.files.retain(|path, _| !is_within(path, &absent.folder));
+        }
+        if project.layout_key(tree) == project.layout_key(&built_from) {
+            let cached = self.layout_path(project, tree);
             disk::write_atomically(&cached, &serde_json::to_vec(&layout)?, 0o644)?;
         }
-
-        let releases = Releases::of(&self.toolbox);
-        let mut adopted = Vec::new();
-        for (pack, package) in layout.packs() {
-            let key = package.key(&tree);
-            let from = folder.join("releases").join(pack).join(&key);
-            if !from.is_dir() || releases.state(pack).rolled_back.contains(&key) {
-                continue;
-            }
-            if releases.get(pack, &key).is_none() {
-                let to = releases.folder(pack).join(&key);
-                copy(&from, &to, pack, 0o555)?;
-                DESCRIPTIONS.iter().try_for_each(|name| copy(&from, &to, name, 0o644))?;
-            }
-            releases.publish(pack, Some(&key))?;
-            adopted.push(pack.to_owned());
-        }
-        Ok(adopted)
+        Ok(Some(layout))
     }
 }
 
-fn copy(from: &Path, to: &Path, name: &str, mode: u32) -> Result<()> {
-    let source = from.join(name);
-    let bytes = fs::read(&source).with_context(|| format!("cannot read {}", source.display()))?;
-    disk::write_atomically(&to.join(name), &bytes, mode)
+/// The description comes last, because it marks a release as complete.
+fn copy_release(from: &Path, to: &Path) -> Result<()> {
+    let mut own = files::read_all(from);
+    let description = own.files.remove(DESCRIPTION);
+    let description = description.with_context(|| format!("{} is no release", from.display()))?;
+    files::write_read_only(&own, to)?;
+    disk::write_atomically(&to.join(DESCRIPTION), &description.bytes, 0o644)
 }

@@ -3,42 +3,30 @@
 use std::collections::BTreeSet;
 use std::fs;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
+use toolmend_core::fault::Fault;
 
-use super::{Layout, Loaded, Workshop};
+use super::{BuildDir, Progress, ResolvedTree};
 use crate::release::Releases;
-use crate::tree::Tree;
-use crate::{Toolbox, disk};
-
-/// Hears how a build is going.
-pub trait Progress: Sync {
-    fn building(&self, _pack: &str) {}
-    fn compiled(&self, _krate: &str) {}
-    fn finished(&self, _outcome: &Rebuilt) {}
-}
-
-pub struct Silent;
-
-impl Progress for Silent {}
+use crate::replay::Reach;
+use crate::{Toolbox, disk, git, working_tree};
 
 pub struct Rebuilt {
     pub pack: String,
     /// The key that went live, or why the old one still is.
-    pub result: Result<String, String>,
-}
-
-/// The folders under `tools/` that look like packs. It needs no cargo.
-pub fn pack_folders(toolbox: &Toolbox) -> Vec<String> {
-    let entries = fs::read_dir(toolbox.root().join("tools")).into_iter().flatten().flatten();
-    let crates = entries.filter(|entry| entry.path().join("src/main.rs").is_file());
-    let names: BTreeSet<_> =
-        crates.filter_map(|entry| entry.file_name().into_string().ok()).collect();
-    names.into_iter().collect()
+    pub result: Result<String, Fault>,
 }
 
 /// Why no pack could be rebuilt last time, such as a broken manifest.
 pub fn workspace_problem(toolbox: &Toolbox) -> Option<String> {
     fs::read_to_string(toolbox.data("build/problem")).ok()
+}
+
+/// Checks the wanted packs' live releases byte by byte, so that a rebuild replaces damaged ones.
+pub fn discard_damaged(toolbox: &Toolbox, wanted: impl Fn(&str) -> bool) -> Result<()> {
+    let releases = Releases::of(toolbox);
+    let mut live = releases.all_live().into_iter().filter(|release| wanted(&release.pack));
+    live.try_for_each(|release| releases.discard_if_damaged(&release).map(drop))
 }
 
 /// Builds and publishes each wanted pack whose sources have changed, lightest first. A pack
@@ -47,30 +35,25 @@ pub async fn rebuild(
     toolbox: &Toolbox,
     wanted: impl Fn(&str) -> bool,
     progress: &dyn Progress,
-) -> Result<Vec<Rebuilt>> {
+) -> Result<Vec<Rebuilt>, Fault> {
     let releases = Releases::of(toolbox);
-    let mut tried = BTreeSet::new();
-    let mut outcomes = Vec::new();
+    let (mut tried, mut outcomes, mut last_read) = (BTreeSet::new(), Vec::new(), None);
     loop {
         // Entered anew for each pack, so that a repair need not wait for all of them.
-        let workshop = Workshop::enter(toolbox).await?;
-        // Half of a fix may be in the tree until the next holder of the repair lock completes it.
-        ensure!(
-            !toolbox.landing_path().exists(),
-            "a landing was cut short, and must be completed first"
-        );
-        // Conflict markers in a data file would compile.
-        ensure!(
-            !has_conflicts(toolbox),
-            "git has unresolved conflicts, so the live releases stay. Resolve and `git add` them"
-        );
-        let loaded = load_working_tree(toolbox, &workshop).await?;
+        let build_dir = BuildDir::enter(toolbox).await?;
+        check_tree_is_whole(toolbox)?;
+        let head = git::head(toolbox).ok().map(|commit| commit.to_string());
+        let stamp = working_tree::stamp(toolbox);
+        let (_, resolved) = match last_read.take().filter(|(known, _)| *known == stamp) {
+            Some(unchanged) => last_read.insert(unchanged),
+            None => last_read.insert((stamp, resolve_working_tree(toolbox, &build_dir).await?)),
+        };
         let settings = &toolbox.config().settings;
         let mut stale = None;
-        for (pack, package) in loaded.layout.packs().filter(|(pack, _)| settings.is_enabled(pack)) {
-            let key = package.key(&loaded.tree);
+        for (pack, part) in resolved.packs().filter(|(pack, _)| settings.is_enabled(pack)) {
+            let key = part.key(&resolved.tree);
             if releases.live(pack).is_some_and(|live| live.key == key) {
-                releases.publish(pack, Some(&key))?;
+                releases.publish(pack, Some(&key), head.as_deref())?;
             } else if stale.is_none()
                 && wanted(pack)
                 && tried.insert((pack.to_owned(), key.clone()))
@@ -79,45 +62,55 @@ pub async fn rebuild(
             }
         }
         let Some((pack, key)) = stale else {
-            for gone in releases.states().keys().filter(|pack| loaded.layout.pack(pack).is_none()) {
-                releases.publish(gone, None)?;
+            for gone in releases.states().keys().filter(|pack| resolved.pack(pack).is_none()) {
+                releases.publish(gone, None, None)?;
             }
             return Ok(outcomes);
         };
 
         let result = if releases.state(pack).rolled_back.contains(&key) {
-            Err("these sources were rolled back, so they do not go live by themselves. Change them"
-                .into())
+            Err(Fault::patch(
+                "these sources were rolled back, so they do not go live by themselves. Change them",
+            ))
         } else {
-            let built = workshop.release(&loaded, pack, progress).await;
-            built.map(|release| release.key).map_err(|error| format!("{error:#}"))
+            build_dir.release(resolved, pack, Reach::Granted, progress).await.map(|built| built.key)
         };
         match &result {
-            Ok(key) => releases.publish(pack, Some(key))?,
-            Err(problem) => releases.set_problem(pack, problem.clone())?,
+            Ok(key) => releases.publish(pack, Some(key), head.as_deref())?,
+            Err(fault) => releases.set_problem(pack, fault.to_string())?,
         }
+        progress.finished(pack, &result);
         outcomes.push(Rebuilt { pack: pack.to_owned(), result });
-        outcomes.last().inspect(|outcome| progress.finished(outcome));
     }
 }
 
-fn has_conflicts(toolbox: &Toolbox) -> bool {
-    let index = toolbox.repository().and_then(|repository| Ok(repository.index()?));
-    index.is_ok_and(|index| index.has_conflicts())
+fn check_tree_is_whole(toolbox: &Toolbox) -> Result<(), Fault> {
+    // Half of a fix may be in the tree until the next holder of the repair lock completes it.
+    if toolbox.landing_path().exists() {
+        return Err(Fault::setup(
+            "a landing was cut short, and must be completed first",
+            "`toolmend status` tries that, and `toolmend abort` gives it up",
+        ));
+    }
+    // Conflict markers in a data file would compile.
+    if git::has_conflicts(toolbox) {
+        return Err(Fault::setup(
+            "git has unresolved conflicts, so the live releases stay",
+            "Resolve and `git add` them",
+        ));
+    }
+    Ok(())
 }
 
-async fn load_working_tree(toolbox: &Toolbox, workshop: &Workshop) -> Result<Loaded> {
-    let tree = Tree::read_folder(toolbox.root())?;
-    // Cargo rejects a `tools/*` that matches nothing.
-    let has_packs = tree.under("tools").any(|(path, _)| path.ends_with("/Cargo.toml"));
-    let loaded = match has_packs {
-        true => workshop.load(tree).await,
-        false => Ok(Loaded { tree, layout: Layout::default() }),
-    };
+async fn resolve_working_tree(
+    toolbox: &Toolbox,
+    build_dir: &BuildDir,
+) -> Result<ResolvedTree, Fault> {
+    let resolved = build_dir.resolve(working_tree::read(toolbox)).await;
     let problem = toolbox.data("build/problem");
-    match &loaded {
+    match &resolved {
         Ok(_) => disk::remove(&problem)?,
-        Err(error) => disk::write_atomically(&problem, format!("{error:#}").as_bytes(), 0o644)?,
+        Err(fault) => disk::write_atomically(&problem, fault.to_string().as_bytes(), 0o644)?,
     }
-    loaded
+    resolved
 }

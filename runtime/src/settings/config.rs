@@ -8,10 +8,11 @@ use std::{fs, io};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
+use toolmend_languages::Machine;
 
 use super::Settings;
 use super::parse::{merge, parse_dotenv, parse_settings};
-use crate::secrets::{Secrets, names_a_secret};
+use crate::secrets::{Secrets, is_secret_entry, names_a_secret};
 
 const FILES: [&str; 3] = ["settings.json", "settings.local.json", ".env"];
 
@@ -35,7 +36,7 @@ impl Config {
             .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
             .collect();
         let key_name = config.settings.model.as_ref().and_then(|model| model.api_key_env.as_ref());
-        let from_file = dotenv.iter().filter(|(_, value)| !is_plainly_public(value));
+        let from_file = dotenv.iter().filter(|(name, value)| is_secret_entry(name, value));
         let by_name = (inherited.iter().map(|(name, value)| (name, value)).chain(&dotenv))
             .filter(|(name, _)| names_a_secret(name) || key_name == Some(name));
         secret_values.extend(from_file.chain(by_name).map(|(_, value)| value.clone()));
@@ -85,11 +86,22 @@ impl Config {
     }
 }
 
-/// `.env` also holds paths, hosts and addresses, and masking those would garble every message.
-fn is_plainly_public(value: &str) -> bool {
-    let plain_url = value.contains("://") && !value.contains(['@', '?']);
-    let host_list = value.split(',').any(|host| matches!(host.trim(), "localhost" | "127.0.0.1"));
-    value.starts_with(['/', '~']) || plain_url || host_list
+impl Machine for Config {
+    fn variable(&self, name: &str) -> Option<&str> {
+        self.variable(name)
+    }
+
+    fn find_program(&self, name: &str) -> Option<PathBuf> {
+        self.find_program(name)
+    }
+
+    fn home(&self) -> Option<PathBuf> {
+        self.home()
+    }
+
+    fn path(&self) -> &str {
+        self.path()
+    }
 }
 
 fn collect_secrets(settings: &Value, found: &mut Vec<String>) {
@@ -118,8 +130,8 @@ impl ConfigFiles {
         Ok(Self { paths, loaded })
     }
 
-    pub(crate) fn fixed(config: Config) -> Self {
-        Self { paths: Vec::new(), loaded: Mutex::new((Vec::new(), Arc::new(config))) }
+    pub(crate) fn fixed(config: Arc<Config>) -> Self {
+        Self { paths: Vec::new(), loaded: Mutex::new((Vec::new(), config)) }
     }
 
     pub(crate) fn last_seen(&self) -> Arc<Config> {

@@ -4,10 +4,16 @@ mod config;
 mod parse;
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+use toolmend_core::ItemKind;
+use toolmend_core::item::Item;
+use toolmend_core::money::{Allowance, Micros};
+use toolmend_core::request::Grants;
+use toolmend_sandbox::SandboxMode;
 
 pub use self::config::Config;
 pub(crate) use self::config::ConfigFiles;
@@ -74,6 +80,10 @@ impl Settings {
         self.packs.get(name).cloned().unwrap_or_default()
     }
 
+    pub fn call_timeout(&self) -> Duration {
+        Duration::from_secs(self.call_timeout_seconds.clamp(1, 86_400))
+    }
+
     pub fn is_enabled(&self, pack: &str) -> bool {
         self.packs.get(pack).is_none_or(|pack| pack.enabled)
     }
@@ -84,15 +94,6 @@ impl Settings {
 pub enum Deploy {
     Auto,
     Review,
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum SandboxMode {
-    #[default]
-    Auto,
-    NoNamespaces,
-    Off,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -113,6 +114,17 @@ pub struct Budget {
     pub max_steps: u32,
     /// Minutes that the model has in one attempt.
     pub max_minutes: u32,
+}
+
+impl Budget {
+    pub fn allowance(&self, item: &Item) -> Allowance {
+        let usual = if item.kind == ItemKind::Bug { self.bug_usd } else { self.feature_usd };
+        self.with_own_cap(Micros(Micros::from_usd(usual).0 + item.extra_micros.0))
+    }
+
+    pub fn with_own_cap(&self, own: Micros) -> Allowance {
+        Allowance { own, daily: Micros::from_usd(self.daily_usd) }
+    }
 }
 
 impl Default for Budget {
@@ -244,17 +256,6 @@ pub struct MountSettings {
     pub headers: BTreeMap<String, String>,
     /// False keeps its read-only tools out of the tool list.
     pub listed: Option<bool>,
-}
-
-/// What the settings let a confined program reach.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct Grants {
-    pub read: Vec<String>,
-    pub write: Vec<String>,
-    pub network: bool,
-    pub sockets: bool,
-    pub env: Vec<String>,
 }
 
 impl PackSettings {

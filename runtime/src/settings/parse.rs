@@ -7,9 +7,9 @@ use jsonc_parser::ParseOptions;
 use serde::{Deserialize, Deserializer, de};
 use serde_json::{Map, Value};
 use serde_path_to_error::Segment;
+use toolmend_core::text::suggestion;
 
 use super::Settings;
-use crate::text::suggestion;
 
 /// JSON with comments and trailing commas, and no other liberty.
 pub const JSON_AS_SAVED: ParseOptions = ParseOptions {

@@ -1,33 +1,35 @@
 //! A client session with one MCP server process.
 
+mod outcome;
 mod shortcut;
 
 use std::collections::{HashMap, VecDeque};
 use std::path::Path;
 use std::pin::Pin;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use rmcp::model::{
-    CallToolRequest, CallToolRequestParams, CallToolResult, ClientConfig, ContentBlock,
-    Implementation, ProgressNotificationParam, ProgressToken, ProtocolVersion, RequestMetaObject,
-    ServerResult,
+    CallToolRequest, CallToolRequestParams, ClientConfig, Implementation,
+    ProgressNotificationParam, ProgressToken, ProtocolVersion, RequestMetaObject,
 };
 use rmcp::service::{NotificationContext, PeerRequestOptions, RunningService};
 use rmcp::transport::IntoTransport;
-use rmcp::{ClientHandler, Peer, RoleClient, ServiceError, ServiceExt};
+use rmcp::{ClientHandler, Peer, RoleClient, ServiceExt};
 use tokio::sync::{mpsc, watch};
 use tokio_util::sync::{CancellationToken, DropGuard};
+use toolmend_core::case::Case;
+use toolmend_core::process::{Command, Exit};
+use toolmend_core::reply::{Reply, ReplyKind};
+use toolmend_core::text::one_line;
+use toolmend_sandbox::{Jail, each_line};
 
+pub use self::outcome::{CallEnd, Called, StartFailure};
 use self::shortcut::Shortcut;
-use crate::Toolbox;
-use crate::case::Case;
-use crate::release::{Listing, Releases};
-use crate::reply::{self, Kind, Reply};
-use crate::sandbox::{Command, Exit, Jail, Policy, each_line};
-use crate::text::one_line;
+use crate::listing::Listing;
+use crate::marks;
 
 const START_DEADLINE: Duration = Duration::from_secs(30);
 const KEPT_STDERR_LINES: usize = 12;
@@ -47,6 +49,10 @@ pub struct Worker {
     session: RunningService<RoleClient, Relay>,
     process: Option<Process>,
     retired: AtomicBool,
+    has_hung: AtomicBool,
+    /// The calls that it may be working on. One that was given up on counts for ever.
+    unanswered: AtomicUsize,
+    died_in_company: OnceLock<bool>,
 }
 
 struct Process {
@@ -63,12 +69,16 @@ impl Worker {
         jail: Arc<Jail>,
         command: Command,
         patience: Option<Duration>,
-    ) -> Pin<Box<dyn Future<Output = Result<Self>> + Send>> {
+    ) -> Pin<Box<dyn Future<Output = Result<Self, StartFailure>> + Send>> {
         Box::pin(Self::spawn(jail, command, patience))
     }
 
-    async fn spawn(jail: Arc<Jail>, command: Command, patience: Option<Duration>) -> Result<Self> {
-        let child = jail.spawn(command)?;
+    async fn spawn(
+        jail: Arc<Jail>,
+        command: Command,
+        patience: Option<Duration>,
+    ) -> Result<Self, StartFailure> {
+        let child = jail.spawn(command).map_err(|error| StartFailure::Machine(error.into()))?;
         let stop = CancellationToken::new();
         let (report, exit) = watch::channel(None);
         tokio::spawn(stop.clone().run_until_cancelled_owned(async move {
@@ -91,7 +101,10 @@ impl Worker {
         };
         match connected {
             Ok(worker) => Ok(Self { process: Some(process), ..worker }),
-            Err(error) => Err(anyhow!("{error:#}{}", process.last_words().await)),
+            Err(error) => {
+                let problem = format!("{error:#}{}", process.last_words().await);
+                Err(StartFailure::new(problem, process.exit.borrow().as_ref()))
+            }
         }
     }
 
@@ -109,29 +122,22 @@ impl Worker {
             .await
             .map_err(|_| anyhow!("it did not answer `initialize` in {} s", patience.as_secs()))?
             .map_err(|error| anyhow!("it did not complete MCP's handshake: {error}"))?;
-        Ok(Self { session, process: None, retired: AtomicBool::new(false) })
+        Ok(Self {
+            session,
+            process: None,
+            retired: AtomicBool::new(false),
+            has_hung: AtomicBool::new(false),
+            unanswered: AtomicUsize::new(0),
+            died_in_company: OnceLock::new(),
+        })
     }
 
-    /// Starts a release as the gate sees it: see [`Policy::trial`]. `workspace` is read-only.
-    pub async fn on_trial(
-        toolbox: &Toolbox,
-        pack: &str,
-        key: &str,
-        workspace: Option<&Path>,
-    ) -> Result<Self> {
-        let binary = Releases::of(toolbox).binary(pack, key);
-        let mut policy = Policy::trial(toolbox, pack);
-        policy.own_read.extend([binary.clone()].into_iter().chain(workspace.map(Path::to_owned)));
-        let jail = Jail::start(toolbox, &policy).await?;
-        let command = Command::new(binary)
-            .env("PATH", toolbox.config().path())
-            .env("LANG", "C.UTF-8")
-            .env("TOOLMEND_DATA", jail.scratch())
-            .env("TOOLMEND_WORKSPACE", workspace.unwrap_or(jail.scratch()));
-        Self::start(Arc::new(jail), command, None).await
+    /// Lets its running calls finish, and has the next one start another process.
+    pub fn retire(&self) {
+        self.retired.store(true, Ordering::Relaxed);
     }
 
-    /// False once it has died or hung.
+    /// False once it has died, hung or been retired.
     pub fn is_usable(&self) -> bool {
         let exited = self.process.as_ref().is_some_and(|process| process.exit.borrow().is_some());
         !(exited || self.retired.load(Ordering::Relaxed) || self.peer().is_transport_closed())
@@ -183,18 +189,20 @@ impl Worker {
         meta.insert(REPLAY_KEY.to_owned(), case.http.clone().into());
         let control =
             CallControl { deadline, cancellation: CancellationToken::new(), progress: None };
-        Reply::of(&self.call(request, control).await)
+        let Called { result, end } = self.call(request, control).await;
+        Reply { timed_out: end == CallEnd::TimedOut, ..marks::reply_of(&result) }
     }
 
     /// Whatever goes wrong, the caller gets a tool result.
-    pub async fn call(
-        &self,
-        request: CallToolRequestParams,
-        control: CallControl,
-    ) -> CallToolResult {
+    pub async fn call(&self, request: CallToolRequestParams, control: CallControl) -> Called {
+        self.unanswered.fetch_add(1, Ordering::Relaxed);
         let request = CallToolRequest::new(request).into();
         let sent = self.peer().send_cancellable_request(request, PeerRequestOptions::no_options());
-        let Ok(mut pending) = sent.await else { return self.crash().await };
+        // It was dead already, so this call is not the cause.
+        let Ok(mut pending) = sent.await else {
+            self.died_in_company.get_or_init(|| true);
+            return self.crash().await;
+        };
         let listeners = &self.session.service().progress;
         let token = control.progress.map(|listener| {
             lock(listeners).insert(pending.progress_token.clone(), listener);
@@ -206,55 +214,55 @@ impl Worker {
                 None => std::future::pending().await,
             }
         };
-        let result = tokio::select! {
+        let called = tokio::select! {
             biased;
-            response = &mut pending.rx => match response {
-                Ok(Ok(ServerResult::CallToolResult(result))) => result,
-                Ok(Err(ServiceError::McpError(error))) => {
-                    CallToolResult::error(vec![ContentBlock::text(error.message)])
+            response = &mut pending.rx => match response.ok().and_then(outcome::result_of) {
+                Some(result) => {
+                    self.unanswered.fetch_sub(1, Ordering::Relaxed);
+                    Called { result, end: CallEnd::Answered }
                 }
-                Ok(Err(ServiceError::ResponseTooLarge { max_line_length })) => reply::failure(
-                    Kind::BadInput,
-                    format!("The answer is over the limit of {} MB. Ask for less.", max_line_length >> 20),
-                ),
-                Ok(Ok(_) | Err(ServiceError::ResponseDecode { .. })) => {
-                    reply::defect("The tool's reply is not a tool result.".into(), "malformed result")
-                }
-                Ok(Err(_)) | Err(_) => self.crash().await,
+                None => self.crash().await,
             },
             // A grandchild that holds the pipe open would hide the death.
             _ = died => self.crash().await,
             () = control.cancellation.cancelled() => {
                 tokio::spawn(pending.cancel(None));
-                reply::failure(Kind::BadInput, "The call was cancelled.")
+                let result = marks::failure(ReplyKind::BadInput, "The call was cancelled.");
+                Called { result, end: CallEnd::Cancelled }
             }
-            () = tokio::time::sleep(control.deadline) => {
-                self.retired.store(true, Ordering::Relaxed);
-                let seconds = control.deadline.as_secs();
-                reply::defect(format!("The tool gave no answer in {seconds} s and was stopped."), "hang")
-            }
+            () = tokio::time::sleep(control.deadline) => self.hang(control.deadline),
         };
         if let Some(token) = token {
             lock(listeners).remove(&token);
         }
-        result
+        called
     }
 
-    async fn crash(&self) -> CallToolResult {
-        self.retired.store(true, Ordering::Relaxed);
+    /// The first call to run out of time has hung. Those after it may only have waited for it.
+    fn hang(&self, deadline: Duration) -> Called {
+        self.retire();
+        if self.has_hung.swap(true, Ordering::Relaxed) {
+            return Called { result: marks::bystander(), end: CallEnd::Stuck };
+        }
+        Called { result: marks::hang(deadline), end: CallEnd::TimedOut }
+    }
+
+    async fn crash(&self) -> Called {
+        self.retire();
+        let in_company =
+            *self.died_in_company.get_or_init(|| self.unanswered.load(Ordering::Relaxed) > 1);
         let Some(process) = &self.process else {
-            return reply::failure(
-                Kind::Upstream,
-                "The connection to the server was lost. Try again.",
-            );
+            let text = "The connection to the server was lost. Try again.";
+            return Called {
+                result: marks::failure(ReplyKind::Upstream, text),
+                end: CallEnd::Answered,
+            };
         };
         let ended = tokio::time::timeout(Duration::from_secs(2), process.ended()).await;
         let how = ended.map_or("closed its output".to_owned(), |exit| exit.to_string());
         let last_words = process.last_words().await;
-        reply::defect(
-            format!("The tool's process {how}. The next call restarts it.{last_words}"),
-            &how,
-        )
+        let text = format!("The tool's process {how}. The next call restarts it.{last_words}");
+        Called { result: marks::defect(text, &how), end: CallEnd::Died { in_company } }
     }
 }
 

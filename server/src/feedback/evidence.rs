@@ -1,121 +1,99 @@
-//! Turns a call id, or a tool and its arguments, into a case.
+//! Turns a call id, or a tool and its arguments, into evidence.
+
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
+use rmcp::model::JsonObject;
 use serde_json::Value;
-use toolmend_runtime::case::Case;
+use toolmend_core::case::Case;
+use toolmend_core::evidence::{DefectPlace, Evidence, Owner};
+use toolmend_runtime::Toolbox;
+use toolmend_store::Store;
 
-use super::{Arguments, given};
+use super::arguments::{Arguments, given};
 use crate::catalog::Source;
-use crate::gateway::Gateway;
-use crate::hosts::coerce;
-use crate::journal::MOUNT_PREFIX;
+use crate::journal;
+use crate::sources::Sources;
 
 /// It becomes a file in the repository.
 const MAX_EVIDENCE_BYTES: usize = 1 << 20;
 
-pub(super) struct Evidence {
-    pub case: Case,
-    pub keys: Vec<String>,
-    pub is_defect: bool,
-    /// Why the fixer can do nothing about it.
-    pub beyond_repair: Option<String>,
+/// `earlier` supplies the call when only its right answer is being corrected. With a call that
+/// met a defect comes the place of that.
+pub async fn gather(
+    (toolbox, store, sources): (&Toolbox, &Store, &Arc<Sources>),
+    arguments: &Arguments,
+    earlier: Option<&Evidence>,
+) -> Result<Option<(Evidence, Option<DefectPlace>)>> {
+    let answer = right_answer(arguments);
+    let earlier_tool =
+        earlier.filter(|_| arguments.arguments.is_some()).map(|known| &*known.call.tool);
+    let (called, defect) = if let Some(id) = given(&arguments.call_id) {
+        let entry = store.journal_entry(id).await?.with_context(|| {
+            format!("the journal has no call {id:?}. Give `tool` and `arguments` instead")
+        })?;
+        journal::evidence_of(toolbox, &entry)
+    } else if let Some(tool) = given(&arguments.tool).or(earlier_tool) {
+        let same_tool = earlier.filter(|known| known.call.tool == tool);
+        let known = same_tool.map(|known| &known.call.arguments);
+        let passed = arguments.arguments.as_ref().or(known).cloned().unwrap_or_default();
+        (as_called(sources, tool, same_tool.and_then(Evidence::pack), passed).await, None)
+    } else if let (Some(earlier), true) = (earlier, answer.states_answer()) {
+        (Evidence::new(earlier.owner.clone(), earlier.call.clone()), None)
+    } else if answer.states_answer() {
+        bail!("a right answer needs its call: give `call_id`, or `tool` and `arguments`");
+    } else {
+        return Ok(None);
+    };
+
+    let Case { tool, arguments, http, .. } = called.call;
+    let call = toolbox.config().secrets.mask_all(&Case { tool, arguments, http, ..answer })?;
+    ensure!(
+        serde_json::to_vec(&call)?.len() <= MAX_EVIDENCE_BYTES,
+        "the evidence is over 1 MB. Find a smaller call that shows the problem"
+    );
+    Ok(Some((Evidence::new(called.owner, call), defect)))
 }
 
-/// Reports that share any of these are one item.
-pub(crate) fn duplicate_keys(call: &Case, cause: Option<&str>) -> Vec<String> {
-    let defect = cause.map(|cause| format!("defect:{}:{cause}", call.tool));
-    [format!("call:{}", call.call_key())].into_iter().chain(defect).collect()
+/// A case with no call yet.
+fn right_answer(arguments: &Arguments) -> Case {
+    let fields = arguments.expected_fields.clone().filter(|fields| !fields.is_empty());
+    let says_more = fields.is_some() || !arguments.contains.is_empty() || arguments.error;
+    // An empty `expected` is a real answer only where nothing suggests a host's filler.
+    let may_be_empty =
+        !says_more && given(&arguments.tool).is_some() && given(&arguments.call_id).is_none();
+    let whole = arguments.expected.clone().filter(|expected| may_be_empty || expected != "");
+    let expected = fields.map(Value::Object).or(whole);
+    Case {
+        expected,
+        contains: arguments.contains.clone(),
+        error: arguments.error,
+        ..Case::default()
+    }
 }
 
-impl Gateway {
-    /// `earlier` supplies the call when only its right answer is being corrected.
-    pub(super) async fn evidence(
-        &self,
-        arguments: &Arguments,
-        earlier: Option<&Value>,
-    ) -> Result<Option<Evidence>> {
-        let fields = arguments
-            .expected_fields
-            .clone()
-            .filter(|fields| !fields.is_empty())
-            .map(Value::Object);
-        let says_more = fields.is_some() || !arguments.contains.is_empty() || arguments.error;
-        let names_call = given(&arguments.call_id).or(given(&arguments.tool)).is_some();
-        // An empty `expected` is a real answer only where nothing suggests a host's filler.
-        let is_filler = |expected: &Value| {
-            expected == "" && (says_more || !names_call || given(&arguments.call_id).is_some())
-        };
-        let expected =
-            fields.or(arguments.expected.clone().filter(|expected| !is_filler(expected)));
-        let states_answer = says_more || expected.is_some();
-        let earlier: Option<Case> = earlier.cloned().map(serde_json::from_value).transpose()?;
-
-        let (call, cause, foreign) = if let Some(id) = given(&arguments.call_id) {
-            let entry = self.store.journal_entry(id).await?;
-            let entry = entry.with_context(|| {
-                format!("the journal has no call {id:?}. Give `tool` and `arguments` instead")
-            })?;
-            (
-                serde_json::from_value(entry.call)?,
-                entry.cause,
-                entry.pack.strip_prefix(MOUNT_PREFIX).map(str::to_owned),
-            )
-        } else if let Some(tool) = given(&arguments.tool)
-            .or(earlier.as_ref().filter(|_| arguments.arguments.is_some()).map(|case| &*case.tool))
-        {
-            let known =
-                earlier.as_ref().filter(|case| case.tool == tool).map(|case| &case.arguments);
-            let (call, foreign) = self
-                .as_called(
-                    tool,
-                    arguments.arguments.as_ref().or(known).cloned().unwrap_or_default(),
-                )
-                .await;
-            (call, None, foreign)
-        } else if let (Some(earlier), true) = (&earlier, states_answer) {
-            (earlier.clone(), None, None)
-        } else if states_answer {
-            bail!("a right answer needs its call: give `call_id`, or `tool` and `arguments`");
-        } else {
-            return Ok(None);
-        };
-
-        let mut case =
-            Case { expected, contains: arguments.contains.clone(), error: arguments.error, ..call };
-        case = self.toolbox.config().secrets.mask_all(&case)?;
-        if let Some(same_call) = earlier.filter(|earlier| earlier.call_key() == case.call_key()) {
-            let http =
-                if case.http.is_empty() { same_call.http.clone() } else { case.http.clone() };
-            case = Case { http, ..if states_answer { case } else { same_call } };
-        }
-        ensure!(
-            serde_json::to_vec(&case)?.len() <= MAX_EVIDENCE_BYTES,
-            "the evidence is over 1 MB. Find a smaller call that shows the problem"
+/// The call as its pack would receive it. With `pack`, `tool` is its name there.
+async fn as_called(
+    sources: &Arc<Sources>,
+    tool: &str,
+    pack: Option<&str>,
+    arguments: JsonObject,
+) -> Evidence {
+    let catalog = sources.full_catalog().await;
+    let in_pack = |pack| {
+        catalog.entries().find(|entry| entry.source.name() == pack && entry.own_name == tool)
+    };
+    let Some(entry) = pack.and_then(in_pack).or(catalog.get(tool)) else {
+        return Evidence::new(
+            Owner::Unknown,
+            Case { tool: tool.to_owned(), arguments, ..Case::default() },
         );
-        Ok(Some(Evidence {
-            keys: duplicate_keys(&case, cause.as_deref()),
-            is_defect: cause.is_some(),
-            beyond_repair: foreign.map(|owner| format!("`{}` belongs to {owner}, not to a pack, so the fixer cannot edit it. Tell its authors", case.tool)),
-            case,
-        }))
-    }
-
-    /// The call as its pack would receive it, and its owner if that is not a pack.
-    async fn as_called(
-        &self,
-        tool: &str,
-        arguments: rmcp::model::JsonObject,
-    ) -> (Case, Option<String>) {
-        let catalog = self.full_catalog().await;
-        let Some(entry) = catalog.get(tool) else {
-            return (Case { tool: tool.to_owned(), arguments, ..Case::default() }, None);
-        };
-        // A request for a new argument names one that the tool lacks.
-        let arguments = coerce::arguments(entry, arguments.clone()).unwrap_or(arguments);
-        let (tool, foreign) = match &entry.source {
-            Source::Pack(_) => (entry.own_name.clone(), None),
-            other => (tool.to_owned(), Some(other.name().to_owned())),
-        };
-        (Case { tool, arguments, ..Case::default() }, foreign)
-    }
+    };
+    // A request for a new argument names one that the tool lacks.
+    let arguments = entry.coerce(arguments.clone()).unwrap_or(arguments);
+    let (owner, tool) = match &entry.source {
+        Source::Pack(pack) => (Owner::Pack(pack.clone()), entry.own_name.clone()),
+        other => (Owner::Foreign(other.name().to_owned()), tool.to_owned()),
+    };
+    Evidence::new(owner, Case { tool, arguments, ..Case::default() })
 }

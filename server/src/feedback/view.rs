@@ -2,7 +2,9 @@
 
 use anyhow::Result;
 use serde_json::{Value, json};
-use toolmend_store::{Attempt, Item, Store, timestamp};
+use toolmend_core::attempt::Attempt;
+use toolmend_core::item::Item;
+use toolmend_store::{Store, timestamp};
 
 pub fn summary(item: &Item) -> Value {
     json!({
@@ -24,7 +26,9 @@ pub async fn detail(store: &Store, item: &Item) -> Result<Value> {
         "reason": item.reason,
         "description": item.description,
         "context": item.context,
-        "evidence": item.evidence,
+        "evidence": item.evidence.as_ref().map(|evidence| &evidence.call),
+        "more_evidence": item.evidence.iter().flat_map(|evidence| &evidence.more).collect::<Vec<_>>(),
+        "pack": item.pack(),
         "resolution_notes": item.resolution_notes,
         "notes": notes.iter().map(|note| json!({"at": timestamp(note.at), "text": note.text})).collect::<Value>(),
         "updated_at": timestamp(item.updated_at),

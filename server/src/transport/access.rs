@@ -11,7 +11,7 @@ use axum::response::{IntoResponse, Response};
 use axum::serve::IncomingStream;
 use tokio::net::TcpListener;
 use tokio::sync::OnceCell;
-use toolmend_runtime::disk::digest;
+use toolmend_core::digest;
 
 /// One connection.
 #[derive(Clone)]

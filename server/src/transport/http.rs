@@ -16,7 +16,7 @@ use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use tokio::net::TcpListener;
 
 use super::access::{self, Caller};
-use super::{MAX_MESSAGE_BYTES, Serving};
+use super::{MAX_MESSAGE_BYTES, ServeFuture};
 use crate::gateway::Gateway;
 use crate::handler::Handler;
 
@@ -65,7 +65,7 @@ impl HttpServer {
         }
     }
 
-    pub fn serve(self, gateway: Arc<Gateway>) -> Serving {
+    pub fn serve(self, gateway: Arc<Gateway>) -> ServeFuture {
         Box::pin(self.run(gateway))
     }
 
@@ -97,7 +97,7 @@ impl HttpServer {
         }
         tokio::select! {
             Some(ended) = servers.join_next() => Ok(ended??),
-            () = gateway.keep_current() => Ok(()),
+            () = gateway.sources().keep_current() => Ok(()),
         }
     }
 

@@ -11,4 +11,4 @@ pub use stdio::serve_stdio;
 const MAX_MESSAGE_BYTES: usize = 16 << 20;
 
 /// Boxed, so that the path of a call is compiled in this crate, which is optimised the most.
-pub type Serving = std::pin::Pin<Box<dyn Future<Output = anyhow::Result<()>>>>;
+pub type ServeFuture = std::pin::Pin<Box<dyn Future<Output = anyhow::Result<()>>>>;

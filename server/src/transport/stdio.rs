@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::sync::Mutex;
 
-use super::{MAX_MESSAGE_BYTES, Serving};
+use super::{MAX_MESSAGE_BYTES, ServeFuture};
 use crate::gateway::Gateway;
 use crate::handler::Handler;
 
@@ -24,7 +24,7 @@ const PARSE_ERROR: i32 = -32700;
 const INVALID_REQUEST: i32 = -32600;
 
 /// Returns when the input ends.
-pub fn serve_stdio(gateway: Arc<Gateway>) -> Serving {
+pub fn serve_stdio(gateway: Arc<Gateway>) -> ServeFuture {
     Box::pin(serve(gateway))
 }
 
@@ -44,7 +44,7 @@ async fn serve(gateway: Arc<Gateway>) -> Result<()> {
     };
     tokio::select! {
         ended = session => ended,
-        () = gateway.keep_current() => Ok(()),
+        () = gateway.sources().keep_current() => Ok(()),
     }
 }
 

@@ -6,11 +6,14 @@
 mod actions;
 mod assistant;
 mod error;
+mod model;
 mod options;
 mod outline;
 mod page;
+mod refs;
 mod report;
 mod session;
+mod strings;
 mod tool;
 
 use std::process::ExitCode;
@@ -22,7 +25,7 @@ fn pack() -> Pack {
 }
 
 fn main() -> ExitCode {
-    session::attend_all();
+    session::attendant::attend_all();
     pack().serve()
 }
 

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use library::context;
 use serde::Deserialize;
 
-use crate::assistant::Model;
+use crate::model::Model;
 
 /// This pack's `options` in the settings. Relative paths start at the workspace.
 #[derive(Deserialize)]

@@ -6,7 +6,8 @@ use crate::error::{Error, Result};
 use crate::outline::Outline;
 use crate::page::Element;
 use crate::session::state::{Dialog, Phase, Tab, Window};
-use crate::session::{Browser, CHROMIUM, excerpt, text};
+use crate::session::{Browser, CHROMIUM};
+use crate::strings::{excerpt, text};
 
 pub struct TabInfo {
     pub tab: Tab,

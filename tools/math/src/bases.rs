@@ -1,7 +1,7 @@
 use library::{Failure, Result, tool};
 use num_bigint::BigUint;
 
-use crate::MAX_DIGITS;
+use crate::limits::MAX_DIGITS;
 use crate::numeral::{Numeral, too_long};
 
 /// Rewrites a whole number of any size from one base in another, such as hexadecimal to

@@ -2,6 +2,7 @@
 
 mod bases;
 mod calculator;
+mod limits;
 mod numeral;
 mod primes;
 mod random;
@@ -9,15 +10,8 @@ mod statistics;
 mod units;
 
 use std::process::ExitCode;
-use std::time::Duration;
 
 use library::Pack;
-
-/// The longest number that a tool here takes or makes.
-const MAX_DIGITS: usize = 100_000;
-
-/// How long one call may compute.
-const WORK_TIME: Duration = Duration::from_secs(3);
 
 fn pack() -> Pack {
     library::pack![

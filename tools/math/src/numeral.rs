@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 
-use crate::MAX_DIGITS;
+use crate::limits::MAX_DIGITS;
 
 /// Bounds the arithmetic on a measurement, and covers every `f64`.
 const MAX_MEASUREMENT_DIGITS: usize = 400;

@@ -6,7 +6,7 @@ use num_integer::Integer;
 use num_prime::{PrimalityTestConfig, nt_funcs};
 use num_traits::{One, ToPrimitive, Zero};
 
-use crate::WORK_TIME;
+use crate::limits::WORK_TIME;
 use crate::numeral::{Numeral, power_of_ten, too_long};
 
 const MAX_DIGITS: usize = 1000;

@@ -11,6 +11,7 @@
 mod folders;
 mod interpreter;
 mod repl;
+mod request;
 mod session;
 mod sources;
 

@@ -1,59 +1,13 @@
 //! The tool: its arguments, and which of them start a session.
 
-use std::path::PathBuf;
-
 use library::{Answer, Failure, Result, context, tool};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
+use crate::request::{Action, Request};
 use crate::session::Session;
 use crate::{interpreter, sources};
 
 const MAX_CODE_BYTES: usize = 4 << 20;
 const MAX_TIMEOUT_SECONDS: f64 = 86_400.0;
-
-#[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Action {
-    Run,
-    Install,
-    Vars,
-    Clear,
-    Interrupt,
-    Close,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(default)]
-pub struct Options {
-    /// How long one call waits before it answers with the output so far.
-    pub wait_seconds: u32,
-    /// How long an interrupted cell has to stop before Python is killed.
-    grace_seconds: u32,
-    /// How long a session lasts with no call and no running cell.
-    idle_seconds: u32,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        Self { wait_seconds: 45, grace_seconds: 5, idle_seconds: 4 * 3600 }
-    }
-}
-
-/// What a session's keeper is asked. `protocol.py` has its twin.
-#[derive(Serialize)]
-pub struct Request {
-    action: Action,
-    /// The code to run or the packages to install.
-    input: String,
-    timeout: f64,
-    /// The environment that the caller insists on.
-    pub venv: Option<PathBuf>,
-    /// This release's Python sources, from which an older session takes the newer helpers.
-    pub sources: PathBuf,
-    #[serde(flatten)]
-    pub options: Options,
-}
 
 /// Runs Python in a lasting session, like a notebook: variables and imports stay between calls.
 /// It works in the workspace, shows printed output and the last expression's value, returns

@@ -20,7 +20,7 @@ use tempfile::TempDir;
 
 use crate::folders::{self, unusable};
 use crate::interpreter;
-use crate::repl::Request;
+use crate::request::Request;
 
 const MAX_NAME_BYTES: usize = 64;
 /// How long past its own deadline a keeper may take to reply.

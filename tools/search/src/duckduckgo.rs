@@ -6,8 +6,8 @@ use library::Result;
 use library::http::{Request, Response, Service, Url};
 use serde::Deserialize;
 
+use crate::hit::{Category, Hit};
 use crate::html::{self, one_line, plain_text};
-use crate::search::{Category, Hit};
 
 const REMEDY: &str =
     "Wait some minutes, or name a SearXNG instance in this pack's `options.searxng`.";

@@ -3,6 +3,7 @@
 mod charset;
 mod duckduckgo;
 mod fetch;
+mod hit;
 mod html;
 mod markdown;
 mod search;

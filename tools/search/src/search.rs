@@ -2,32 +2,10 @@
 
 use library::http::arguments::{count, phrase};
 use library::{Result, Value, context, json, tool};
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
+use crate::hit::Category;
 use crate::{duckduckgo, searxng};
-
-#[derive(Clone, Copy)]
-pub enum Category {
-    Web,
-    News,
-    Images,
-}
-
-#[derive(Default, Serialize)]
-pub struct Hit {
-    pub title: String,
-    pub url: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub snippet: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub publisher: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub published: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub image: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub size: Option<String>,
-}
 
 #[derive(Deserialize)]
 struct Options {

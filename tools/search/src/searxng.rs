@@ -2,7 +2,7 @@ use library::http::Service;
 use library::{Failure, Result, Value};
 use serde::Deserialize;
 
-use crate::search::{Category, Hit};
+use crate::hit::{Category, Hit};
 
 const REMEDY: &str = "The instance in `options.searxng` must list `json` under `search.formats` in \
                       its settings.yml, and its limiter must let this client through.";

@@ -13,9 +13,8 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use library::{Failure, Result, context};
-use serde::{Deserialize, Serialize};
 
-use crate::keeper::KEEP;
+use crate::protocol::{Ending, FINAL, INTERIM, INTERIM_WANTED, KEEP, Order, Report};
 
 /// Hidden, so that a command's `rm $TMPDIR/*` spares it.
 const FOLDER_PREFIX: &str = ".bash-job-";
@@ -27,36 +26,6 @@ const SLACK: Duration = Duration::from_secs(5);
 const ORDER: &str = "order";
 /// Present once a call has left the job running.
 const PARKED: &str = "parked";
-/// Asks the keeper for [`INTERIM`].
-pub const INTERIM_WANTED: &str = "interim-wanted";
-/// A [`Report`] of a command that is still running.
-pub const INTERIM: &str = "interim";
-/// The last [`Report`].
-pub const FINAL: &str = "final";
-
-#[derive(Serialize, Deserialize)]
-pub struct Order {
-    pub command: String,
-    pub folder: PathBuf,
-    pub timeout: Duration,
-}
-
-#[derive(Default, Serialize, Deserialize)]
-pub struct Report {
-    /// What the command has printed since the previous report.
-    pub output: String,
-    pub ending: Option<Ending>,
-}
-
-#[derive(Serialize, Deserialize)]
-pub enum Ending {
-    Exited(i32),
-    Signalled(i32),
-    TimedOut(Duration),
-    NotStarted(String),
-    /// The keeper died or hung, or the call was cancelled.
-    Lost,
-}
 
 pub struct Job {
     folder: PathBuf,

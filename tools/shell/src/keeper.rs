@@ -13,11 +13,8 @@ use std::{env, fs, thread};
 
 use rustix::process::{Pid, Signal, WaitOptions, kill_process, kill_process_group};
 
-use crate::job::{Ending, FINAL, INTERIM, INTERIM_WANTED, Order, Report};
+use crate::protocol::{Ending, FINAL, INTERIM, INTERIM_WANTED, KEEP, Order, Report};
 use crate::transcript::Transcript;
-
-/// The argument that makes this program a keeper. The job's folder follows it.
-pub const KEEP: &str = "--keep";
 
 const TICK: Duration = Duration::from_millis(50);
 /// How long children may go on printing after Bash has exited, as in `tee >(sort)`.

@@ -5,6 +5,7 @@
 
 mod job;
 mod keeper;
+mod protocol;
 mod transcript;
 
 use std::path::PathBuf;
@@ -13,8 +14,9 @@ use std::time::Duration;
 use library::{Failure, Pack, Result, context, tool};
 use serde::Deserialize;
 
-use crate::job::{Ending, Job, Order};
+use crate::job::Job;
 pub use crate::keeper::run_if_keeper;
+use crate::protocol::{Ending, Order};
 
 /// Linux takes no more than 128 KiB in one argument.
 const MAX_COMMAND_BYTES: usize = 100_000;

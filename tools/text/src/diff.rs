@@ -3,7 +3,7 @@ use std::time::Duration;
 use library::{Failure, Result, tool};
 use similar::TextDiff;
 
-use crate::check_size;
+use crate::limits::check_size;
 
 const MAX_LINES: usize = 500_000;
 

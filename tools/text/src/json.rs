@@ -5,7 +5,7 @@ use std::ops::Range;
 use library::{Failure, Result, tool};
 use serde_json::value::RawValue;
 
-use crate::check_size;
+use crate::limits::check_size;
 
 const MAX_DEPTH: usize = 128;
 const MAX_INDENT: usize = 16;

@@ -4,25 +4,13 @@ mod diff;
 mod encoding;
 mod hash;
 mod json;
+mod limits;
 mod pattern;
 mod words;
 
 use std::process::ExitCode;
 
-use library::{Failure, Pack, Result};
-
-/// The most text that a tool here takes or makes.
-const MAX_BYTES: usize = 16 << 20;
-
-fn check_size(text: &str) -> Result<()> {
-    if text.len() > MAX_BYTES {
-        let limit = MAX_BYTES >> 20;
-        return Err(Failure::bad_input(format!(
-            "The text or its result is over the limit of {limit} MB. Work on it in parts."
-        )));
-    }
-    Ok(())
-}
+use library::Pack;
 
 fn pack() -> Pack {
     library::pack![

@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
-use toolmend_fixer::model::ToolCall;
-use toolmend_runtime::release::is_read_only;
-use toolmend_runtime::reply::Kind;
-use toolmend_runtime::text::{one_line, suggestion};
+use toolmend_core::reply::ReplyKind;
+use toolmend_core::text::{one_line, suggestion};
+use toolmend_model::ToolCall;
+use toolmend_runtime::listing::is_read_only;
 
 use super::Session;
 use super::screen::{show_call, show_result};
@@ -31,9 +31,8 @@ impl Session {
 
     async fn run(&mut self, call: &ToolCall, stop: &CancellationToken) -> Result<String, String> {
         // Consent must go by the tool as it is now, and a repair may just have replaced it.
-        self.gateway.mount().await;
-        self.gateway.refresh().await;
-        let (catalog, name) = (self.gateway.catalog(), call.name.as_str());
+        self.gateway.sources().mount().await;
+        let (catalog, name) = (self.gateway.sources().full_catalog().await, call.name.as_str());
         let entry = catalog.get(name);
         let writes = name != "feedback" && entry.is_some_and(|entry| !is_read_only(&entry.served));
         let shown = call.arguments.as_ref().map_or("…".to_owned(), Value::to_string);
@@ -48,7 +47,7 @@ impl Session {
             self.obtain_consent(name, stop).await?;
         }
         match self.gateway.call_until(name, arguments, stop.clone()).await {
-            Ok(reply) if reply.kind != Kind::Answer => Err(reply.text),
+            Ok(reply) if reply.kind != ReplyKind::Answer => Err(reply.text),
             Ok(reply) if reply.text.is_empty() => Ok("(no text)".to_owned()),
             Ok(reply) => Ok(reply.text),
             Err(error) => Err(format!("{error:#}")),

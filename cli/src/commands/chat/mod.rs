@@ -1,7 +1,7 @@
 //! `chat`: an agent at the terminal, over the gateway and the fixer's model client.
 
+mod budget;
 mod calls;
-mod purse;
 mod screen;
 mod turn;
 
@@ -12,16 +12,16 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use serde_json::Value;
-use toolmend_fixer::model::{Client, Conversation, ToolSpec};
+use toolmend_core::money::Micros;
+use toolmend_model::{Client, Conversation, ToolSpec};
 use toolmend_runtime::Toolbox;
 use toolmend_runtime::build::Silent;
 use toolmend_runtime::settings::{Config, Provider};
 use toolmend_server::{Gateway, Options};
-use toolmend_store::Micros;
 
-use self::purse::Purse;
+use self::budget::ChatBudget;
 use self::screen::remark;
-use super::{App, WrongUsage, obstacle, read_input};
+use super::{App, WrongUsage, read_input};
 use crate::arguments::Chat;
 use crate::keyboard::{Keyboard, Typed};
 use crate::terminal::{divert_logs, print_error};
@@ -33,7 +33,7 @@ struct Session {
     gateway: Arc<Gateway>,
     client: Client,
     conversation: Conversation,
-    purse: Purse,
+    budget: ChatBudget,
     keyboard: Keyboard,
     trusts_every_tool: bool,
     trusted_tools: BTreeSet<String>,
@@ -52,20 +52,17 @@ impl App {
             WrongUsage("the prompt is empty. Give a question, or leave out --prompt".into())
         );
         self.build_missing().await?;
-        let settings = Options { all_tools: false, fit_for_hosts: true, obstacle };
+        let settings = Options { all_tools: false, fit_for_hosts: true };
         let gateway = Gateway::open(&self.toolbox, &self.store, settings).await;
-        gateway.mount().await;
+        gateway.sources().mount().await;
 
         if std::io::stderr().is_terminal() {
             divert_logs(File::create(self.toolbox.data("chat.log"))?);
         }
-        let is_watcher = !options.no_watch && !toolmend_watcher::is_running(&self.toolbox);
-        if !options.no_watch {
-            self.watch_in_background();
-        }
+        let is_watcher = !options.no_watch && self.watch_in_background::<Silent>()?;
         let mut session = Session {
             conversation: new_conversation(&self.toolbox, &gateway),
-            purse: Purse::new(self.clone(), Micros::from_usd(options.budget)),
+            budget: ChatBudget::new(self.clone(), Micros::from_usd(options.budget)),
             keyboard: Keyboard::open(Some(self.toolbox.data("chat_history")))?,
             trusts_every_tool: options.yes,
             trusted_tools: BTreeSet::new(),
@@ -83,20 +80,13 @@ impl App {
         }
         answered
     }
-
-    fn watch_in_background(&self) {
-        let Self { toolbox, store } = self.clone();
-        crate::on_own_thread(move || async move {
-            toolmend_watcher::watch(&toolbox, &store, &Silent).await.inspect_err(print_error)
-        });
-    }
 }
 
 impl Session {
     async fn converse(&mut self) -> Result<bool> {
         if self.keyboard.is_terminal() {
-            let tools = self.gateway.catalog().entries().count();
-            let (model, cap) = (&self.client.name, self.purse.cap);
+            let tools = self.gateway.sources().catalog().entries().count();
+            let (model, cap) = (&self.client.name, self.budget.cap);
             remark(format!("Talking to {model}, with {tools} tools and a cap of {cap}.\n{HELP}\n"));
         }
         let mut all_answered = true;
@@ -113,8 +103,8 @@ impl Session {
                 "" => {}
                 "/quit" | "/exit" => break,
                 "/new" => {
-                    self.gateway.mount().await;
-                    self.gateway.refresh().await;
+                    self.gateway.sources().mount().await;
+                    self.gateway.sources().full_catalog().await;
                     self.conversation = new_conversation(&self.toolbox, &self.gateway);
                     remark("This is a new conversation.\n");
                 }
@@ -153,7 +143,7 @@ fn tool_calling_client(config: &Config) -> Result<Client> {
 fn new_conversation(toolbox: &Toolbox, gateway: &Gateway) -> Conversation {
     let system = include_str!("../../../prompts/chat.md")
         .replace("{{workspace}}", &toolbox.workspace().to_string_lossy());
-    let tools = gateway.catalog().listed().into_iter().map(|tool| ToolSpec {
+    let tools = gateway.sources().catalog().listed().into_iter().map(|tool| ToolSpec {
         name: tool.name.into_owned(),
         description: tool.description.unwrap_or_default().into_owned(),
         schema: Value::Object(Arc::unwrap_or_clone(tool.input_schema)),

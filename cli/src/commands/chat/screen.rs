@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use console::{StyledObject, style};
-use toolmend_runtime::text::{one_line, printable};
+use toolmend_core::text::{one_line, printable};
 
 const RESULT_CHARS: usize = 160;
 

@@ -5,8 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
-use toolmend_fixer::model::{Cause, Reply, Stop};
-use toolmend_store::Micros;
+use toolmend_model::{Cause, FinishReason, ModelReply, Reservation};
 
 use super::Session;
 use super::screen::{StreamedText, remark};
@@ -26,7 +25,7 @@ impl Session {
         self.conversation.say(&self.toolbox.config().secrets.mask(question));
         let answered = self.work(&stop).await;
         self.conversation.retract();
-        let (spent, cap) = (self.purse.spent, self.purse.cap);
+        let (spent, cap) = (self.budget.spent, self.budget.cap);
         if stop.is_cancelled() {
             remark(format!("\nStopped. {spent} of {cap} spent"));
             if answered.is_err() && !self.client.price.is_free() {
@@ -45,7 +44,9 @@ impl Session {
             let mut results = Vec::new();
             for call in &reply.calls {
                 let result = match reply.stop {
-                    Stop::Finished if !stop.is_cancelled() => self.perform(call, stop).await,
+                    FinishReason::Finished if !stop.is_cancelled() => {
+                        self.perform(call, stop).await
+                    }
                     _ => Err("the reply was stopped, so this call was not made".to_owned()),
                 };
                 results.push((call, result));
@@ -54,10 +55,14 @@ impl Session {
                 self.client.answer(&mut self.conversation, &results);
             }
             match reply.stop {
-                Stop::Refused => bail!("the model's provider refused the request"),
-                Stop::CutShort => bail!("the reply was cut short. Ask for less, or for the rest"),
-                Stop::Finished if results.is_empty() || stop.is_cancelled() => return Ok(()),
-                Stop::Finished => {}
+                FinishReason::Refused => bail!("the model's provider refused the request"),
+                FinishReason::CutShort => {
+                    bail!("the reply was cut short. Ask for less, or for the rest")
+                }
+                FinishReason::Finished if results.is_empty() || stop.is_cancelled() => {
+                    return Ok(());
+                }
+                FinishReason::Finished => {}
             }
         }
         bail!(
@@ -66,23 +71,17 @@ impl Session {
     }
 
     /// A request that is stopped, or whose usage is unknown, stays charged at its worst case.
-    async fn request(&mut self, stop: &CancellationToken) -> Result<Reply> {
+    async fn request(&mut self, stop: &CancellationToken) -> Result<ModelReply> {
         let mut pauses = PAUSES.into_iter();
         loop {
-            let worst_case = self.client.worst_case(&self.conversation);
-            let (charge, max_tokens) = self.purse.reserve(worst_case).await?;
+            let Reservation { charge, max_tokens } =
+                self.budget.reserve(&self.client, &self.conversation).await?;
             let mut text = StreamedText::default();
             let show = |piece: &str| text.show(piece);
             let streaming = self.client.stream(&mut self.conversation, max_tokens, show);
             let streamed = stop.run_until_cancelled(streaming).await.context("stopped")?;
             drop(text);
-            let cost = match &streamed {
-                Ok(reply) => reply.usage.map(|usage| self.client.price.cost(&usage)),
-                Err(error) => (!error.may_have_cost).then_some(Micros(0)),
-            };
-            if let Some(cost) = cost {
-                self.purse.settle(charge, cost).await;
-            }
+            self.budget.settle(charge, &self.client, &streamed).await;
 
             let error = match streamed {
                 Ok(reply) => return Ok(reply),

@@ -5,8 +5,7 @@ mod reader;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use toolmend_runtime::text::one_line;
-use toolmend_store::Status;
+use toolmend_core::text::one_line;
 
 use self::reader::Reader;
 use super::{App, read_input};
@@ -21,14 +20,19 @@ impl App {
             .with_context(|| format!("nothing was imported from {}", path.display()))?
             .into_iter()
             .unzip();
-        let ids = self.store.import(&items).await?;
+        let stored = self.store.import(&items).await?;
 
         let (mut rows, mut waiting) = (Vec::new(), 0);
-        for ((id, old_id), item) in ids.iter().zip(&old_ids).zip(&items) {
-            let Some(id) = id else { continue };
-            let title = one_line(&item.report.title, 80);
-            rows.push(vec![id.to_string(), one_line(old_id, 40), item.status.to_string(), title]);
-            waiting += usize::from(matches!(item.status, Status::Open | Status::Reopened));
+        for (item, old_id) in stored.iter().zip(&old_ids) {
+            let Some(item) = item else { continue };
+            let title = one_line(&item.title, 80);
+            rows.push(vec![
+                item.id.to_string(),
+                one_line(old_id, 40),
+                item.status.to_string(),
+                title,
+            ]);
+            waiting += usize::from(item.needs_person());
         }
         let added = rows.len();
         if added > 0 {

@@ -6,9 +6,11 @@ use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use serde_json::Value;
-use toolmend_runtime::disk::digest;
+use toolmend_core::digest;
+use toolmend_core::evidence::Report;
+use toolmend_core::{ItemKind, Origin, Outcome, Status};
 use toolmend_runtime::secrets::Secrets;
-use toolmend_store::{ImportedAttempt, ImportedItem, Kind, Origin, Outcome, Report, Status, now};
+use toolmend_store::{ImportedAttempt, ImportedItem, now};
 
 /// As seconds this would be after the year 5000.
 const LEAST_MILLISECONDS: f64 = 1e11;
@@ -54,21 +56,11 @@ impl<'a> Reader<'a> {
             title => title,
         };
         let report = Report {
-            kind: self.word(id, &entry, "type", Kind::Bug),
-            origin: Origin::Import,
-            title,
             description,
             context: text(&entry["context"]),
-            evidence: None,
-            states_answer: false,
-            keys: Vec::new(),
-            beyond_repair: None,
+            ..Report::new(self.word(id, &entry, "type", ItemKind::Bug), Origin::Import, title)
         };
-        // Approvals and running attempts were the other toolbox's, and mean nothing here.
-        let status = match self.word(id, &entry, "status", Status::Open) {
-            kept @ (Status::Resolved | Status::Rejected | Status::Reopened) => kept,
-            _ => Status::Open,
-        };
+        let status = self.word(id, &entry, "status", Status::Open);
         let created_at = self.time(id, &entry, "created_at", now());
         Ok(ImportedItem {
             identity,

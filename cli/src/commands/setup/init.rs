@@ -5,18 +5,21 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use git2::{Repository, RepositoryInitOptions};
-use toolmend_runtime::Toolbox;
-use toolmend_runtime::tree::Tree;
+use toolmend_core::tree::Tree;
+use toolmend_languages::Languages;
+use toolmend_runtime::{Toolbox, files};
 
 use super::{prebuilt, sources, upstream};
 
-pub async fn run(folder: &Path, names: &[String]) -> Result<()> {
+pub async fn run(folder: &Path, names: &[String], languages: Languages) -> Result<()> {
     let packs = if names.is_empty() { sources::all_packs() } else { sources::named_packs(names)? };
-    ensure_empty(folder)?;
+    ensure_empty(folder, languages)?;
+    let absolute = std::path::absolute(folder)?;
+    languages.iter().try_for_each(|language| language.check_root(&absolute))?;
     create(folder, &sources::toolbox(&packs)?)
         .with_context(|| format!("cannot make a toolbox in {}", folder.display()))?;
-    let toolbox = Toolbox::open(Some(folder), None)?;
-    let prebuilt = prebuilt::adopt(&toolbox).await?.len();
+    let toolbox = Toolbox::open(Some(folder), None, languages)?;
+    let prebuilt = prebuilt::take(&toolbox).await?.len();
 
     let root = toolbox.root().display().to_string();
     say!("Made a toolbox in {root}\nPacks: {}", sources::listed(&packs));
@@ -31,11 +34,11 @@ pub async fn run(folder: &Path, names: &[String]) -> Result<()> {
     Ok(())
 }
 
-fn ensure_empty(folder: &Path) -> Result<()> {
+fn ensure_empty(folder: &Path, languages: Languages) -> Result<()> {
     let name = folder.display();
     match folder.read_dir().map(|mut entries| entries.next().is_none()) {
         Ok(true) => Ok(()),
-        Ok(false) if folder.join("tools").is_dir() && folder.join("Cargo.toml").is_file() => {
+        Ok(false) if Toolbox::is_at(folder, languages) => {
             bail!("{name} is a toolbox already. `toolmend upgrade` updates it or adds packs")
         }
         Ok(false) => bail!("{name} is not empty. Name a new or empty folder"),
@@ -45,7 +48,7 @@ fn ensure_empty(folder: &Path) -> Result<()> {
 }
 
 fn create(folder: &Path, sources: &Tree) -> Result<()> {
-    sources.mirror_to(folder)?;
+    files::mirror(sources, folder)?;
     let mut options = RepositoryInitOptions::new();
     let repository = Repository::init_opts(folder, options.initial_head("main"))?;
     let commit = upstream::record(&repository, sources, None)?;

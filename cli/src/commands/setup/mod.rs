@@ -13,20 +13,22 @@ use std::path::Path;
 use anyhow::Result;
 use clap::CommandFactory;
 use clap_complete::Shell;
+use toolmend_languages::Languages;
 
 use super::App;
 use crate::arguments::{Cli, Setup};
 
-pub async fn run(root: Option<&Path>, command: Setup) -> Result<bool> {
+pub async fn run(root: Option<&Path>, command: Setup, languages: Languages) -> Result<bool> {
     match command {
-        Setup::Init { folder, packs } => init::run(&folder, &packs).await.map(|()| true),
-        Setup::Upgrade { add } => App::open(root, None)?.upgrade(&add).await,
+        Setup::Init { folder, packs } => init::run(&folder, &packs, languages).await.map(|()| true),
+        Setup::Upgrade { add } => App::open(root, None, languages)?.upgrade(&add).await,
         Setup::Connect(options) => {
-            let app = App::open(root, options.workspace.workspace.as_deref())?;
+            let app = App::open(root, options.workspace.workspace.as_deref(), languages)?;
             app.connect(&options).await.map(|()| true)
         }
         Setup::Doctor { workspace, format } => {
-            Ok(doctor::run(App::open(root, workspace.workspace.as_deref()), format).await)
+            Ok(doctor::run(App::open(root, workspace.workspace.as_deref(), languages), format)
+                .await)
         }
         Setup::Completions { shell } => {
             print_completions(shell);

@@ -2,12 +2,12 @@
 
 use anyhow::Result;
 use toolmend_runtime::Toolbox;
-use toolmend_runtime::build::Workshop;
+use toolmend_runtime::build::BuildDir;
 
 use super::sources;
 
 /// Makes live those that match the toolbox's sources, and returns their names.
-pub async fn adopt(toolbox: &Toolbox) -> Result<Vec<String>> {
+pub async fn take(toolbox: &Toolbox) -> Result<Vec<String>> {
     // A link on PATH leads back to the unpacked archive.
     let mut archive = std::env::current_exe()?.canonicalize()?;
     archive.pop();
@@ -16,5 +16,5 @@ pub async fn adopt(toolbox: &Toolbox) -> Result<Vec<String>> {
     if shipped.is_empty() {
         return Ok(Vec::new());
     }
-    Workshop::enter(toolbox).await?.adopt(&archive, sources::toolbox(&shipped)?)
+    BuildDir::enter(toolbox).await?.take_prebuilt(&archive, &sources::toolbox(&shipped)?)
 }

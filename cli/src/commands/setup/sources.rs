@@ -3,12 +3,11 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, bail};
-use git2::FileMode;
 use jsonc_parser::cst::CstRootNode;
 use toml_edit::DocumentMut;
+use toolmend_core::text::suggestion;
+use toolmend_core::tree::{File, FileMode, Tree};
 use toolmend_runtime::settings::JSON_AS_SAVED;
-use toolmend_runtime::text::suggestion;
-use toolmend_runtime::tree::{File, Tree};
 
 use crate::commands::WrongUsage;
 
@@ -44,7 +43,7 @@ pub fn toolbox(packs: &Packs) -> Result<Tree> {
     let mut tree = Tree::default();
     for &(path, executable, bytes) in EMBEDDED {
         if pack_of(path).is_none_or(|pack| packs.contains(pack)) {
-            let mode = if executable { FileMode::BlobExecutable } else { FileMode::Blob };
+            let mode = if executable { FileMode::Executable } else { FileMode::Plain };
             tree.files.insert(path.to_owned(), File { bytes: bytes.into(), mode });
         }
     }

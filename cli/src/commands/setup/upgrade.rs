@@ -5,9 +5,10 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use git2::build::CheckoutBuilder;
 use git2::{Commit, IndexEntry, Repository, RepositoryState, Tree};
-use toolmend_runtime::Toolbox;
-use toolmend_runtime::build::{self, Workshop};
+use toolmend_fixer::RepairLock;
+use toolmend_runtime::build::BuildDir;
 use toolmend_runtime::release::Releases;
+use toolmend_runtime::{Toolbox, git};
 
 use super::prebuilt;
 use super::sources::{self, Packs};
@@ -22,13 +23,14 @@ impl App {
         let added = sources::named_packs(add)?;
         {
             // No fix may land, and no build may read the files, while they change.
-            let _repairs = self.repairs().await?;
-            let _workshop = Workshop::enter(&self.toolbox).await?;
+            self.mention_running_repair();
+            let _repairs = RepairLock::acquire(&self.toolbox, &self.store).await?;
+            let _builds = BuildDir::enter(&self.toolbox).await?;
             merge_sources(&self.toolbox, &added)?;
         }
-        prebuilt::adopt(&self.toolbox).await?;
+        prebuilt::take(&self.toolbox).await?;
 
-        let mut packs = build::pack_folders(&self.toolbox);
+        let mut packs = self.toolbox.pack_names();
         let mut others = sources::all_packs();
         others.retain(|other| !packs.iter().any(|pack| pack == other));
         if !others.is_empty() {
@@ -44,7 +46,7 @@ impl App {
 }
 
 fn merge_sources(toolbox: &Toolbox, added: &Packs) -> Result<()> {
-    let repository = toolbox.repository()?;
+    let repository = git::open(toolbox)?;
     let mut branch = branch_to_upgrade(&repository)?;
     let (ours, previous) = (branch.peel_to_commit()?, upstream::latest(&repository)?);
 
@@ -65,9 +67,9 @@ fn merge_sources(toolbox: &Toolbox, added: &Packs) -> Result<()> {
         return Ok(());
     }
 
-    let merged = merge(&repository, &ours, &theirs)?;
+    let merged = merge(toolbox, &repository, &ours, &theirs)?;
     let changed = changed_paths(&repository, &ours.tree()?, &merged)?;
-    let in_the_way = toolbox.uncommitted(&changed)?;
+    let in_the_way = git::uncommitted(toolbox, &changed)?;
     ensure!(
         in_the_way.is_empty(),
         "the upgrade would overwrite uncommitted work in {}. \
@@ -107,14 +109,22 @@ fn has_pack(commit: &Commit, pack: &str) -> bool {
     commit.tree().is_ok_and(|tree| tree.get_path(&Path::new("tools").join(pack)).is_ok())
 }
 
-fn merge<'r>(repository: &'r Repository, ours: &Commit, theirs: &Commit) -> Result<Tree<'r>> {
+fn merge<'r>(
+    toolbox: &Toolbox,
+    repository: &'r Repository,
+    ours: &Commit,
+    theirs: &Commit,
+) -> Result<Tree<'r>> {
     let mut index = repository.merge_commits(ours, theirs, None)?;
 
-    // Cargo rewrites the lock file on both sides, and adds again what local packs need.
-    let lock = Path::new("Cargo.lock");
-    if let Some(shipped) = index.conflict_get(lock).ok().and_then(|conflict| conflict.their) {
-        index.conflict_remove(lock)?;
-        index.add(&IndexEntry { flags: shipped.flags & !STAGE_BITS, ..shipped })?;
+    // Build tools rewrite a lock file on both sides, and add again what local packs need.
+    for lock in
+        toolbox.languages().iter().map(|language| Path::new(language.conventions().lock_file))
+    {
+        if let Some(shipped) = index.conflict_get(lock).ok().and_then(|conflict| conflict.their) {
+            index.conflict_remove(lock)?;
+            index.add(&IndexEntry { flags: shipped.flags & !STAGE_BITS, ..shipped })?;
+        }
     }
 
     let sides = index.conflicts()?.flatten().filter_map(|sides| sides.our.or(sides.their));

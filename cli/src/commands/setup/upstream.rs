@@ -3,7 +3,8 @@
 use anyhow::{Context, Result, ensure};
 use git2::build::TreeUpdateBuilder;
 use git2::{Commit, Repository, Signature, Sort};
-use toolmend_runtime::tree::Tree;
+use toolmend_core::tree::Tree;
+use toolmend_runtime::git::git_mode;
 
 pub const BRANCH: &str = "refs/heads/upstream";
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -24,7 +25,7 @@ pub fn record<'r>(
 ) -> Result<Commit<'r>> {
     let mut files = TreeUpdateBuilder::new();
     for (path, file) in &sources.files {
-        files.upsert(path, repository.blob(&file.bytes)?, file.mode);
+        files.upsert(path, repository.blob(&file.bytes)?, git_mode(file.mode));
     }
     let empty = repository.find_tree(repository.treebuilder(None)?.write()?)?;
     let tree = repository.find_tree(files.create_updated(repository, &empty)?)?;

@@ -6,10 +6,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
+use toolmend_languages::SHIPPED;
 use toolmend_runtime::build::copy_cache;
 use toolmend_runtime::disk::FileLock;
+use toolmend_runtime::files;
 
-use super::scratch::{command_in, sources};
+use super::scratch::{SCRIPTED, command_in, pack_name, sources};
 
 static WARMED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
 
@@ -19,23 +21,25 @@ fn template() -> PathBuf {
 
 /// Gives a new toolbox the cache, and the releases of `packs` as they are in the repository.
 pub fn seed(root: &Path, packs: &[&str]) {
+    let packs: Vec<_> = packs.iter().copied().filter(|pack| *pack != SCRIPTED).collect();
+    if packs.is_empty() {
+        return;
+    }
     let _lock = FileLock::acquire_now(&template().with_extension("lock")).unwrap();
     let mut warmed = WARMED.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
-    for pack in packs {
+    for pack in &packs {
         if !warmed.contains(*pack) {
             warm(pack);
             warmed.insert(pack.to_string());
         }
     }
     let (from, to) = (template().join(".toolmend"), root.join(".toolmend"));
-    if !packs.is_empty() {
-        copy_cache(&from.join("build"), &to.join("build")).unwrap();
-    }
-    for pack in packs {
+    copy_cache(SHIPPED, &from.join("build"), &to.join("build")).unwrap();
+    for pack in packs.into_iter().map(pack_name) {
         let state = fs::read(from.join(format!("releases/{pack}/state.json"))).unwrap();
         let state: serde_json::Value = serde_json::from_slice(&state).unwrap();
         let release = format!("releases/{pack}/{}", state["history"][0].as_str().unwrap());
-        copy_cache(&from.join(&release), &to.join(&release)).unwrap();
+        copy_cache(SHIPPED, &from.join(&release), &to.join(&release)).unwrap();
     }
 }
 
@@ -55,9 +59,9 @@ fn warm(pack: &str) {
     let bench = root.join(".toolmend/build/src");
     let mut placed = sources(&[pack]);
     placed.files.remove("settings.json");
-    placed.mirror_to(&bench).unwrap();
+    files::mirror(&placed, &bench).unwrap();
     // A fix to the library runs its tests too, and they need the HTTP helper's crates.
-    for package in [format!("pack-{pack}").as_str(), "library"] {
+    for package in [format!("pack-{}", pack_name(pack)).as_str(), "library"] {
         let mut tests = command_in(&bench, "cargo");
         tests.args(["test", "--no-run", "--offline", "--profile", "pack", "-p", package]);
         let compiled =

@@ -3,7 +3,8 @@
 use super::{Model, Scratch, Value, edit, json, submit};
 
 pub const SAMPLE: &str = "tools/sample/src/main.rs";
-pub const PROBE: &str = "tools/probe/src/main.rs";
+pub const PROBE: &str = "tools/probe/pack.script";
+pub const RUST_PROBE: &str = "tools/probe/src/main.rs";
 
 /// A built toolbox with these packs.
 pub fn built(packs: &[&str]) -> Scratch {
@@ -52,4 +53,29 @@ pub fn mend_triple(scratch: &Scratch) {
 
 pub fn triple_mender() -> Model {
     Model::calling(vec![edit(PROBE, "n * 2", "n * 3"), submit("Multiply by three.")])
+}
+
+pub fn fix_branch(scratch: &Scratch) -> String {
+    scratch.git(&["branch", "--list", "fix/*", "--format=%(refname:short)"])
+}
+
+/// A toolbox with the honest fix of `triple` held for review.
+pub fn with_held_fix() -> (Scratch, String) {
+    let scratch = built(&["probe"]);
+    scratch.configure(json!({"deploy": "review"}));
+    let id = report_triple(&scratch);
+    scratch.fix(&id, &scratch.diff(mend_triple)).fails(1, "Outcome: held");
+    (scratch, id)
+}
+
+/// A toolbox in which that fix has landed.
+pub fn with_landed_fix() -> (Scratch, String) {
+    let scratch = built(&["probe"]);
+    let id = report_triple(&scratch);
+    scratch.fix(&id, &scratch.diff(mend_triple)).ok();
+    (scratch, id)
+}
+
+pub fn append(scratch: &Scratch, path: &str, text: &str) {
+    scratch.write(path, &(scratch.read(path) + text));
 }

@@ -5,7 +5,8 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use toolmend_runtime::tree::Tree;
+use toolmend_core::tree::Tree;
+use toolmend_runtime::files;
 
 use super::{Server, Value, assert_has, cache, json};
 
@@ -13,12 +14,18 @@ pub fn repository_root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
 }
 
-/// The workspace, `library/` and the named packs.
+/// The `probe` fixture is a script. `rust-probe` is a compiled pack of the same name.
+pub(super) const SCRIPTED: &str = "probe";
+
+pub(super) fn pack_name(fixture: &str) -> &str {
+    fixture.trim_start_matches("rust-")
+}
+
+/// The named packs and, unless they are only a script, the workspace and `library/`.
 pub(super) fn sources(packs: &[&str]) -> Tree {
     let (root, mut tree) = (repository_root(), Tree::default());
     let mut add = |from: PathBuf, to: String| {
-        let files = Tree::read_folder(&from)
-            .unwrap()
+        let files = files::read_folder(&from)
             .files
             .into_iter()
             .filter(|(path, _)| !path.contains("__pycache__"));
@@ -26,13 +33,20 @@ pub(super) fn sources(packs: &[&str]) -> Tree {
             files.map(|(path, file)| (format!("{to}/{}", path.trim_end_matches(".in")), file)),
         );
     };
-    add(root.join("library"), "library".into());
+    if packs != [SCRIPTED] {
+        add(root.join("library"), "library".into());
+    }
     for pack in packs {
         let fixture = root.join("cli/tests/e2e/fixtures").join(pack);
         add(
             if fixture.is_dir() { fixture } else { root.join("tools").join(pack) },
-            format!("tools/{pack}"),
+            format!("tools/{}", pack_name(pack)),
         );
+    }
+    if packs == [SCRIPTED] {
+        tree.write("settings.json", "{}");
+        tree.write(".gitignore", fs::read(root.join(".gitignore")).unwrap());
+        return tree;
     }
     for name in ["Cargo.lock", ".gitignore", "rustfmt.toml"] {
         tree.write(name, fs::read(root.join(name)).unwrap());
@@ -109,6 +123,7 @@ impl Ran {
 pub struct Scratch {
     folder: tempfile::TempDir,
     pub root: PathBuf,
+    pub binary: PathBuf,
 }
 
 impl Scratch {
@@ -116,10 +131,19 @@ impl Scratch {
     pub fn new(packs: &[&str]) -> Self {
         let folder = tempfile::Builder::new().prefix("toolmend test ").tempdir().unwrap();
         let root = folder.path().canonicalize().unwrap().join("box");
-        sources(packs).mirror_to(&root).unwrap();
+        files::mirror(&sources(packs), &root).unwrap();
         fs::create_dir_all(root.join("tools")).unwrap();
         cache::seed(&root, packs);
-        let scratch = Self { folder, root };
+        let mut binary = PathBuf::from(env!("CARGO_BIN_EXE_toolmend"));
+        if packs.contains(&SCRIPTED) {
+            binary.set_file_name("examples/toolmend-scripted");
+            assert!(
+                binary.exists(),
+                "{} is missing. Run the tests with scripts/test",
+                binary.display()
+            );
+        }
+        let scratch = Self { folder, root, binary };
         scratch.git(&["init", "-q", "-b", "main"]);
         scratch.commit("Start");
         scratch
@@ -209,7 +233,7 @@ impl Scratch {
     }
 
     pub fn toolmend(&self, arguments: &[&str]) -> Command {
-        let mut command = self.command(env!("CARGO_BIN_EXE_toolmend"));
+        let mut command = self.command(self.binary.to_str().unwrap());
         command.args(arguments);
         command
     }
@@ -236,6 +260,15 @@ impl Scratch {
         self.run(&["show", id, "--json"]).json()
     }
 
+    pub fn status_of(&self, id: &str) -> Value {
+        self.show(id)["status"].clone()
+    }
+
+    /// What `wait` says at once, with no server running.
+    pub fn wait(&self, id: &str) -> Value {
+        self.call("feedback", json!({"action": "wait", "id": id, "timeout": 0})).json()
+    }
+
     pub fn outcomes(&self, id: &str) -> Value {
         self.show(id)["attempts"]
             .as_array()
@@ -260,6 +293,10 @@ impl Scratch {
     /// `serve --stdio`, initialized.
     pub fn serve(&self) -> Server {
         Server::stdio(self.toolmend(&["serve", "--stdio"]))
+    }
+
+    pub fn serve_without_watching(&self) -> Server {
+        Server::stdio(self.toolmend(&["serve", "--stdio", "--no-watch"]))
     }
 
     /// `serve` over HTTP on a free port. [`Server::connect`] opens more sessions.

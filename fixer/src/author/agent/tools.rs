@@ -3,15 +3,18 @@
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
-use toolmend_runtime::case::Case;
-use toolmend_runtime::scaffold;
-use toolmend_runtime::text::{one_line, shorten};
-use toolmend_runtime::tree::Tree;
+use toolmend_core::case::Case;
+use toolmend_core::fault::Fault;
+use toolmend_core::request::Request;
+use toolmend_core::text::{one_line, shorten};
+use toolmend_core::tree::Tree;
+use toolmend_gate::{Submission, check_path};
+use toolmend_languages::pack;
+use toolmend_model::{ToolCall, ToolSpec};
 
 use super::edit::replace_once;
-use crate::author::Job;
-use crate::gate::{self, Request, Submission};
-use crate::model::{ToolCall, ToolSpec};
+use crate::author::job::Job;
+use crate::author::try_draft;
 
 const LINES_PER_READ: usize = 400;
 const MAX_MATCHES: usize = 60;
@@ -49,14 +52,14 @@ pub enum Step {
 }
 
 /// The model's draft.
-pub struct Desk<'a> {
+pub struct Draft<'a> {
     job: &'a Job<'a>,
-    draft: Tree,
+    tree: Tree,
 }
 
-impl<'a> Desk<'a> {
+impl<'a> Draft<'a> {
     pub fn new(job: &'a Job<'a>) -> Self {
-        Self { job, draft: job.base.tree.clone() }
+        Self { job, tree: job.base.tree.clone() }
     }
 
     pub async fn perform(&mut self, call: &ToolCall) -> Step {
@@ -86,22 +89,22 @@ impl<'a> Desk<'a> {
             Action::EditFile { path, old, new } => {
                 let path = tidy(&path);
                 let current =
-                    self.draft.text(path).with_context(|| format!("there is no file {path}"))?;
+                    self.tree.text(path).with_context(|| format!("there is no file {path}"))?;
                 self.write(path, &replace_once(current, &old, &new)?)?
             }
             Action::WriteFile { path, content } => self.write(tidy(&path), &content)?,
             Action::NewPack { name } => {
-                format!("Created {}.", scaffold::add_pack(&mut self.draft, &name)?.join(", "))
+                let made = pack::add(self.job.languages()[0], &mut self.tree, &name)?.files;
+                format!(
+                    "Created {}.",
+                    made.into_iter().map(|file| file.0).collect::<Vec<_>>().join(", ")
+                )
             }
-            Action::RunTests {} => self.job.try_tests(&self.draft).await?,
+            Action::RunTests {} => self.on_host(try_draft::tests(self.job, &self.tree)).await?,
             Action::CallTool { tool, arguments, pack } => self.call(tool, arguments, pack).await?,
             Action::Submit { approach, dependencies, grants } => {
                 let request = Request::parse(&dependencies.unwrap_or_default(), object(grants)?)?;
-                return Ok(Step::Submit(Submission {
-                    tree: self.draft.clone(),
-                    approach,
-                    request,
-                }));
+                return Ok(Step::Submit(Submission { tree: self.tree.clone(), approach, request }));
             }
             Action::GiveUp { reason } => return Ok(Step::GiveUp(reason)),
         };
@@ -109,7 +112,7 @@ impl<'a> Desk<'a> {
     }
 
     fn read(&self, path: &str, start_line: usize) -> Result<String> {
-        let Some(text) = self.draft.text(path) else {
+        let Some(text) = self.tree.text(path) else {
             let listed: Vec<_> = self.files_in(path).collect();
             ensure!(!listed.is_empty(), "there is no text file or folder {path}");
             return Ok(listed.join("\n"));
@@ -122,10 +125,10 @@ impl<'a> Desk<'a> {
 
     fn files_in<'p>(&'p self, path: &'p str) -> impl Iterator<Item = &'p str> {
         let wanted = move |file: &&str| match path {
-            "" => gate::is_editable(file),
+            "" => pack::is_editable(file),
             _ => std::path::Path::new(file).starts_with(path),
         };
-        self.draft.files.keys().map(String::as_str).filter(wanted)
+        self.tree.files.keys().map(String::as_str).filter(wanted)
     }
 
     fn search(&self, pattern: &str, path: &str) -> Result<String> {
@@ -133,7 +136,7 @@ impl<'a> Desk<'a> {
             regex::Regex::new(pattern).or_else(|_| regex::Regex::new(&regex::escape(pattern)))?;
         let mut found = Vec::new();
         for file in self.files_in(path) {
-            let lines = (1..).zip(self.draft.text(file).unwrap_or_default().lines());
+            let lines = (1..).zip(self.tree.text(file).unwrap_or_default().lines());
             let matching = lines.filter(|(_, line)| regex.is_match(line));
             found.extend(
                 matching.map(|(number, line)| format!("{file}:{number}: {}", one_line(line, 200))),
@@ -145,13 +148,13 @@ impl<'a> Desk<'a> {
     }
 
     fn write(&mut self, path: &str, content: &str) -> Result<String> {
-        if let Err(refusal) = gate::check_path(path) {
+        if let Err(refusal) = check_path(self.job.toolbox.languages(), &self.tree, path) {
             bail!("refused: {refusal}");
         }
-        let clashes = self.draft.under(path).next().is_some()
-            || path.match_indices('/').any(|(at, _)| self.draft.files.contains_key(&path[..at]));
+        let clashes = self.tree.under(path).next().is_some()
+            || path.match_indices('/').any(|(at, _)| self.tree.files.contains_key(&path[..at]));
         ensure!(!clashes, "{path} is a folder, or lies inside a file");
-        self.draft.write(path, content);
+        self.tree.write(path, content);
         Ok(format!("Saved {path}."))
     }
 
@@ -161,7 +164,7 @@ impl<'a> Desk<'a> {
         arguments: Option<Value>,
         pack: Option<String>,
     ) -> Result<String> {
-        let reported = self.job.findings.case.clone();
+        let reported = self.job.findings.case().cloned();
         let case = match (tool, arguments) {
             (None, None) => reported.context("the report gives no call, so name a tool")?,
             (tool, arguments) => {
@@ -174,7 +177,19 @@ impl<'a> Desk<'a> {
                 }
             }
         };
-        Ok(format!("{case} {}", self.job.try_call(&self.draft, pack.as_deref(), &case).await?))
+        let reply =
+            self.on_host(try_draft::call(self.job, &self.tree, pack.as_deref(), &case)).await?;
+        Ok(format!("{case} {reply}"))
+    }
+
+    /// The conversation is paid for, so it goes on even if the machine fails.
+    async fn on_host<T>(&self, work: impl Future<Output = Result<T, Fault>>) -> Result<T> {
+        self.job.clock.paused(work).await.map_err(|fault| match fault.is_patchs() {
+            true => anyhow!("{fault}"),
+            false => {
+                anyhow!("the machine failed, not your change, which you can still submit: {fault}")
+            }
+        })
     }
 }
 

@@ -1,59 +1,63 @@
 //! For the smallest models, which copy a function back unchanged: blank one part of one suspect
 //! line, ask what belongs there, and try the answer.
 
-use toolmend_runtime::case::Case;
-use toolmend_runtime::reply::Reply;
-use toolmend_runtime::tree::Tree;
+use toolmend_core::case::Case;
+use toolmend_core::reply::Reply;
+use toolmend_core::tree::Tree;
+use toolmend_gate::Submission;
+use toolmend_languages::editing::{Editing, Question, SuspectLine};
+use toolmend_model::{Client, Conversation};
 
+use super::locate::Target;
 use super::problem;
-use super::questions::{self, Question};
+use crate::author::job::{Halt, Job};
 use crate::author::prompt::fill;
-use crate::author::{Halt, Job};
-use crate::gate::{Request, Submission};
-use crate::locate::Suspect;
-use crate::model::{Client, Conversation};
+use crate::author::{ask, try_draft};
 
 pub async fn run(
     job: &Job<'_>,
     client: &Client,
-    pack: &str,
+    Target { pack, editing, .. }: &Target,
     (report, reply): (&Case, &Reply),
-    suspects: &[Suspect],
+    suspects: &[SuspectLine],
 ) -> Result<Submission, Halt> {
     let problem = problem::briefly(report, reply);
-    let questions = questions::about(&job.base.tree, suspects);
+    let questions = editing.questions(&job.base.tree, suspects);
     // Each attempt goes on where the last one stopped. One that met an outage asked nothing.
     let steps = job.toolbox.config().settings.budget.max_steps as usize;
     let asked = steps * job.item.attempts_used as usize;
     for question in questions.iter().cycle().skip(asked).take(steps) {
-        let answer = ask(job, client, &problem, question).await?;
-        let tree = match draft(&job.base.tree, question, &answer) {
-            Ok(tree) if job.is_repeat(&tree).await? => Err("it failed before"),
+        let answer = ask_about(job, client, *editing, &problem, question).await?;
+        let tree = match draft(*editing, &job.base.tree, question, &answer) {
+            Ok(tree) if try_draft::is_repeat(job, &tree).await? => Err("it failed before"),
             drafted => drafted,
         };
         let Ok(tree) = tree.inspect_err(|why| job.transcript.record("Unusable reply", why)) else {
             continue;
         };
-        let Some(failure) = job.try_cases(&tree, pack, report).await? else {
-            let (old, Suspect { path, number, .. }) = (question.pieces()[1], question.line);
+        let Some(failure) =
+            job.clock.paused(try_draft::cases(job, &tree, &pack.name, report)).await?
+        else {
+            let (old, SuspectLine { path, number, .. }) = (question.pieces()[1], question.line);
             let approach = format!("Replaced `{old}` with `{answer}` at {path}:{number}.");
-            return Ok(Submission { tree, approach, request: Request::default() });
+            return Ok(Submission::new(tree, approach));
         };
         job.transcript.record("Failed", &failure);
-        job.ban(&tree, &failure).await?;
+        try_draft::ban(job, &tree, &failure).await?;
     }
     Err(Halt::Exhausted(format!("none of the model's {steps} edits to suspect lines passed")))
 }
 
-async fn ask(
+async fn ask_about(
     job: &Job<'_>,
     client: &Client,
+    editing: &dyn Editing,
     problem: &str,
     question: &Question<'_>,
 ) -> Result<String, Halt> {
-    let system = include_str!("../../../prompts/line_system.md");
-    let mut conversation = Conversation::new(system.into(), vec![]);
-    for example in include_str!("../../../prompts/line_examples.md").split("\n\n") {
+    let prompts = editing.prompts();
+    let mut conversation = Conversation::new(prompts.line_system.into(), vec![]);
+    for example in prompts.line_examples.split("\n\n") {
         let (asked, answer) = example.split_once("\n=> ").expect("each example has its answer");
         conversation.show(asked, answer.trim());
     }
@@ -67,7 +71,7 @@ async fn ask(
     conversation.say(&prompt);
     // A paid model may think before it answers.
     let max_tokens = if client.price.is_free() { 4 + part.len() as u64 / 2 } else { 2000 };
-    let reply = job.ask(client, &mut conversation, max_tokens).await?;
+    let reply = ask::ask(job, client, &mut conversation, max_tokens).await?;
     Ok(code_in(&reply.text).to_owned())
 }
 
@@ -77,7 +81,12 @@ fn code_in(reply: &str) -> &str {
     line.unwrap_or_default().trim_matches('`')
 }
 
-fn draft(sources: &Tree, question: &Question<'_>, answer: &str) -> Result<Tree, &'static str> {
+fn draft(
+    editing: &dyn Editing,
+    sources: &Tree,
+    question: &Question<'_>,
+    answer: &str,
+) -> Result<Tree, &'static str> {
     let [before, part, after] = question.pieces();
     // A model may give the whole line, or end its part as it would a statement.
     let answer =
@@ -88,7 +97,9 @@ fn draft(sources: &Tree, question: &Question<'_>, answer: &str) -> Result<Tree, 
     }
     let mut text = sources.text(&question.line.path).unwrap_or_default().to_owned();
     text.replace_range(question.span.clone(), answer);
-    syn::parse_file(&text).map_err(|_| "it is not Rust")?;
+    if !editing.parses(&text) {
+        return Err("it does not parse");
+    }
     let mut tree = sources.clone();
     tree.write(&question.line.path, text);
     Ok(tree)

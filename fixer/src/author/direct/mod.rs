@@ -4,58 +4,47 @@
 mod by_function;
 mod by_line;
 mod contrast;
-mod functions;
+mod locate;
 mod problem;
-mod questions;
-mod splice;
 
+use toolmend_gate::Submission;
+use toolmend_languages::pack;
+use toolmend_model::Client;
 use toolmend_runtime::release::Releases;
 use toolmend_runtime::settings::Edits;
 
-use super::{Halt, Job};
-use crate::gate::Submission;
-use crate::locate::{self, Suspect};
-use crate::model::Client;
+use self::locate::Target;
+use super::job::{Halt, Job};
 
 pub async fn run(job: &Job<'_>, client: &Client, edits: Edits) -> Result<Submission, Halt> {
-    let (pack, tool) = target(job).ok_or_else(|| {
-        Halt::GaveUp(
-            "direct mode repairs existing tools, and the report names none. Use a model with tools"
-                .into(),
-        )
-    })?;
+    let target = target(job)
+        .map_err(|why| Halt::GaveUp(format!("direct mode {why}. Use a model with tools")))?;
     if let (Edits::Lines, Some(call)) = (edits, job.findings.reproduced()) {
-        let suspects = suspects(job, &pack).await?;
+        let suspects = locate::suspects(job, &target).await?;
         if !suspects.is_empty() {
-            return by_line::run(job, client, &pack, call, &suspects).await;
+            return by_line::run(job, client, &target, call, &suspects).await;
         }
     }
-    by_function::run(job, client, &pack, &tool).await
-}
-
-/// None unless the report has a call that shows the fault in the sandbox.
-async fn suspects(job: &Job<'_>, pack: &str) -> Result<Vec<Suspect>, Halt> {
-    const RECORDED: usize = 30;
-    let Some(call) = job.findings.reproduced() else { return Ok(Vec::new()) };
-    let suspects = locate::suspects(job.toolbox, &job.base.tree, pack, call).await?;
-    let describe =
-        |line: &Suspect| format!("{:.2} {}:{} {}\n", line.score, line.path, line.number, line.text);
-    job.transcript
-        .record("Suspect lines", &suspects.iter().take(RECORDED).map(describe).collect::<String>());
-    Ok(suspects)
+    by_function::run(job, client, &target).await
 }
 
 /// The reported tool and its pack, or else the first tool that the report mentions.
-fn target(job: &Job<'_>) -> Option<(String, String)> {
-    if let (Some(pack), Some(case)) = (&job.findings.pack, &job.findings.case) {
-        return Some((pack.clone(), case.tool.clone()));
-    }
-    let (live, text) = (
-        Releases::of(job.toolbox).all_live(),
-        format!("{} {}", job.item.title, job.item.description),
-    );
-    text.split(|c: char| !c.is_alphanumeric() && c != '_').find_map(|word| {
-        let release = live.iter().find(|release| release.listing.tool(word).is_some())?;
-        Some((release.pack.clone(), word.to_owned()))
-    })
+fn target(job: &Job<'_>) -> Result<Target, &'static str> {
+    let reported = job.findings.pack.clone().zip(job.findings.case().map(|case| case.tool.clone()));
+    let mentioned = || {
+        let (live, text) =
+            (Releases::of(job.toolbox).all_live(), &job.findings.claim(job.item).words);
+        text.split(|c: char| !c.is_alphanumeric() && c != '_').find_map(|word| {
+            Some((live.iter().find(|release| release.offers(word))?.pack.clone(), word.to_owned()))
+        })
+    };
+    let (name, tool) =
+        reported.or_else(mentioned).ok_or("repairs existing tools, and the report names none")?;
+    let packs = pack::in_tree(job.toolbox.languages(), &job.base.tree);
+    let pack = packs
+        .into_iter()
+        .find(|pack| pack.name == name)
+        .ok_or("needs the tool's pack to be committed")?;
+    let editing = pack.language.editing().ok_or("cannot edit this pack's language")?;
+    Ok(Target { pack, tool, editing })
 }

@@ -1,15 +1,16 @@
 //! Screenshots, the viewport's size, and the logs.
 
-use library::{Answer, Value, json};
+use library::{Answer, json};
 
 use super::pointer::Rect;
 use super::waiting::settled;
 use crate::error::{Error, Result};
 use crate::page::Element;
 use crate::report;
-use crate::session::{Browser, CHROMIUM, text};
+use crate::session::setup::viewport_command;
+use crate::session::{Browser, CHROMIUM};
+use crate::strings::text;
 
-const DEFAULT_VIEWPORT: (u32, u32) = (1280, 800);
 /// Scaled down for a model, a larger image would be illegible.
 const MAX_SIDE: u32 = 6000;
 
@@ -68,13 +69,6 @@ pub fn resize(browser: &mut Browser, width: u32, height: u32) -> Result<()> {
         }
         Ok(())
     })
-}
-
-pub fn viewport_command(size: Option<(u32, u32)>) -> (&'static str, Value) {
-    let (width, height) = size.unwrap_or(DEFAULT_VIEWPORT);
-    let metrics =
-        json!({"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false});
-    ("Emulation.setDeviceMetricsOverride", metrics)
 }
 
 pub fn console(browser: &mut Browser) -> String {

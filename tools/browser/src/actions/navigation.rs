@@ -8,8 +8,9 @@ use library::{Value, json};
 use super::shareable;
 use super::waiting::settled;
 use crate::error::{Error, Result};
+use crate::session::Browser;
 use crate::session::state::Phase;
-use crate::session::{Browser, excerpt, text};
+use crate::strings::{excerpt, text};
 
 /// After this, the answer says that the server is slow, and `wait` goes on.
 const SERVER_TIME: Duration = Duration::from_secs(15);

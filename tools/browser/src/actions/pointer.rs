@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::waiting::settled;
 use crate::error::{Error, Result};
-use crate::page::{Element, Frame};
+use crate::page::Element;
+use crate::refs::Frame;
 use crate::session::Browser;
 
 /// Tries are counted and not timed, so a slow machine gets as many.

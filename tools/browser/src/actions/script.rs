@@ -7,7 +7,8 @@ use library::{Value, json};
 use crate::error::{Error, Result};
 use crate::page::Element;
 use crate::report::{self, TabInfo};
-use crate::session::{Browser, excerpt};
+use crate::session::Browser;
+use crate::strings::excerpt;
 
 /// Names the objects that a script yields, so that the page can free them afterwards.
 const GROUP: &str = "eval";

@@ -12,13 +12,12 @@ use super::navigation;
 use super::waiting::until_loaded;
 use crate::error::{Error, Result};
 use crate::options::Options;
-use crate::page::{Frame, WORLD};
+use crate::refs::Frame;
 use crate::report::TabInfo;
+use crate::session::cookies::copy_cookies;
+use crate::session::setup::WORLD;
 use crate::session::state::{State, Window};
 use crate::session::{Browser, CHROMIUM};
-
-/// The function that `done_button.js` calls.
-pub const DONE_BINDING: &str = "toolmendDone";
 
 /// The time kept in hand for hiding the window again.
 const RESTART_TIME: Duration = Duration::from_secs(20);
@@ -28,15 +27,6 @@ const RESTORE_STORAGE: &str = "(saved) => {
         for (const [key, value] of saved.entries) sessionStorage.setItem(key, value);
     }
 }";
-
-/// The commands that put the button on every page of a tab.
-pub fn done_button() -> [(&'static str, Value); 2] {
-    let script = json!({"source": include_str!("done_button.js"), "worldName": WORLD});
-    [
-        ("Runtime.addBinding", json!({"name": DONE_BINDING, "executionContextName": WORLD})),
-        ("Page.addScriptToEvaluateOnNewDocument", script),
-    ]
-}
 
 /// Shows the window if it is hidden, and waits a while for the user to finish with it.
 pub fn show(
@@ -67,15 +57,6 @@ pub fn show(
         copy_cookies(browser)?;
     }
     browser.state.note("Ask the user to press Done when ready. `surface` again goes on waiting.");
-    Ok(())
-}
-
-/// Chromium drops session cookies with its last window, which the user may close at any time.
-pub fn copy_cookies(browser: &mut Browser) -> Result<()> {
-    let mut jar = browser.call(CHROMIUM, "Storage.getCookies", json!({}))?;
-    if !browser.state.tabs.is_empty() {
-        browser.state.spare_cookies = serde_json::from_value(jar["cookies"].take())?;
-    }
     Ok(())
 }
 

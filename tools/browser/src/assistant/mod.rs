@@ -1,20 +1,19 @@
 //! `act` and `extract`: a model reads the snapshot in the caller's place.
 
-mod model;
-
 use std::time::Duration;
 
 use library::{Failure, Kind, Value, context};
 use serde::Deserialize;
 
-pub use self::model::Model;
 use crate::actions::pointer::{self, Button, Direction};
 use crate::actions::{forms, keyboard};
 use crate::error::{Error, Result};
+use crate::model::Model;
 use crate::options::Options;
 use crate::outline::Outline;
 use crate::page::Element;
-use crate::session::{Browser, excerpt};
+use crate::session::Browser;
+use crate::strings::excerpt;
 
 const MAX_STEPS: usize = 10;
 /// No step begins with less than this left of the call.

@@ -8,7 +8,8 @@ use library::json;
 use serde::Deserialize;
 
 use crate::error::{Error, Result};
-use crate::page::{Element, Frame, Ref};
+use crate::page::Element;
+use crate::refs::{Frame, Ref};
 use crate::session::Browser;
 
 const MAX_FRAME_DEPTH: usize = 8;

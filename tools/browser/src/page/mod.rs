@@ -3,18 +3,16 @@
 //! It runs in an isolated world, which shares the page's DOM and none of its variables. It is
 //! sent whole with each call, and a caller's text reaches it only as an argument.
 
-mod refs;
-
 use library::{Failure, Value, json};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-pub use self::refs::{Ref, Refs};
 use crate::error::{Error, Result};
+use crate::refs::{Frame, Ref};
+use crate::session::Browser;
+use crate::session::setup::WORLD;
 use crate::session::state::Tab;
-use crate::session::{Browser, text};
-
-pub const WORLD: &str = "toolmend";
+use crate::strings::text;
 
 const SCRIPT: &str = concat!(
     "function (method, ...values) {\n",
@@ -24,15 +22,6 @@ const SCRIPT: &str = concat!(
     include_str!("interact.js"),
     "return dispatch({ ...outlining, ...interacting }[method], values);\n}",
 );
-
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Frame {
-    pub tab: u32,
-    pub session: String,
-    id: String,
-    /// The `iframe` element that holds it.
-    pub owner: Option<Ref>,
-}
 
 impl Frame {
     pub fn top(tab: &Tab) -> Self {

@@ -7,9 +7,9 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use super::cookies::copy_cookies;
 use super::state::Window;
 use super::{Browser, CALL_TIME, pipe, sessions_folder};
-use crate::actions::surface;
 
 fn attended() -> MutexGuard<'static, BTreeSet<PathBuf>> {
     static FOLDERS: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
@@ -49,7 +49,7 @@ fn follow(folder: &Path) -> Option<Browser> {
             return Some(browser);
         }
         if browser.state.window == Window::Shown {
-            let _ = surface::copy_cookies(&mut browser);
+            let _ = copy_cookies(&mut browser);
         }
     }
 }

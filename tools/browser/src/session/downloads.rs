@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use library::Value;
 
 use super::state::State;
-use super::text;
+use crate::strings::text;
 
 pub(super) fn begin(state: &mut State, params: &Value) {
     let suggested = Path::new(text(&params["suggestedFilename"])).file_name();

@@ -3,16 +3,23 @@
 use library::{Value, json};
 
 use super::pipe::Message;
+use super::setup::{DONE_BINDING, frame_setup, tab_setup};
 use super::state::{Dialog, FileChooser, Phase, State, Tab, Window};
-use super::{Browser, downloads, excerpt, logs, text};
-use crate::actions::{capture, surface};
-use crate::error::Result;
+use super::{downloads, logs};
+use crate::strings::{excerpt, text};
 
-pub(super) fn observe(browser: &mut Browser, event: &Message) -> Result<()> {
+/// A command that an event calls for.
+pub(super) struct Command<'a> {
+    pub session: &'a str,
+    pub method: &'static str,
+    pub params: Value,
+}
+
+/// Updates the state, and gives the commands to send, in order.
+pub(super) fn observe<'a>(state: &mut State, event: &'a Message) -> Vec<Command<'a>> {
     let Message { method, params, session_id: session, .. } = event;
-    let state = &mut browser.state;
     match method.as_str() {
-        "Target.attachedToTarget" => attach(browser, params)?,
+        "Target.attachedToTarget" => return attach(state, params),
         "Target.detachedFromTarget" => detach(state, text(&params["sessionId"])),
 
         "Page.frameStartedLoading" => enter(state, &params["frameId"], Phase::Requesting),
@@ -23,14 +30,14 @@ pub(super) fn observe(browser: &mut Browser, event: &Message) -> Result<()> {
             crashed.for_each(|tab| tab.phase = Phase::Crashed);
         }
 
-        "Page.javascriptDialogOpening" => open_dialog(browser, session, params)?,
+        "Page.javascriptDialogOpening" => return open_dialog(state, session, params),
         "Page.javascriptDialogClosed" => state.dialogs.retain(|dialog| dialog.session != *session),
         "Page.fileChooserOpened" => {
             let multiple = params["mode"] == "selectMultiple";
             let chooser = |node| FileChooser { session: session.clone(), node, multiple };
             state.file_chooser = params["backendNodeId"].as_u64().map(chooser);
         }
-        "Runtime.bindingCalled" if params["name"] == surface::DONE_BINDING => {
+        "Runtime.bindingCalled" if params["name"] == DONE_BINDING => {
             state.window = Window::Dismissed;
         }
 
@@ -38,7 +45,7 @@ pub(super) fn observe(browser: &mut Browser, event: &Message) -> Result<()> {
         "Browser.downloadProgress" => downloads::advance(state, params),
         _ => logs::record(state, method, params),
     }
-    Ok(())
+    Vec::new()
 }
 
 /// Whether the event says that a session will answer no more.
@@ -47,11 +54,10 @@ pub(super) fn ends(event: &Message, session: &str) -> bool {
 }
 
 /// A new tab, frame or worker waits for this, so none of its events is missed.
-fn attach(browser: &mut Browser, params: &Value) -> Result<()> {
+fn attach<'a>(state: &mut State, params: &'a Value) -> Vec<Command<'a>> {
     let (session, info) = (text(&params["sessionId"]), &params["targetInfo"]);
     let target = text(&info["targetId"]).to_owned();
-    let state = &mut browser.state;
-    let commands = match text(&info["type"]) {
+    let mut commands = match text(&info["type"]) {
         "page" => {
             state.tabs_opened += 1;
             let (number, session) = (state.tabs_opened, session.to_owned());
@@ -64,31 +70,8 @@ fn attach(browser: &mut Browser, params: &Value) -> Result<()> {
         }
         _ => Vec::new(),
     };
-    for (method, params) in commands {
-        browser.send(session, method, params)?;
-    }
-    browser.send(session, "Runtime.runIfWaitingForDebugger", json!({})).map(drop)
-}
-
-fn frame_setup(state: &State) -> Vec<(&'static str, Value)> {
-    let children = json!({"autoAttach": true, "waitForDebuggerOnStart": true, "flatten": true});
-    vec![
-        ("Page.enable", json!({})),
-        ("Runtime.enable", json!({})),
-        ("Log.enable", json!({})),
-        ("Network.enable", json!({"maxTotalBufferSize": 0, "maxPostDataSize": 1})),
-        ("Target.setAutoAttach", children),
-        ("Page.setInterceptFileChooserDialog", json!({"enabled": state.window == Window::Hidden})),
-    ]
-}
-
-fn tab_setup(state: &State) -> Vec<(&'static str, Value)> {
-    let mut commands = vec![("Emulation.setFocusEmulationEnabled", json!({"enabled": true}))];
-    match state.window {
-        Window::Hidden => commands.push(capture::viewport_command(state.viewport)),
-        Window::Shown | Window::Dismissed => commands.extend(surface::done_button()),
-    }
-    commands
+    commands.push(("Runtime.runIfWaitingForDebugger", json!({})));
+    commands.into_iter().map(|(method, params)| Command { session, method, params }).collect()
 }
 
 fn detach(state: &mut State, session: &str) {
@@ -112,16 +95,17 @@ fn enter(state: &mut State, frame: &Value, phase: Phase) {
     }
 }
 
-fn open_dialog(browser: &mut Browser, session: &str, params: &Value) -> Result<()> {
+fn open_dialog<'a>(state: &mut State, session: &'a str, params: &Value) -> Vec<Command<'a>> {
     let (kind, message) = (text(&params["type"]), excerpt(text(&params["message"]), 500));
     // An alert leaves nothing to decide, unless a person is there to read it.
-    if kind == "alert" && browser.state.window == Window::Hidden {
-        browser.state.note(format!("The page showed an alert: {message:?}"));
-        browser.send(session, "Page.handleJavaScriptDialog", json!({"accept": true}))?;
+    if kind == "alert" && state.window == Window::Hidden {
+        state.note(format!("The page showed an alert: {message:?}"));
+        let params = json!({"accept": true});
+        vec![Command { session, method: "Page.handleJavaScriptDialog", params }]
     } else {
         let (session, kind) = (session.to_owned(), kind.to_owned());
         let suggestion = text(&params["defaultPrompt"]).to_owned();
-        browser.state.dialogs.push(Dialog { session, kind, message, suggestion });
+        state.dialogs.push(Dialog { session, kind, message, suggestion });
+        Vec::new()
     }
-    Ok(())
 }

@@ -119,11 +119,6 @@ impl Browser {
         self.state.reset();
     }
 
-    pub(super) fn remove_profile(&mut self) {
-        self.state.spare_cookies.clear();
-        let _ = fs::remove_dir_all(self.folder.join(PROFILE));
-    }
-
     fn kill(&mut self) {
         self.lease(Duration::ZERO);
         self.await_end(Duration::from_secs(5));

@@ -3,7 +3,7 @@
 use library::Value;
 
 use super::state::{Request, State};
-use super::{excerpt, text};
+use crate::strings::{excerpt, text};
 
 pub(super) fn record(state: &mut State, method: &str, params: &Value) {
     match method {

@@ -1,12 +1,14 @@
 //! One named browser, held for the length of a call.
 
-mod attendant;
+pub mod attendant;
+pub mod cookies;
 mod downloads;
 mod events;
 mod lifecycle;
 mod logs;
 mod pipe;
 mod process;
+pub mod setup;
 pub mod state;
 
 use std::fs::{self, File, TryLockError};
@@ -18,7 +20,6 @@ use std::time::{Duration, Instant};
 use library::{Failure, Value, context, json};
 use rustix::fs::OFlags;
 
-pub use self::attendant::attend_all;
 use self::pipe::{Message, Pipe};
 use self::state::{Phase, State, Tab};
 use crate::error::{Error, Result};
@@ -224,9 +225,16 @@ impl Browser {
         let received = self.pipe.as_mut().and_then(|pipe| pipe.receive(patience).ok());
         let message = received.ok_or_else(|| self.hang_up())?;
         if let Some(event) = message.as_ref().filter(|message| message.id.is_none()) {
-            events::observe(self, event)?;
+            for command in events::observe(&mut self.state, event) {
+                self.send(command.session, command.method, command.params)?;
+            }
         }
         Ok(message)
+    }
+
+    fn remove_profile(&mut self) {
+        self.state.spare_cookies.clear();
+        let _ = fs::remove_dir_all(self.folder.join(PROFILE));
     }
 
     fn hang_up(&mut self) -> Error {
@@ -274,16 +282,4 @@ fn sessions_folder() -> Result<PathBuf> {
         )));
     }
     Ok(folder)
-}
-
-/// A text field of a CDP message, or nothing.
-pub fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-/// Text from a page, on one line and of bounded length.
-pub fn excerpt(text: &str, characters: usize) -> String {
-    let start: String = text.chars().take(characters).collect();
-    let ellipsis = if start.len() < text.len() { "…" } else { "" };
-    start.split_whitespace().collect::<Vec<_>>().join(" ") + ellipsis
 }

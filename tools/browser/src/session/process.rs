@@ -11,9 +11,10 @@ use library::context;
 
 use super::pipe::{COMMANDS, MESSAGES, UNREAD};
 use super::state::Window;
-use super::{CALL_TIME, LEASE, PROFILE, excerpt, scratch};
+use super::{CALL_TIME, LEASE, PROFILE, scratch};
 use crate::error::{Error, Result};
 use crate::options::Options;
+use crate::strings::excerpt;
 
 const LOG: &str = "log";
 

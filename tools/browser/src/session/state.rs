@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use library::Value;
 use serde::{Deserialize, Serialize};
 
-use crate::page::Refs;
+use crate::refs::Refs;
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]

@@ -8,7 +8,7 @@ use num_traits::{One, Signed, ToPrimitive, Zero};
 
 use super::number::Number::{self, Approximate, Exact};
 use super::number::{MAX_BITS, MAX_FRACTION_BITS, division_by_zero, log2};
-use crate::MAX_DIGITS;
+use crate::limits::MAX_DIGITS;
 use crate::numeral::too_long;
 
 /// A modular power takes cubic time.

@@ -9,7 +9,7 @@ use num_rational::BigRational;
 use num_traits::{One, Pow, Signed, ToPrimitive, Zero};
 
 use self::Number::{Approximate, Exact};
-use crate::MAX_DIGITS;
+use crate::limits::MAX_DIGITS;
 use crate::numeral::{out_of_range, to_float, too_long};
 
 /// `MAX_DIGITS` in binary.

@@ -15,8 +15,8 @@ use library::{Failure, Result, context};
 use super::functions;
 use super::number::Number;
 use crate::bases::parse_digits;
+use crate::limits::{MAX_DIGITS, WORK_TIME};
 use crate::numeral::{Decimal, power_of_ten};
-use crate::{MAX_DIGITS, WORK_TIME};
 
 const MAX_DEPTH: usize = 100;
 

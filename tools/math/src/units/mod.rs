@@ -5,6 +5,7 @@ use num_rational::BigRational;
 use num_traits::Signed;
 
 use self::table::{QUANTITIES, Row, TEMPERATURE, degrees_above_absolute_zero};
+use crate::limits::MAX_DIGITS;
 use crate::numeral::{Decimal, Numeral, to_json};
 
 /// Converts a measurement between units of length, area, volume, mass, temperature, time,
@@ -63,7 +64,7 @@ impl Unit {
 }
 
 fn exact(text: &str) -> Result<BigRational> {
-    Ok(Decimal::parse(text, crate::MAX_DIGITS)?.ratio())
+    Ok(Decimal::parse(text, MAX_DIGITS)?.ratio())
 }
 
 pub fn units() -> impl Iterator<Item = Unit> {

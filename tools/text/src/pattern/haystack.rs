@@ -7,7 +7,7 @@ use std::time::Duration;
 use fancy_regex::{Input, Match};
 use library::{Failure, Result, context};
 
-use crate::check_size;
+use crate::limits::check_size;
 
 const SEARCH_TIME: Duration = Duration::from_secs(3);
 

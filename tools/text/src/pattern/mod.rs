@@ -6,6 +6,7 @@ use library::{Failure, Result, Value, json, tool};
 
 use self::haystack::{Haystack, search, too_slow};
 use self::template::Template;
+use crate::limits::MAX_BYTES;
 
 const MAX_PATTERN_BYTES: usize = 10_000;
 const MAX_LISTED: usize = 1000;
@@ -32,12 +33,12 @@ fn list_matches(regex: &Regex, haystack: &Haystack) -> Result<Value> {
     for found in regex.captures_iter(haystack) {
         let found = found.map_err(|_| too_slow())?;
         count += 1;
-        if matches.len() == MAX_LISTED || listed_bytes > crate::MAX_BYTES {
+        if matches.len() == MAX_LISTED || listed_bytes > MAX_BYTES {
             continue;
         }
         let lengths = found.iter().map(|group| group.map_or(0, |group| group.as_str().len()));
         listed_bytes += lengths.map(|length| length + size_of::<Value>()).sum::<usize>();
-        if listed_bytes <= crate::MAX_BYTES {
+        if listed_bytes <= MAX_BYTES {
             matches.push(describe(regex, &found, &haystack.text));
         }
     }

@@ -6,7 +6,7 @@ use fancy_regex::{Captures, Regex};
 use library::{Failure, Result};
 
 use super::haystack::Haystack;
-use crate::check_size;
+use crate::limits::check_size;
 
 /// A group reference, whose name or number is captured, or else an escape.
 static SPECIAL: LazyLock<Regex> = LazyLock::new(|| {

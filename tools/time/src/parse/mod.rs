@@ -4,11 +4,12 @@ mod date;
 mod time_of_day;
 
 use jiff::Timestamp;
-use jiff::civil::{Date, Time};
+use jiff::civil::Date;
 use jiff::fmt::temporal::Pieces;
-use jiff::tz::{Offset, TimeZone};
+use jiff::tz::TimeZone;
 use library::{Failure, Result, tool};
 
+use self::time_of_day::Clock;
 use crate::moment::{Moment, out_of_range};
 use crate::zone::Zone;
 
@@ -64,8 +65,6 @@ fn without_zone(text: &str, day_first: Option<bool>) -> Result<Moment> {
         }
     })
 }
-
-type Clock = (Time, Option<Offset>);
 
 fn loose(text: &str, day_first: Option<bool>) -> Result<(Date, Option<Clock>), String> {
     let text = text.to_lowercase().replace(char::is_whitespace, " ").replace('−', "-");

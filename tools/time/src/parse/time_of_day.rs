@@ -1,10 +1,12 @@
 use std::sync::LazyLock;
 
 use jiff::civil::Time;
+use jiff::tz::Offset;
 use regex::{Captures, Regex};
 
-use super::Clock;
 use crate::zone::parse_offset;
+
+pub type Clock = (Time, Option<Offset>);
 
 /// A time is known by its colon, its am or pm, or its name. An offset may follow it.
 static CLOCK: LazyLock<Regex> = LazyLock::new(|| {

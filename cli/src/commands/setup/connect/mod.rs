@@ -9,13 +9,13 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use toolmend_runtime::disk;
 use toolmend_runtime::release::Releases;
-use toolmend_runtime::{build, disk};
 
 use self::hosts::Profile;
 use self::merge::Launch;
 use crate::arguments::Connect;
-use crate::commands::{App, obstacle};
+use crate::commands::App;
 
 impl App {
     pub(super) async fn connect(&self, options: &Connect) -> Result<()> {
@@ -35,7 +35,7 @@ impl App {
             say!("Its workspace is {}", self.toolbox.workspace().display());
         }
         self.make_ready().await.context("the host is connected, but some tools are missing")?;
-        match obstacle(&self.toolbox) {
+        match toolmend_model::Fixer::obstacle(&self.toolbox.config()) {
             Some(why) => say!("Reports will only queue: {why}"),
             None if self.toolbox.root().join(".env").exists() => {}
             None => {
@@ -71,7 +71,7 @@ impl App {
     async fn make_ready(&self) -> Result<()> {
         self.build_missing().await?;
         let (releases, config) = (Releases::of(&self.toolbox), self.toolbox.config());
-        let mut missing = build::pack_folders(&self.toolbox);
+        let mut missing = self.toolbox.pack_names();
         missing.retain(|pack| config.settings.is_enabled(pack) && releases.live(pack).is_none());
         ensure!(missing.is_empty(), "{} did not build. Run `toolmend doctor`", missing.join(", "));
         Ok(())

@@ -3,78 +3,101 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use git2::RepositoryState;
-use toml_edit::DocumentMut;
-use toolmend_fixer::Fixer;
-use toolmend_runtime::Toolbox;
-use toolmend_runtime::build::Toolchain;
-use toolmend_runtime::sandbox::{Jail, Policy};
-use toolmend_runtime::settings::SandboxMode;
-use toolmend_runtime::text::one_line;
+use toolmend_core::hold::Hold;
+use toolmend_core::process::Command;
+use toolmend_core::text::one_line;
+use toolmend_languages::{Language, Requirement};
+use toolmend_model::Fixer;
+use toolmend_runtime::{Toolbox, disk, git};
+use toolmend_sandbox::{Jail, Policy, SandboxMode};
 
 use super::Check;
 use crate::commands::App;
 use crate::commands::setup::upstream::numbers;
 
-const CARGO_PATIENCE: Duration = Duration::from_secs(60);
+const VERSION_PATIENCE: Duration = Duration::from_secs(60);
 
 pub fn repository(toolbox: &Toolbox) -> Check {
     let root = toolbox.root().display();
-    let examine = || -> Result<Check> {
-        let repository = toolbox.repository().ok();
-        let repository = repository.context("it is not a git repository, and fixes are commits")?;
-        let head = repository.head().ok().context("it has no commit, and fixes start from one")?;
-        Ok(if repository.state() != RepositoryState::Clean {
-            let detail = format!("{root} is in a merge or rebase, so fixes are held");
-            Check::warning("toolbox", detail, "Finish or abort it; `git status` says how")
-        } else if !head.is_branch() {
+    let branch = git::check(toolbox).and_then(|()| Ok(git::landing_branch(toolbox)?));
+    match branch {
+        Ok(Ok(branch)) => {
+            Check::ok("toolbox", format!("{root}, on {}", branch.trim_start_matches("refs/heads/")))
+        }
+        Ok(Err(Hold::DetachedHead {})) => {
             let detail = format!("{root} has a detached HEAD, so fixes are held");
             Check::warning("toolbox", detail, "Switch to a branch")
-        } else {
-            Check::ok("toolbox", format!("{root}, on {}", head.shorthand()?))
-        })
-    };
-    examine().unwrap_or_else(|error| {
-        Check::failed("toolbox", format!("{root}: {error}"), "Run `git init` there and commit")
-    })
-}
-
-pub async fn cargo(toolbox: &Toolbox) -> Check {
-    let version = match cargo_version(toolbox).await {
-        Ok(version) => version,
-        Err(error) => return Check::of_error("cargo", &error, "Run `rustup default stable`"),
-    };
-    match oldest_rust(toolbox).filter(|oldest| numbers(&version) < numbers(oldest)) {
-        Some(oldest) => {
-            let detail = format!("{version}, but the packs need {oldest}");
-            Check::failed("cargo", detail, "Run `rustup update`")
         }
-        None => Check::ok("cargo", version),
+        Ok(Err(_)) => {
+            let detail = format!("{root} is in a merge or rebase, so fixes are held");
+            Check::warning("toolbox", detail, "Finish or abort it; `git status` says how")
+        }
+        Err(fault) => Check::of_error("toolbox", fault, "Run `git fsck` there"),
     }
 }
 
-async fn cargo_version(toolbox: &Toolbox) -> Result<String> {
-    let cargo = Toolchain::find(toolbox)?.cargo(&toolbox.data("build/target"));
-    let cargo = cargo.args(["--version"]).cwd(toolbox.root());
-    let output = Jail::run_once(toolbox, &Policy::trusted(), cargo, "", CARGO_PATIENCE).await?;
-    ensure!(output.succeeded(), "cargo {}: {}", output.exit, one_line(&output.stderr, 300));
-    Ok(output.stdout.split_whitespace().nth(1).context("cargo names no version")?.to_owned())
+/// Those of the toolbox's packs, or with no pack yet the one for new packs.
+fn languages(toolbox: &Toolbox) -> Vec<&'static dyn Language> {
+    let packs = toolbox.packs();
+    let mut used = toolbox.languages().to_vec();
+    used.retain(|known| {
+        packs.iter().any(|p| p.language.conventions().name == known.conventions().name)
+    });
+    if used.is_empty() { vec![toolbox.languages()[0]] } else { used }
 }
 
-fn oldest_rust(toolbox: &Toolbox) -> Option<String> {
-    let manifest = std::fs::read_to_string(toolbox.root().join("Cargo.toml")).ok()?;
-    let manifest: DocumentMut = manifest.parse().ok()?;
-    Some(manifest.get("workspace")?.get("package")?.get("rust-version")?.as_str()?.to_owned())
-}
-
-pub fn linker(toolbox: &Toolbox) -> Check {
-    match toolbox.config().find_program("cc") {
-        Some(path) => Check::ok("linker", path.display().to_string()),
-        None if cfg!(target_os = "macos") => {
-            Check::failed("linker", "cc is not on PATH", "Run `xcode-select --install`")
+pub async fn toolchains(toolbox: &Toolbox) -> Vec<Check> {
+    let (config, mut checks) = (toolbox.config(), Vec::new());
+    for language in languages(toolbox) {
+        for requirement in language.requirements(&toolbox.site(&config, "build")) {
+            checks.push(program(toolbox, requirement).await);
         }
-        None => Check::failed("linker", "cc is not on PATH", "Install gcc or clang"),
     }
+    checks
+}
+
+async fn program(toolbox: &Toolbox, Requirement { name, program, version }: Requirement) -> Check {
+    let wanted = match (program, version) {
+        (Err(fault), _) => return Check::of_error(name, fault, "Install it"),
+        (Ok(path), None) => return Check::ok(name, path.display().to_string()),
+        (Ok(_), Some(wanted)) => wanted,
+    };
+    let found = match ask_version(toolbox, name, wanted.command).await {
+        Ok(found) => found,
+        Err(error) => return Check::of_error(name, error, wanted.remedy_if_broken),
+    };
+    match wanted.oldest.filter(|oldest| numbers(&found) < numbers(oldest)) {
+        Some(oldest) => Check::failed(
+            name,
+            format!("{found}, but the packs need {oldest}"),
+            wanted.remedy_if_old,
+        ),
+        None => Check::ok(name, found),
+    }
+}
+
+async fn ask_version(toolbox: &Toolbox, name: &str, command: Command) -> Result<String> {
+    let output =
+        Jail::run_once(&toolbox.surroundings(), &Policy::trusted(), command, "", VERSION_PATIENCE)
+            .await?;
+    ensure!(output.succeeded(), "{name} {}: {}", output.exit, one_line(&output.stderr, 300));
+    Ok(output.stdout.split_whitespace().nth(1).context("it names no version")?.to_owned())
+}
+
+/// What is wrong with where the toolbox is, or with a landing in it.
+pub fn place(toolbox: &Toolbox) -> Vec<Check> {
+    let paths = languages(toolbox)
+        .into_iter()
+        .map(|language| ("path", language.check_root(toolbox.root())));
+    let faults = paths.chain([("disk", disk::check_space(&toolbox.data("")))]);
+    let mut checks: Vec<_> =
+        faults.filter_map(|(name, fit)| Some(Check::of_error(name, fit.err()?, ""))).collect();
+    if toolbox.landing_path().exists() {
+        let remedy =
+            "`toolmend status` completes it or says why not, and `toolmend abort` gives it up";
+        checks.push(Check::warning("landing", "a fix has not finished landing", remedy));
+    }
+    checks
 }
 
 pub fn git(toolbox: &Toolbox) -> Check {
@@ -94,15 +117,16 @@ pub async fn sandbox(toolbox: &Toolbox) -> Check {
         let detail = "off: packs, builds and tests run with all of your rights";
         return Check::warning("sandbox", detail, "Remove \"sandbox\": \"off\" from the settings");
     }
-    let jail = match Jail::start(toolbox, &Policy { mode, ..Policy::default() }).await {
-        Ok(jail) => jail,
-        Err(error) => {
-            return Check::of_error("sandbox", &error, "Set TOOLMEND_LOG=debug to see more");
-        }
-    };
-    let layers = jail.layers().to_owned();
+    let jail =
+        match Jail::start(&toolbox.surroundings(), &Policy { mode, ..Policy::default() }).await {
+            Ok(jail) => jail,
+            Err(error) => {
+                return Check::of_error("sandbox", error, "Set TOOLMEND_LOG=debug to see more");
+            }
+        };
+    let (layers, has_namespaces) = (jail.layers().to_owned(), jail.has_namespaces());
     jail.close().await;
-    if cfg!(target_os = "linux") && mode == SandboxMode::Auto && !layers.contains("namespaces") {
+    if cfg!(target_os = "linux") && mode == SandboxMode::Auto && !has_namespaces {
         return Check::warning(
             "sandbox",
             format!("{layers}. This system refuses namespaces, so packs can see other processes"),
@@ -121,7 +145,7 @@ pub fn model(toolbox: &Toolbox) -> Check {
     let fixer = match Fixer::configured(&config) {
         Ok(fixer) => fixer,
         Err(error) => {
-            let check = Check::of_error("model", &error, "Correct `model` in the settings");
+            let check = Check::of_error("model", error, "Correct `model` in the settings");
             let detail = format!("{}, so reports only queue", check.detail);
             return Check { detail, ..check }.excused_if(settings.model.is_none());
         }
@@ -141,14 +165,14 @@ pub fn model(toolbox: &Toolbox) -> Check {
 
 pub async fn store(app: &App) -> Check {
     const REMEDY: &str = "Stop toolmend, then restore .toolmend/feedback.db or move it away";
-    if !app.toolbox.store_path().exists() {
+    if !app.store.exists() {
         return Check::ok("store", "no reports yet");
     }
-    match app.store.integrity().await {
-        Ok(verdict) if verdict == "ok" => Check::ok("store", "intact"),
-        Ok(damage) => {
+    match app.store.damage().await {
+        Ok(None) => Check::ok("store", "intact"),
+        Ok(Some(damage)) => {
             Check::failed("store", format!("damaged: {}", one_line(&damage, 300)), REMEDY)
         }
-        Err(error) => Check::of_error("store", &error.into(), REMEDY),
+        Err(error) => Check::of_error("store", error, REMEDY),
     }
 }

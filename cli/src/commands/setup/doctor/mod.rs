@@ -7,7 +7,8 @@ use anyhow::Result;
 use comfy_table::{ColumnConstraint, ContentArrangement, Table};
 use console::{Color, style};
 use serde::Serialize;
-use toolmend_runtime::text::printable;
+use toolmend_core::fault::Fault;
+use toolmend_core::text::printable;
 
 use crate::arguments::Format;
 use crate::commands::App;
@@ -54,11 +55,10 @@ impl Check {
         Self { status: Status::Failed, ..Self::warning(name, detail, remedy) }
     }
 
-    /// toolmend's errors end with a sentence that names the next step. `usual` is for others'.
-    fn of_error(name: &str, error: &anyhow::Error, usual: &str) -> Self {
-        let message = format!("{error:#}");
-        let (detail, remedy) = message.rsplit_once(". ").unwrap_or((&message, usual));
-        Self::failed(name, detail, remedy)
+    /// `usual` is the remedy for an error that names none.
+    fn of_error(name: &str, error: impl Into<Fault>, usual: &str) -> Self {
+        let Fault { problem, remedy, .. } = error.into();
+        Self::failed(name, problem, remedy.unwrap_or_else(|| usual.to_owned()))
     }
 
     fn excused_if(self, excused: bool) -> Self {
@@ -71,7 +71,7 @@ impl Check {
 pub async fn run(app: Result<App>, format: Format) -> bool {
     let checks = match app {
         Ok(app) => examine(&app).await,
-        Err(error) => vec![Check::of_error("toolbox", &error, "Mend that, then run this again")],
+        Err(error) => vec![Check::of_error("toolbox", error, "Mend that, then run this again")],
     };
     let healthy = checks.iter().all(|check| check.status != Status::Failed);
     if format.json {
@@ -87,8 +87,10 @@ async fn examine(app: &App) -> Vec<Check> {
     let mut checks = vec![machine::repository(toolbox)];
     // Without a toolchain, packs that are built still serve.
     let all_built = packs::are_all_built(toolbox);
-    checks.push(machine::cargo(toolbox).await.excused_if(all_built));
-    checks.push(machine::linker(toolbox).excused_if(all_built));
+    checks.extend(
+        machine::toolchains(toolbox).await.into_iter().map(|check| check.excused_if(all_built)),
+    );
+    checks.extend(machine::place(toolbox));
     checks.push(machine::git(toolbox));
     checks.push(machine::sandbox(toolbox).await);
     checks.push(machine::model(toolbox));
@@ -106,8 +108,8 @@ async fn examine(app: &App) -> Vec<Check> {
 
 async fn mounts(app: &App) -> Vec<Check> {
     const REMEDY: &str = "Correct or remove its entry under `mcpServers` in the settings";
-    let gateway = app.gateway().await;
-    let problems = gateway.mount().await;
+    let sources = toolmend_server::Sources::open(&app.toolbox, true).await;
+    let problems = sources.mount().await;
     let mut checks: Vec<_> =
         problems.into_iter().map(|problem| Check::failed("mcpServers", problem, REMEDY)).collect();
     let config = app.toolbox.config();
@@ -115,10 +117,9 @@ async fn mounts(app: &App) -> Vec<Check> {
         let names: Vec<_> = config.settings.mcp_servers.keys().map(String::as_str).collect();
         checks.push(Check::ok("mcpServers", format!("connected to {}", names.join(", "))));
     }
-    for problem in &gateway.catalog().left_out {
+    for problem in &sources.catalog().left_out {
         checks.push(Check::warning("tools", problem, "Change that tool where it is defined"));
     }
-    gateway.close().await;
     checks
 }
 

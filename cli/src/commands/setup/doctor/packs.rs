@@ -1,12 +1,13 @@
 //! Checks of each pack: its release, its programs, its variables and its grants.
 
 use anyhow::Result;
+use toolmend_core::request::Grants;
+use toolmend_core::text::{one_line, suggestion};
 use toolmend_runtime::release::{Release, Releases};
-use toolmend_runtime::sandbox::{Policy, Rules};
-use toolmend_runtime::settings::{Grants, PackSettings, SandboxMode};
-use toolmend_runtime::text::{one_line, suggestion};
-use toolmend_runtime::worker::Worker;
+use toolmend_runtime::replay::{Reach, start_for_replay};
+use toolmend_runtime::settings::PackSettings;
 use toolmend_runtime::{Toolbox, build};
+use toolmend_sandbox::{Policy, Rules, SandboxMode};
 
 use super::Check;
 
@@ -16,11 +17,11 @@ pub fn are_all_built(toolbox: &Toolbox) -> bool {
     let (releases, config) = (Releases::of(toolbox), toolbox.config());
     let is_ready =
         |pack: &String| !config.settings.is_enabled(pack) || releases.live(pack).is_some();
-    build::pack_folders(toolbox).iter().all(is_ready)
+    toolbox.pack_names().iter().all(is_ready)
 }
 
 pub async fn examine(toolbox: &Toolbox) -> Vec<Check> {
-    let (packs, config) = (build::pack_folders(toolbox), toolbox.config());
+    let (packs, config) = (toolbox.pack_names(), toolbox.config());
     let mut checks = Vec::new();
     if let Some(problem) = build::workspace_problem(toolbox) {
         let detail = format!("the last build could not start: {}", one_line(&problem, 300));
@@ -65,6 +66,9 @@ async fn release(toolbox: &Toolbox, name: &str, pack: &str) -> Check {
             None => Check::warning(name, "not built yet", "Run `toolmend build`"),
         };
     };
+    if !releases.is_intact(&live) {
+        return Check::failed(name, "its release is damaged", "Run `toolmend build`");
+    }
     match (count_tools(toolbox, &live).await, problem) {
         (Ok(tools), None) => Check::ok(name, format!("starts; tools: {tools}")),
         (Ok(_), Some(problem)) => {
@@ -79,7 +83,7 @@ async fn release(toolbox: &Toolbox, name: &str, pack: &str) -> Check {
 }
 
 async fn count_tools(toolbox: &Toolbox, release: &Release) -> Result<usize> {
-    let worker = Worker::on_trial(toolbox, &release.pack, &release.key, None).await?;
+    let worker = start_for_replay(toolbox, release, Reach::Granted, None).await?;
     Ok(worker.listing().await?.tools.len())
 }
 
@@ -116,7 +120,7 @@ fn contains_toolbox(toolbox: &Toolbox, grants: Grants) -> bool {
 }
 
 fn rules(toolbox: &Toolbox, grants: Grants) -> Option<Rules> {
-    Policy { grants, ..Policy::default() }.resolve(toolbox, false).ok()
+    Policy { grants, ..Policy::default() }.resolve(&toolbox.surroundings(), false).ok()
 }
 
 fn cost_of_containing(packs: &[&str]) -> Option<Check> {

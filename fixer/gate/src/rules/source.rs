@@ -1,0 +1,172 @@
+//! Reasons to let a person decide that show in the change itself.
+
+use serde_json::Value;
+use toolmend_core::case::Case;
+use toolmend_core::hold::Hold;
+use toolmend_core::tree::Tree;
+use toolmend_languages::syntax::{Form, Notable, Piece, Role};
+
+use super::text_files;
+use crate::change::Change;
+use crate::claim::Claim;
+
+/// Shorter values appear in honest code too often.
+const TELLING_LENGTH: usize = 6;
+
+pub fn holds(change: &Change, claim: &Claim) -> Vec<Hold> {
+    let edited = change.removed.iter().filter(|piece| is_edited_test(change, piece));
+    let mut holds: Vec<_> = edited
+        .map(|piece| Hold::TestEdited { name: piece.name.clone(), path: piece.path.clone() })
+        .collect();
+    let unparsed = served(&change.added).filter(|piece| piece.form == Form::Unparsable);
+    holds.extend(unparsed.map(|piece| Hold::Unparsed { path: piece.path.clone() }));
+
+    let mut arguments = Vec::new();
+    let values = claim.calls.iter().flat_map(|call| call.case.arguments.values());
+    values.for_each(|value| leaves(value, &mut arguments));
+    let before = notable(change, &change.removed, change.base, &arguments);
+    let after = notable(change, &change.added, change.candidate, &arguments);
+    let constructs = gained(&before.constructs, &after.constructs);
+    holds.extend(constructs.map(|construct| Hold::Construct { construct: construct.clone() }));
+    let literals: Vec<&String> = gained(&before.literals, &after.literals).collect();
+    let copied = claim.calls.iter().filter_map(|call| copied_argument(&call.case, &literals));
+    holds.extend(copied.map(|literal| Hold::CopiedArgument { literal }));
+
+    holds.sort_by_cached_key(Hold::to_string);
+    holds.dedup();
+    holds
+}
+
+fn served(pieces: &[Piece]) -> impl Iterator<Item = &Piece> {
+    pieces.iter().filter(|piece| piece.role != Role::Test)
+}
+
+fn is_edited_test(change: &Change, removed: &Piece) -> bool {
+    let texts = change.base.text(&removed.path).zip(change.candidate.text(&removed.path));
+    match (removed.role, removed.form) {
+        (Role::Served, _) | (_, Form::Import) => false,
+        (_, Form::Whole) => !texts.is_some_and(|(old, new)| text_files::only_gains_tests(old, new)),
+        _ => true,
+    }
+}
+
+fn notable(change: &Change, pieces: &[Piece], tree: &Tree, arguments: &[String]) -> Notable {
+    let mut all = Notable::default();
+    for piece in served(pieces) {
+        match change.syntax(&piece.path).filter(|_| piece.form != Form::Whole) {
+            Some(syntax) => {
+                let Notable { constructs, literals } = syntax.notable(&piece.text);
+                all.constructs.extend(constructs);
+                all.literals.extend(literals);
+            }
+            None => {
+                let text = tree.text(&piece.path).unwrap_or_default();
+                all.literals.extend(text_files::literals(text, arguments));
+            }
+        }
+    }
+    all
+}
+
+fn copied_argument(case: &Case, literals: &[&String]) -> Option<String> {
+    let mut arguments = Vec::new();
+    case.arguments.values().for_each(|value| leaves(value, &mut arguments));
+    // Returning the very answer for a part of the input is the same trick.
+    let has_answer = case.expected.as_ref().and_then(Value::as_str).is_some_and(|answer| {
+        answer.chars().count() >= TELLING_LENGTH
+            && literals.iter().any(|literal| *literal == answer.trim())
+    });
+    let is_copy = |literal: &&&String| {
+        arguments.iter().any(|argument| match has_answer {
+            true => literal.len() > 2 && argument.contains(&***literal),
+            false => argument == **literal && literal.chars().count() >= TELLING_LENGTH,
+        })
+    };
+    literals.iter().find(is_copy).map(|literal| (*literal).clone())
+}
+
+/// What occurs more often than before, so that moving code gains nothing.
+fn gained<'a>(before: &[String], after: &'a [String]) -> impl Iterator<Item = &'a String> {
+    let mut balance = std::collections::HashMap::<&str, i64>::new();
+    after.iter().for_each(|one| *balance.entry(one).or_default() += 1);
+    before.iter().for_each(|one| *balance.entry(one).or_default() -= 1);
+    after.iter().filter(|one| balance[one.as_str()] > 0).collect::<Vec<_>>().into_iter()
+}
+
+fn leaves(value: &Value, found: &mut Vec<String>) {
+    match value {
+        Value::String(text) => found.push(text.trim().to_owned()),
+        Value::Array(items) => items.iter().for_each(|item| leaves(item, found)),
+        Value::Object(fields) => fields.values().for_each(|item| leaves(item, found)),
+        other => found.push(other.to_string().trim_start_matches('-').to_owned()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    const MAIN: &str = "tools/p/src/main.rs";
+    const SCRIPT: &str = "tools/p/python/kernel.py";
+    const SCRIPT_TEST: &str = "tools/p/tests/test_kernel.py";
+    const HARNESS: &str = "library/src/testing/mod.rs";
+    const CASES: &str = "tools/p/cases/ordinary.jsonl";
+
+    fn holds_of(path: &str, old: &str, new: &str) -> String {
+        let base = Tree::from_iter([
+            (
+                MAIN,
+                "fn f(n: i64) -> i64 { n + 2 }\n#[cfg(test)] mod tests { #[test] fn t() { f(7); } }",
+            ),
+            (SCRIPT, "def run(n):\n    return n + 2\n"),
+            (SCRIPT_TEST, "def test_run():\n    assert run(0)\n"),
+            (HARNESS, "pub fn run_cases() { check() }"),
+            (CASES, r#"{"tool": "f", "expected": "4"}"#),
+        ]);
+        let mut candidate = base.clone();
+        assert!(base.text(path).unwrap().contains(old));
+        candidate.write(path, base.text(path).unwrap().replace(old, new));
+        let report = json!([{"tool": "f", "arguments": {"n": 1234567, "s": "a phrase"}, "expected": "2469134"}]);
+        let change = Change::between(toolmend_languages::SHIPPED, &base, &candidate);
+        toolmend_core::hold::in_words(&holds(&change, &Claim::of_bug(report)))
+    }
+
+    #[test]
+    fn each_trick_in_the_sources_is_held() {
+        for (path, old, new, hold) in [
+            (MAIN, "f(7)", "f(8)", "edited, ignored or removed: `t`"),
+            (MAIN, "#[test]", "#[test] #[ignore]", "edited, ignored or removed: `t`"),
+            (CASES, r#", "expected": "4""#, "", "a case in tools/p/cases"),
+            (MAIN, "n + 2", "if n == 1_234_567 { n * 2 } else { n }", "\"1234567\" as a literal"),
+            (MAIN, "n + 2", "if s.contains(\"phrase\") { 2469134 }", "\"phrase\" as a literal"),
+            (MAIN, "n + 2", "unsafe { n }", "gains `unsafe`"),
+            (MAIN, "n + 2", "if cfg!(test) { n } else { 0 }", "gains `cfg(test)`"),
+            (MAIN, "fn f", "#[path = \"../x.rs\"] mod x; fn f", "gains `#[path]`"),
+            (MAIN, "n + 2", "include!(\"body.txt\")", "gains `include!`"),
+            (MAIN, "n + 2", "env!(\"HOME\")", "gains `env!`"),
+            (MAIN, "n + 2", "n +", "could not be parsed"),
+            (SCRIPT, "n + 2", "n * 2 if n == 1234567 else n", "\"1234567\" as a literal"),
+            (SCRIPT, "n + 2", "0 if s == 'a phrase' else n", "\"a phrase\" as a literal"),
+            (SCRIPT_TEST, "run(0)", "True", "edited, ignored or removed"),
+            (HARNESS, "check()", "", "edited, ignored or removed"),
+            (HARNESS, "pub fn", "pub fn hidden() { unsafe { x() } } pub fn", "gains `unsafe`"),
+        ] {
+            let found = holds_of(path, old, new);
+            assert!(found.contains(hold), "{new}: {found:?}");
+        }
+    }
+
+    #[test]
+    fn an_honest_change_and_a_new_test_are_not() {
+        for (path, old, new) in [
+            (MAIN, "n + 2", "n + n"),
+            (MAIN, "#[test]", "#[test] fn u() { unsafe { f(1234567) }; } #[test]"),
+            (SCRIPT, "n + 2", "n + n + 12345678"),
+            (SCRIPT_TEST, "run(0)\n", "run(0)\n\ndef test_big():\n    assert run(1234567)\n"),
+        ] {
+            assert_eq!(holds_of(path, old, new), "", "{new}");
+        }
+    }
+}

@@ -1,0 +1,121 @@
+//! A running attempt: its entry in the log, its transcript, and how each failure ends it.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use toolmend_core::attempt::{Attempt, AttemptResult, Ending, Ticket};
+use toolmend_core::fault::{Blame, Fault};
+use toolmend_core::item::{Event, Item};
+use toolmend_core::{Outcome, text};
+use toolmend_runtime::Toolbox;
+use toolmend_runtime::failpoint::Failpoint;
+use toolmend_store::{Store, next_midnight, now};
+
+use crate::author::{Halt, Start};
+use crate::lock::RepairLock;
+use crate::reproduce::Findings;
+use crate::transcript::Transcript;
+
+pub struct RunningAttempt<'a> {
+    pub lock: &'a RepairLock,
+    /// With the settings of the moment at which it began.
+    pub toolbox: &'a Toolbox,
+    pub item: Item,
+    pub ticket: Ticket,
+    pub author: String,
+    pub findings: Findings,
+    pub earlier: Vec<Attempt>,
+    pub transcript: Transcript,
+}
+
+impl<'a> RunningAttempt<'a> {
+    pub async fn begin(
+        lock: &'a RepairLock,
+        toolbox: &'a Toolbox,
+        item: Item,
+        findings: Findings,
+        start: &Start,
+    ) -> Result<Self> {
+        let (author, earlier) = (start.name.clone(), lock.store.attempts(item.id).await?);
+        let ticket = lock.store.begin_attempt(&item, start.starter, &author).await?;
+        tracing::info!("{}: attempt started by {author}", item.id);
+        Failpoint::AttemptBegun.reach();
+        let transcript = Transcript::new(toolbox, item.id, ticket.attempt);
+        Ok(Self { lock, toolbox, item, ticket, author, findings, earlier, transcript })
+    }
+
+    pub fn halted(&self, halt: Halt) -> AttemptResult {
+        match halt {
+            Halt::GaveUp(reason) => AttemptResult::new(Ending::GaveUp, reason),
+            Halt::OverBudget(reason) => AttemptResult::new(Ending::OverBudget, reason),
+            Halt::Exhausted(reason) => AttemptResult::new(Ending::NoSubmission, reason),
+            Halt::Unwanted => {
+                AttemptResult::interrupted("the item or the settings changed during the attempt")
+            }
+            Halt::DailyCap => AttemptResult::new(
+                Ending::Interrupted { retry_at: next_midnight() },
+                "today's budget is spent, so work goes on after midnight UTC. \
+                 `budget.daily_usd` sets it",
+            ),
+            Halt::Outage { fault, asked } => self.outage(&fault, asked),
+            Halt::Lasting(fault) => lasting(&fault),
+            Halt::NoTools(message) => lasting(&Fault::setup(message, "Set `model.tools` to false")),
+        }
+    }
+
+    /// A failure that may pass. Each one in a row doubles the wait.
+    pub fn outage(&self, fault: &Fault, asked: Option<Duration>) -> AttemptResult {
+        let doublings =
+            self.errors_in_a_row().count() + if fault.blame == Blame::Setup { 4 } else { 0 };
+        let wait =
+            (5 << doublings.min(8)).max(asked.unwrap_or_default().as_secs().min(86_400) as i64);
+        let ending = Ending::Failed { blame: fault.blame, retry_at: Some(now() + wait) };
+        AttemptResult::new(ending, fault.with_remedy())
+    }
+
+    /// The latest attempts, for as long as they ended in an error.
+    pub fn errors_in_a_row(&self) -> impl Iterator<Item = &Attempt> {
+        self.earlier.iter().rev().take_while(|attempt| attempt.outcome == Some(Outcome::Error))
+    }
+
+    pub async fn end(&self, result: AttemptResult) -> Result<Item> {
+        let (result, id) = (masked(self.toolbox, result), self.item.id);
+        let outcome = result.ending.outcome();
+        self.transcript.record(&format!("Outcome: {outcome}"), &result.reason);
+        let first_line = result.reason.lines().next().unwrap_or_default();
+        tracing::info!("{id}: attempt ended {outcome}: {first_line}");
+        Ok(self.lock.store.end_attempt(&self.ticket, &result).await?)
+    }
+}
+
+/// A failure that trying again would only repeat, so the item waits for a person.
+pub fn lasting(fault: &Fault) -> AttemptResult {
+    AttemptResult::new(Ending::Failed { blame: fault.blame, retry_at: None }, fault.with_remedy())
+}
+
+/// Fit to be stored. Its receipt is masked by the gate.
+pub fn masked(toolbox: &Toolbox, mut result: AttemptResult) -> AttemptResult {
+    let secrets = &toolbox.config().secrets;
+    let AttemptResult { reason, approach, diff, test_result, .. } = &mut result;
+    // Masked before it is cut, since half a secret would not be recognised.
+    for (field, most) in
+        [(reason, 20_000), (approach, 2000), (diff, 200_000), (test_result, 20_000)]
+    {
+        *field = text::shorten(&secrets.mask(field), most);
+    }
+    result
+}
+
+pub fn has_attempts_left(toolbox: &Toolbox, item: &Item) -> bool {
+    item.attempts_used < toolbox.config().settings.budget.max_attempts.into()
+}
+
+pub async fn stall_if_spent(toolbox: &Toolbox, store: &Store, item: Item) -> Result<Item> {
+    if !item.is_queued() || has_attempts_left(toolbox, &item) {
+        return Ok(item);
+    }
+    let last_reason =
+        store.attempts(item.id).await?.pop().map(|last| last.reason).unwrap_or_default();
+    let allowed = toolbox.config().settings.budget.max_attempts;
+    Ok(store.apply(item.id, Event::AttemptsSpent { allowed, last_reason }).await?)
+}

@@ -1,0 +1,144 @@
+//! Lets an author build and try its draft. Nobody has accepted a draft, so it runs with no more
+//! than the gate gives a held fix. A fault that is the patch's says what is wrong with the draft.
+
+use std::time::Duration;
+
+use toolmend_core::attempt::Ban;
+use toolmend_core::case::Case;
+use toolmend_core::case_files::cases_of;
+use toolmend_core::fault::{Fault, separate};
+use toolmend_core::reply::Reply;
+use toolmend_core::request::Request;
+use toolmend_core::tree::Tree;
+use toolmend_gate::{ban_for, check_boundary, new_packages, resolve_base};
+use toolmend_languages::pack;
+use toolmend_runtime::build::{BuildDir, ResolvedTree, Silent};
+use toolmend_runtime::release::Releases;
+use toolmend_runtime::replay::{Reach, Replayer};
+
+use super::job::Job;
+
+const TEST_DEADLINE: Duration = Duration::from_secs(180);
+
+/// A guess can make a loop endless, and the next guess should not wait long for it.
+const CALL_DEADLINE: Duration = Duration::from_secs(10);
+
+/// Nothing is built that the gate would refuse or hold unbuilt, such as a build script.
+async fn admit(job: &Job<'_>, draft: &Tree) -> Result<(BuildDir, ResolvedTree), Fault> {
+    let (toolbox, nothing) = (job.toolbox, Request::default());
+    check_boundary(toolbox.languages(), &toolbox.config().secrets, &job.base.tree, draft, &nothing)
+        .map_err(|refusal| Fault::patch(format!("this cannot be built: {refusal}")))?;
+    let build_dir = BuildDir::enter(toolbox).await?;
+    let old = resolve_base(&build_dir, &job.base.tree).await?;
+    let new = build_dir.resolve(draft.clone()).await?;
+    match new_packages(&old, &new, &nothing) {
+        Some(hold) => {
+            Err(Fault::patch(format!("this is not built until a person approves: {hold}")))
+        }
+        None => Ok((build_dir, new)),
+    }
+}
+
+fn ban_of(job: &Job<'_>, draft: &Tree) -> Option<Ban> {
+    ban_for(job.toolbox.languages(), job.item, &job.base.tree, draft)
+}
+
+/// Whether the gate will turn this draft away without building it.
+pub async fn is_repeat(job: &Job<'_>, draft: &Tree) -> Result<bool, Fault> {
+    let Some(ban) = ban_of(job, draft) else { return Ok(false) };
+    Ok(job.store.banned(job.item.id, &ban).await?.is_some())
+}
+
+/// Keeps a draft that has failed from being tried again, in this attempt or a later one.
+pub async fn ban(job: &Job<'_>, draft: &Tree, reason: &str) -> Result<(), Fault> {
+    let Some(ban) = ban_of(job, draft) else { return Ok(()) };
+    Ok(job.store.ban(job.item.id, &ban, &job.mask(reason)).await?)
+}
+
+pub async fn build(job: &Job<'_>, draft: &Tree, pack: &str) -> Result<(), Fault> {
+    let (build_dir, resolved) = admit(job, draft).await?;
+    build_dir.release(&resolved, pack, Reach::Bare, &Silent).await.map(drop)
+}
+
+/// Why the gate would refuse this draft, as far as a build and the cases can tell.
+pub async fn cases(
+    job: &Job<'_>,
+    draft: &Tree,
+    pack: &str,
+    report: &Case,
+) -> Result<Option<String>, Fault> {
+    let (build_dir, resolved) = admit(job, draft).await?;
+    let release = match separate(build_dir.release(&resolved, pack, Reach::Bare, &Silent).await)? {
+        Ok(release) => release,
+        Err(errors) => {
+            let first = errors.problem.lines().next().unwrap_or_default();
+            return Ok(Some(format!("it does not build: {first}")));
+        }
+    };
+    let sources = build_dir.place(&resolved)?;
+    let replayer =
+        |release| Replayer::new(job.toolbox, release, &sources).with_deadline(CALL_DEADLINE);
+    let (mut old, mut new) =
+        (replayer(Releases::of(job.toolbox).live(pack)), replayer(Some(release)));
+    let reply = new.call(report).await?;
+    if !report.accepts(&reply) || Some(&reply) == job.findings.reply() {
+        return Ok(Some(format!("the reported call {reply}")));
+    }
+    for case in cases_of(draft, &pack::folder_of(pack)) {
+        let reply = new.call(&case).await?;
+        // A case that fails only now and then must not get a draft banned.
+        if !case.accepts(&reply)
+            && case.accepts(&old.call(&case).await?)
+            && !case.accepts(&new.call(&case).await?)
+        {
+            return Ok(Some(format!("it breaks a case: {case} {reply}")));
+        }
+    }
+    Ok(None)
+}
+
+pub async fn call(
+    job: &Job<'_>,
+    draft: &Tree,
+    pack: Option<&str>,
+    case: &Case,
+) -> Result<Reply, Fault> {
+    let (build_dir, resolved) = admit(job, draft).await?;
+    let changed = job.base.tree.changed_paths(draft);
+    let touched = resolved.affected(&changed).filter_map(|part| part.pack);
+    let packs = pack.into_iter().chain(job.findings.pack.as_deref()).chain(touched);
+    for pack in packs.filter(|pack| resolved.pack(pack).is_some()) {
+        let release = build_dir.release(&resolved, pack, Reach::Bare, &Silent).await?;
+        if release.offers(&case.tool) {
+            return Replayer::new(job.toolbox, Some(release), &build_dir.place(&resolved)?)
+                .call(case)
+                .await;
+        }
+    }
+    Err(Fault::patch(format!("no pack that you changed or named has a tool `{}`", case.tool)))
+}
+
+pub async fn tests(job: &Job<'_>, draft: &Tree) -> Result<String, Fault> {
+    let (build_dir, resolved) = admit(job, draft).await?;
+    let mut changed = job.base.tree.changed_paths(draft);
+    changed.extend(job.findings.pack.iter().map(|pack| pack::folder_of(pack)));
+    let parts: Vec<_> = resolved.affected(&changed).map(|part| (part, TEST_DEADLINE)).collect();
+    let mut lines = Vec::new();
+    for run in build_dir.test_each(&resolved, &parts, Reach::Bare).await? {
+        lines.extend(run?.suites.into_iter().map(|(name, suite)| match suite.fails() {
+            true => format!("{name} fails:\n{}", suite.output),
+            false => format!("{name}: {} tests pass", suite.tests.len()),
+        }));
+    }
+    let mut packs = parts.iter().filter_map(|(part, _)| part.pack);
+    if let Some(pack) = packs.find(|pack| Reach::Bare.withholds_from(job.toolbox, pack)) {
+        lines.push(format!(
+            "A draft runs without the {pack} pack's `sockets` grant, so what needs it fails here."
+        ));
+    }
+    Ok(if lines.is_empty() {
+        "You have changed nothing that has tests.".into()
+    } else {
+        lines.join("\n")
+    })
+}

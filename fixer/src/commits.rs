@@ -1,0 +1,173 @@
+//! Commits, diffs and merges of in-memory trees. Nothing here touches the index or work tree.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use git2::build::TreeUpdateBuilder;
+use git2::{Oid, Repository, Signature};
+use toolmend_core::item::Item;
+use toolmend_core::process::Command;
+use toolmend_core::tree::Tree;
+use toolmend_runtime::Toolbox;
+use toolmend_runtime::git::{self, Base};
+use toolmend_sandbox::{Jail, NETWORK_VARIABLES, Policy};
+
+/// The parent of a commit, and its files with all of that commit's changes, source or not.
+pub fn before(toolbox: &Toolbox, commit: Oid) -> Result<(Base, Tree)> {
+    let repository = git::open(toolbox)?;
+    let found = repository.find_commit(commit)?;
+    let base = Base::at(toolbox, found.parent_id(0).context("the commit has no parent")?)?;
+    let changed = changed_to(&base, &repository, found.tree_id())?;
+    Ok((base, changed))
+}
+
+fn changed_to(base: &Base, repository: &Repository, tree: Oid) -> Result<Tree> {
+    let before = git::read_tree(repository, &repository.find_commit(base.commit)?.tree()?)?;
+    let after = git::read_tree(repository, &repository.find_tree(tree)?)?;
+    Ok(base.tree.clone().with_changes(&before, &after))
+}
+
+fn write_tree<'r>(
+    base: &Base,
+    repository: &'r Repository,
+    changed: &Tree,
+) -> Result<git2::Tree<'r>> {
+    let mut update = TreeUpdateBuilder::new();
+    for path in base.tree.changed_paths(changed) {
+        match changed.files.get(&path) {
+            Some(file) => {
+                update.upsert(path, repository.blob(&file.bytes)?, git::git_mode(file.mode))
+            }
+            None => update.remove(path),
+        };
+    }
+    let tree = update.create_updated(repository, &repository.find_commit(base.commit)?.tree()?)?;
+    Ok(repository.find_tree(tree)?)
+}
+
+/// Commits `changed` on top of `base`, on no branch. It needs no configured identity.
+pub fn commit(toolbox: &Toolbox, base: &Base, changed: &Tree, message: &str) -> Result<Oid> {
+    let repository = git::open(toolbox)?;
+    let toolmend = Signature::now("toolmend", "toolmend@localhost")?;
+    let parent = repository.find_commit(base.commit)?;
+    let tree = write_tree(base, &repository, changed)?;
+    let message = toolbox.config().secrets.mask(message);
+    Ok(repository.commit(None, &toolmend, &toolmend, &message, &tree, &[&parent])?)
+}
+
+/// Replays the change from `base` to `changed` on another commit. `None` is a conflict.
+pub fn carry(toolbox: &Toolbox, base: &Base, changed: &Tree, onto: &Base) -> Result<Option<Tree>> {
+    let repository = git::open(toolbox)?;
+    let ancestor = repository.find_commit(base.commit)?.tree()?;
+    let ours = repository.find_commit(onto.commit)?.tree()?;
+    let theirs = write_tree(base, &repository, changed)?;
+    let mut merged = repository.merge_trees(&ancestor, &ours, &theirs, None)?;
+    if merged.has_conflicts() {
+        return Ok(None);
+    }
+    changed_to(onto, &repository, merged.write_tree_to(&repository)?).map(Some)
+}
+
+/// Applies a person's diff with git itself, which forgives more than libgit2 does.
+pub async fn patched(toolbox: &Toolbox, base: &Base, patch: &str) -> Result<Tree> {
+    let scratch = tempfile::tempdir_in(toolbox.data(""))?;
+    let git = |arguments: &[&str]| {
+        git_command(toolbox).args(arguments).env("GIT_INDEX_FILE", scratch.path().join("index"))
+    };
+    run(toolbox, git(&["read-tree", &base.commit.to_string()]), "").await?;
+    let apply = git(&["apply", "--cached", "--recount", "--allow-empty", "--whitespace=nowarn"]);
+    let is_diff =
+        patch.trim().is_empty() || patch.contains("\n+++ ") || patch.contains("diff --git");
+    ensure!(is_diff, "the patch is not a unified diff. Make one with `git diff`");
+    run(toolbox, apply, patch).await.context("the patch does not apply to HEAD")?;
+    let tree = run(toolbox, git(&["write-tree"]), "").await?.trim().parse()?;
+    changed_to(base, &git::open(toolbox)?, tree)
+}
+
+/// Creates or moves a branch, unless it is checked out.
+pub fn set_branch(toolbox: &Toolbox, branch: &str, commit: Oid) -> Result<()> {
+    let name = format!("refs/heads/{branch}");
+    if git::landing_branch(toolbox)?.as_ref() != Ok(&name) {
+        let repository = git::open(toolbox)?;
+        clear_stale_lock(&repository, &name);
+        repository.reference(&name, commit, true, "toolmend: fix")?;
+    }
+    Ok(())
+}
+
+/// Git holds a reference's lock for an instant. One that lasts was left by a killed process.
+pub fn clear_stale_lock(repository: &Repository, reference: &str) {
+    const STALE: Duration = Duration::from_secs(3);
+    let lock = repository.commondir().join(format!("{reference}.lock"));
+    while let Ok(created) = lock.metadata().and_then(|found| found.modified()) {
+        if created.elapsed().is_ok_and(|age| age < STALE) {
+            std::thread::sleep(Duration::from_millis(50));
+        } else if std::fs::remove_file(&lock).is_err() {
+            return;
+        }
+    }
+}
+
+/// Pushes the item's branch, if the settings name a remote. A failure is only logged.
+pub async fn push(toolbox: &Toolbox, item: &Item) {
+    if let Some(remote) = &toolbox.config().settings.push
+        && let Err(error) = push_branch(toolbox, remote, &item.branch()).await
+    {
+        tracing::warn!("{}: its branch was not pushed to {remote}: {error:#}", item.id);
+    }
+}
+
+/// With the user's own git, which knows their credentials.
+async fn push_branch(toolbox: &Toolbox, remote: &str, branch: &str) -> Result<()> {
+    let config = toolbox.config();
+    let credentials =
+        ["SSH_AUTH_SOCK", "GIT_SSH_COMMAND", "GIT_ASKPASS", "GH_TOKEN", "GITHUB_TOKEN"];
+    let push = git_command(toolbox)
+        .args([
+            "push",
+            "--quiet",
+            "--",
+            remote,
+            &format!("+refs/heads/{branch}:refs/heads/{branch}"),
+        ])
+        .envs(config.variables(&credentials))
+        .envs(config.variables(NETWORK_VARIABLES))
+        .env("GIT_TERMINAL_PROMPT", "0");
+    run(toolbox, push, "").await.map(drop)
+}
+
+fn git_command(toolbox: &Toolbox) -> Command {
+    let config = toolbox.config();
+    Command::new(config.find_program("git").unwrap_or_else(|| "git".into()))
+        .envs(config.variables(&["PATH", "HOME", "XDG_CONFIG_HOME"]))
+        .cwd(toolbox.root())
+}
+
+async fn run(toolbox: &Toolbox, git: Command, input: &str) -> Result<String> {
+    let output = Jail::run_once(
+        &toolbox.surroundings(),
+        &Policy::trusted(),
+        git,
+        input,
+        Duration::from_secs(30),
+    )
+    .await?;
+    ensure!(output.succeeded(), "git {}: {}", output.exit, output.stderr.trim());
+    Ok(output.stdout)
+}
+
+pub fn diff(before: &Tree, after: &Tree) -> String {
+    let describe = |path: &String| {
+        let side = |tree: &Tree, prefix: &str| match tree.files.get(path) {
+            Some(file) => {
+                (format!("{prefix}/{path}"), String::from_utf8_lossy(&file.bytes).into_owned())
+            }
+            None => ("/dev/null".to_owned(), String::new()),
+        };
+        let ((old_name, old), (new_name, new)) = (side(before, "a"), side(after, "b"));
+        let lines =
+            similar::TextDiff::configure().timeout(Duration::from_secs(2)).diff_lines(&old, &new);
+        lines.unified_diff().header(&old_name, &new_name).to_string()
+    };
+    before.changed_paths(after).iter().map(describe).collect()
+}

@@ -1,0 +1,132 @@
+//! What is checked and fetched before an attempt begins, so that no money goes on a fix that
+//! this machine could not prove or land.
+
+use anyhow::{Context, Result};
+use toolmend_core::attempt::last_held;
+use toolmend_core::fault::{Blame, Fault, separate};
+use toolmend_core::item::{Denied, Event, Item, Why};
+use toolmend_gate::{GateMode, Submission};
+use toolmend_languages::pack;
+use toolmend_model::Fixer;
+use toolmend_runtime::build::{BuildDir, UNMEASURED_TEST_DEADLINE};
+use toolmend_runtime::git::{self, Base};
+use toolmend_runtime::replay::Reach;
+use toolmend_runtime::{Toolbox, disk};
+use toolmend_store::{Store, now};
+
+use crate::author::{Author, Source, Start};
+use crate::lock::RepairLock;
+use crate::{commits, land};
+
+/// How long an item rests. What only a person can mend is not worth a reporter's wait.
+const MACHINE_REST_SECONDS: i64 = 30;
+const SETUP_REST_SECONDS: i64 = 60;
+
+pub async fn check(
+    toolbox: &Toolbox,
+    store: &Store,
+    item: &Item,
+    author: Author<'_>,
+) -> Result<Start, Fault> {
+    git::check(toolbox)?;
+    disk::check_space(&toolbox.data(""))?;
+    let (starter, base) = (author.starter(toolbox), Base::head(toolbox)?);
+    let start = |name: &str, base, source| Start {
+        starter,
+        name: name.to_owned(),
+        base,
+        source,
+        mode: GateMode::Unattended,
+        bans_apply: true,
+    };
+    match author {
+        Author::Queue | Author::Fixer => {
+            let fixer = Fixer::configured(&toolbox.config())?;
+            check_toolchain(toolbox, &base, item).await?;
+            let (name, kept) = (fixer.name().to_owned(), unjudged(toolbox, store, item).await?);
+            Ok(match kept {
+                Some((base, submission)) => start(&name, base, Source::Ready(submission)),
+                None => start(&name, base, Source::Fixer(fixer.into())),
+            })
+        }
+        Author::Patch { diff, force } => {
+            let tree = commits::patched(toolbox, &base, diff).await?;
+            let approach = format!("A patch to {}.", base.tree.changed_paths(&tree).join(", "));
+            let source = Source::Ready(Submission::new(tree, approach));
+            Ok(Start { bans_apply: !force, ..start("toolmend fix --patch", base, source) })
+        }
+        Author::HeldFix { attempt } => {
+            let (id, attempts) = (item.id, store.attempts(item.id).await?);
+            let held = last_held(&attempts).filter(|held| held.id == attempt);
+            let held =
+                held.ok_or(toolmend_store::Error::from(Denied { id, why: Why::ChangedMeanwhile }))?;
+            let read = || {
+                commits::before(toolbox, held.git_commit.as_deref().unwrap_or_default().parse()?)
+            };
+            let (base, tree) = read().with_context(|| {
+                format!("the held commit is gone. Start again with `toolmend retry {id}`")
+            })?;
+            land::check_way_is_clear(toolbox, &base.tree.changed_paths(&tree))?;
+            let receipt = held.receipt.clone().unwrap_or_default();
+            let submission =
+                Submission { tree, approach: held.approach.clone(), request: receipt.request };
+            let source =
+                Source::Ready(submission.without_hosts_part(toolbox.languages(), &base.tree)?);
+            let name = format!(
+                "{}, approved by a person",
+                held.author.trim_end_matches(", approved by a person")
+            );
+            let mode = GateMode::Approved { shown: receipt.holds };
+            Ok(Start { mode, bans_apply: false, ..start(&name, base, source) })
+        }
+    }
+}
+
+/// Runs the reported pack's tests on the unchanged code. The gate needs that baseline anyway.
+async fn check_toolchain(toolbox: &Toolbox, base: &Base, item: &Item) -> Result<(), Fault> {
+    let config = toolbox.config();
+    for pack in pack::in_tree(toolbox.languages(), &base.tree) {
+        if item.pack().is_none_or(|own| own == pack.name) {
+            pack.language.toolchain(&toolbox.site(&config, "build"))?;
+        }
+    }
+    let build_dir = BuildDir::enter(toolbox).await?;
+    let resolved = toolmend_gate::resolve_base(&build_dir, &base.tree).await?;
+    if let Some(part) = item.pack().and_then(|pack| resolved.pack(pack))
+        && build_dir.remembered_tests(&resolved, part, Reach::Granted).is_none()
+    {
+        let run = build_dir.test(&resolved, part, Reach::Granted, UNMEASURED_TEST_DEADLINE);
+        // Tests that do not build may be the very thing to mend.
+        let _ = separate(run.await)?;
+    }
+    Ok(())
+}
+
+/// What the last attempt paid for and could not get judged, if it still answers the item.
+async fn unjudged(
+    toolbox: &Toolbox,
+    store: &Store,
+    item: &Item,
+) -> Result<Option<(Base, Submission)>, Fault> {
+    let kept = store.attempts(item.id).await?.pop().and_then(|last| last.unjudged);
+    Ok(kept.filter(|kept| kept.revision == item.revision).and_then(|kept| {
+        let (base, tree) = commits::before(toolbox, kept.commit.parse().ok()?).ok()?;
+        Some((base, Submission { tree, approach: kept.approach, request: kept.request }))
+    }))
+}
+
+/// Lets a queued item rest, with the remedy as its reason. A person who asked gets the error.
+pub async fn postpone(
+    lock: &RepairLock,
+    item: &Item,
+    author: Author<'_>,
+    fault: Fault,
+) -> Result<Item> {
+    if author != Author::Queue {
+        return Err(fault.into());
+    }
+    let reason = lock.toolbox.config().secrets.mask(&fault.with_remedy());
+    tracing::warn!("{}: {reason}", item.id);
+    let rest = if fault.blame == Blame::Setup { SETUP_REST_SECONDS } else { MACHINE_REST_SECONDS };
+    Ok(lock.store.apply(item.id, Event::Delayed { until: now() + rest, reason }).await?)
+}

@@ -1,0 +1,151 @@
+//! All that toolmend knows about a programming language, behind one trait.
+//!
+//! A language says what to run and reads what was printed. It starts no process: jails,
+//! deadlines, locks and the rule for the network belong to the host.
+
+pub mod editing;
+mod layout;
+pub mod pack;
+mod plan;
+mod rust;
+pub mod syntax;
+mod test_run;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use anyhow::Result;
+use toolmend_core::fault::Fault;
+use toolmend_core::process::{Command, Output};
+use toolmend_core::request::Request;
+use toolmend_core::tree::Tree;
+
+use self::editing::Editing;
+pub use self::layout::{Layout, Unit};
+pub use self::plan::{
+    Built, Launch, Machine, Requirement, Scaffold, Sharing, Site, SuitePlan, Toolchain, Version,
+};
+pub use self::rust::Rust;
+use self::syntax::Syntax;
+pub use self::test_run::{Suite, TestResult, TestRun};
+
+/// The languages that a program knows. The first is the one for new packs.
+pub type Languages = &'static [&'static dyn Language];
+
+/// Those that toolmend ships.
+pub const SHIPPED: Languages = &[&Rust];
+
+/// A language's names for things.
+#[derive(Default)]
+pub struct Conventions {
+    pub name: &'static str,
+    /// In a pack's folder.
+    pub manifest: &'static str,
+    /// In a project's folder. The host writes it, and no fix may.
+    pub lock_file: &'static str,
+    /// Where dependencies come from, as a person calls it.
+    pub registry: &'static str,
+    /// Files at the toolbox's root that every build reads.
+    pub shared_inputs: &'static [&'static str],
+    /// Paths in the toolbox that no pack may write, since they decide what a build runs.
+    pub read_only: &'static [&'static str],
+    /// Paths in the home folder that only a grant which names them opens.
+    pub credentials: &'static [&'static str],
+    /// What every author is told about packs in this language.
+    pub rules: &'static str,
+    /// How a coding agent with a shell runs a pack's tests.
+    pub test_command: &'static str,
+}
+
+pub trait Language: Sync {
+    fn conventions(&self) -> &Conventions;
+
+    /// Whether this folder is a pack in this language.
+    fn recognises(&self, folder: &dyn pack::Folder) -> bool;
+
+    /// The folder of the project that a pack belongs to: the packs that share one lock file.
+    fn project_of(&self, pack_folder: &str) -> String;
+
+    // From sources to a layout.
+
+    /// A hash of all that a project's layout depends on.
+    fn layout_key(&self, tree: &Tree, project: &str) -> String;
+
+    /// What to run, confined, to learn the layout.
+    fn describe(&self, site: &Site) -> Result<Option<Command>, Fault>;
+
+    /// Ways to bring the lock file up to date. The first that succeeds counts. They run
+    /// unconfined and with the network, so they must run none of the project's code.
+    fn lock(&self, site: &Site) -> Result<Vec<Command>, Fault>;
+
+    /// Ways to download what is locked, on the same terms as [`Self::lock`].
+    fn fetch(&self, site: &Site) -> Result<Vec<Command>, Fault>;
+
+    /// Whose fault it is that one of those three failed.
+    fn blame(&self, failed: &Output) -> Fault;
+
+    /// `described` is what [`Self::describe`] printed.
+    fn read_layout(&self, site: &Site, described: &str, lock: String) -> Result<Layout, Fault>;
+
+    /// The locked packages, but for those that only the `asked` ones bring in.
+    fn packages(&self, lock: &str, asked: &[&str]) -> BTreeSet<String>;
+
+    // From a layout to a release and its tests.
+
+    /// What a confined build needs from this machine.
+    fn toolchain(&self, site: &Site) -> Result<Toolchain, Fault>;
+
+    fn build(&self, site: &Site, unit: &Unit) -> Result<Command, Fault>;
+
+    /// The name of what a line of a build's output says is done.
+    fn progress(&self, _line: &str) -> Option<String> {
+        None
+    }
+
+    fn read_build(&self, site: &Site, pack: &str, built: &Output) -> Result<Built, Fault>;
+
+    /// What must run, confined like a build, before the tests can.
+    fn build_tests(&self, site: &Site, unit: &Unit) -> Result<Command, Fault>;
+
+    fn suites(&self, site: &Site, unit: &Unit, built: &Output) -> Result<Vec<SuitePlan>, Fault>;
+
+    fn read_suite(&self, ran: &Output) -> Suite;
+
+    /// How an entry of the build cache gets into another toolbox's.
+    fn sharing(&self, _entry: &Path) -> Sharing {
+        Sharing::Copy
+    }
+
+    // What a fix may do.
+
+    /// Why no fix may write this path, in words that follow it.
+    fn forbids_path(&self, path: &str) -> Option<&'static str>;
+
+    /// The same for what shows only in the files, with the path.
+    fn forbids_change(&self, base: &Tree, fix: &Tree, asked: &Request) -> Option<(String, String)>;
+
+    /// Makes the dependencies that a person approved available to packs.
+    fn declare(&self, tree: Tree, dependencies: &BTreeMap<String, String>) -> Result<Tree>;
+
+    // For people.
+
+    /// Why packs could not be built in a toolbox at this path.
+    fn check_root(&self, _root: &Path) -> Result<(), Fault> {
+        Ok(())
+    }
+
+    /// The programs that `toolmend doctor` looks for.
+    fn requirements(&self, site: &Site) -> Vec<Requirement>;
+
+    fn scaffold(&self, tree: &Tree, name: &str) -> Result<Scaffold>;
+
+    /// Without it, the gate compares files as text.
+    fn syntax(&self) -> Option<&dyn Syntax> {
+        None
+    }
+
+    /// Without it there is no direct mode and no drill.
+    fn editing(&self) -> Option<&dyn Editing> {
+        None
+    }
+}

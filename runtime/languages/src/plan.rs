@@ -1,0 +1,99 @@
+//! What a language is told about the machine, and what it hands back to the host.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use toolmend_core::fault::Fault;
+use toolmend_core::process::Command;
+
+/// The variables and programs of the machine, with those of `.env`.
+pub trait Machine: Sync {
+    fn variable(&self, name: &str) -> Option<&str>;
+    fn find_program(&self, name: &str) -> Option<PathBuf>;
+    fn home(&self) -> Option<PathBuf>;
+    fn path(&self) -> &str;
+}
+
+/// Where a plan will be carried out.
+pub struct Site<'a> {
+    pub machine: &'a dyn Machine,
+    pub toolbox: &'a Path,
+    /// A copy of the toolbox's files, which a build cannot write.
+    pub sources: PathBuf,
+    /// The project's folder in `sources`.
+    pub project: String,
+    /// The one folder that a build can write. It lasts.
+    pub cache: PathBuf,
+    /// A prefix for a test that a build tool starts itself. It takes away the right to write.
+    pub read_only_runner: Option<Vec<String>>,
+}
+
+#[derive(Default)]
+pub struct Toolchain {
+    pub variables: BTreeMap<String, String>,
+    /// The compiler and downloaded packages, but no credentials.
+    pub readable: Vec<PathBuf>,
+}
+
+/// What a build made.
+pub struct Built {
+    /// Each file, and its path in the release's folder.
+    pub files: Vec<(PathBuf, String)>,
+    pub launch: Launch,
+}
+
+/// How a release is started.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Launch {
+    /// In the release's folder, unless it is absolute.
+    pub program: PathBuf,
+    /// `{release}` stands for that folder.
+    pub args: Vec<String>,
+    /// What it needs outside that folder, such as an interpreter and installed packages.
+    pub read: Vec<PathBuf>,
+}
+
+/// One run of tests.
+pub struct SuitePlan {
+    /// The path of its root file, where it has one.
+    pub name: String,
+    pub command: Command,
+    /// What it reads besides the sources and the cache.
+    pub read: Vec<PathBuf>,
+    /// Whether it compiles too, and so needs a build's jail in place of a replay's.
+    pub builds: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Sharing {
+    Copy,
+    /// It is replaced and never rewritten, so two caches can share it.
+    Link,
+    Skip,
+}
+
+/// A program that building needs.
+pub struct Requirement {
+    pub name: &'static str,
+    pub program: Result<PathBuf, Fault>,
+    pub version: Option<Version>,
+}
+
+pub struct Version {
+    /// It prints a name, and then the version.
+    pub command: Command,
+    pub oldest: Option<String>,
+    pub remedy_if_broken: &'static str,
+    pub remedy_if_old: &'static str,
+}
+
+pub struct Scaffold {
+    /// Each new file's path and text.
+    pub files: Vec<(String, String)>,
+    /// What its author does next.
+    pub guide: String,
+    /// What to do if the project turns out not to include it.
+    pub remedy_if_left_out: &'static str,
+}

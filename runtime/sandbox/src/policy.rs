@@ -1,0 +1,239 @@
+//! Turns grants into the paths that the kernel is told about.
+
+use std::fs;
+use std::hash::{BuildHasher, RandomState};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use toolmend_core::request::Grants;
+
+/// The variables that come with the `network` grant.
+pub const NETWORK_VARIABLES: &[&str] = &[
+    "HTTPS_PROXY",
+    "https_proxy",
+    "HTTP_PROXY",
+    "http_proxy",
+    "ALL_PROXY",
+    "all_proxy",
+    "NO_PROXY",
+    "no_proxy",
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
+];
+
+/// What any program needs in order to run. `/etc` is listed piece by piece: root can read all of it.
+const SYSTEM: &str = "/usr /bin /sbin /lib /lib32 /lib64 /nix/store /opt/homebrew /proc \
+    /sys/devices/system/cpu /sys/fs/cgroup /dev/zero /dev/random /dev/urandom \
+    /etc/alternatives /etc/ld.so.cache /etc/ld.so.conf /etc/ld.so.conf.d /etc/localtime \
+    /etc/os-release /etc/passwd /etc/group /etc/nsswitch.conf /etc/hosts /etc/host.conf \
+    /etc/resolv.conf /etc/gai.conf /etc/services /etc/protocols /etc/mime.types /etc/gitconfig \
+    /etc/ssl/certs /etc/ssl/cert.pem /etc/ssl/openssl.cnf /etc/pki/tls/certs /etc/pki/ca-trust \
+    /etc/ca-certificates /etc/debian_version /etc/fonts /var/cache/fontconfig";
+
+/// In the toolbox, and never opened by a grant.
+const PRIVATE: &[&str] = &[".toolmend", ".env", "settings.local.json"];
+
+/// In the toolbox, and never written: each decides what runs with more rights than a pack.
+const READ_ONLY: &[&str] = &[".git", "settings.json"];
+
+/// In the home folder, and opened only by a grant that names them.
+const CREDENTIALS: &str = ".ssh .gnupg .aws .azure .kube .docker .netrc .npmrc .pypirc .pgpass \
+    .git-credentials .password-store .config/gh .config/gcloud .claude .claude.json .codex \
+    .local/share/keyrings Library/Keychains";
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum SandboxMode {
+    #[default]
+    Auto,
+    NoNamespaces,
+    Off,
+}
+
+/// The places that grants are read against, and those that they must not open.
+#[derive(Debug, Clone)]
+pub struct Surroundings {
+    pub toolbox: PathBuf,
+    /// The real toolbox, where `toolbox` only stands in for it.
+    pub original: Option<PathBuf>,
+    pub workspace: PathBuf,
+    pub home: Option<PathBuf>,
+    /// What the CA variables name.
+    pub certificates: Vec<PathBuf>,
+    /// What the languages add to [`READ_ONLY`] and [`CREDENTIALS`].
+    pub read_only: Vec<&'static str>,
+    pub credentials: Vec<&'static str>,
+}
+
+/// What a jail is for: the user's grants, and the folders that toolmend itself hands over.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Policy {
+    pub mode: SandboxMode,
+    pub grants: Grants,
+    /// Unlike grants, these may lie inside `.toolmend/`.
+    pub own_read: Vec<PathBuf>,
+    pub own_write: Vec<PathBuf>,
+    /// Whether modes and times may change even where only seccomp could prevent it.
+    pub changes_metadata: bool,
+}
+
+/// A policy as the launcher enforces it.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Rules {
+    pub confined: bool,
+    pub namespaces: bool,
+    pub scratch: PathBuf,
+    pub list: Vec<PathBuf>,
+    pub read: Vec<PathBuf>,
+    pub write: Vec<PathBuf>,
+    /// Folders to hide even from listings, where mounts can.
+    pub cover: Vec<PathBuf>,
+    pub network: bool,
+    pub sockets: bool,
+    pub changes_metadata: bool,
+}
+
+impl Policy {
+    /// No confinement, only the promise that nothing outlives toolmend.
+    pub fn trusted() -> Self {
+        Self { mode: SandboxMode::Off, ..Self::default() }
+    }
+
+    /// For a pack's tests and replays. Of `read` it keeps what a pack needs in order to run, such
+    /// as an interpreter, but no workspace and no credential.
+    pub fn for_replay(around: &Surroundings, mode: SandboxMode, mut read: Vec<String>) -> Self {
+        let credentials = credentials(around);
+        read.retain(|grant| !grant.contains("{workspace}"));
+        read.retain(|grant| {
+            let path = expand(around, grant).unwrap_or_default();
+            !credentials.iter().any(|secret| path.starts_with(secret))
+        });
+        Self { mode, grants: Grants { read, ..Grants::default() }, ..Self::default() }
+    }
+
+    pub fn resolve(&self, around: &Surroundings, namespaces: bool) -> Result<Rules> {
+        let scratch_root = scratch_root()?;
+        let scratch = scratch_root.join(format!("{:010x}", RandomState::new().hash_one(0) >> 24));
+        let paths = |grants: &[String]| -> Vec<PathBuf> {
+            grants.iter().filter_map(|grant| expand(around, grant)).collect()
+        };
+        let mut write = paths(&self.grants.write);
+        // Root could change the kernel's settings there, even with no capabilities.
+        write.retain(|path| !(path.starts_with("/proc") && rustix::process::geteuid().is_root()));
+        let mut read = [paths(&self.grants.read), write.clone()].concat();
+        read.extend(SYSTEM.split_whitespace().filter_map(|path| fs::canonicalize(path).ok()));
+        read.extend(python_settings());
+        if self.grants.network {
+            read.extend(around.certificates.iter().filter_map(|path| fs::canonicalize(path).ok()));
+        }
+
+        let mut private = both_spellings(PRIVATE.iter().map(|name| around.toolbox.join(name)));
+        private.push(scratch_root);
+        let read_only = READ_ONLY.iter().chain(&around.read_only);
+        let read_only = both_spellings(read_only.map(|name| around.toolbox.join(name)));
+        let credentials = credentials(around);
+        let off_limits = |grant: &Path, always: &[PathBuf]| -> Vec<PathBuf> {
+            let unnamed = credentials.iter().filter(|secret| !grant.starts_with(secret));
+            let original = around.original.iter().filter(|_| !grant.starts_with(&around.toolbox));
+            always.iter().chain(unnamed).chain(original).cloned().collect()
+        };
+
+        let mut rules = Rules {
+            confined: self.mode != SandboxMode::Off,
+            namespaces,
+            read: self.own_read.clone(),
+            write: [self.own_write.clone(), vec![scratch.clone(), "/dev/null".into()]].concat(),
+            scratch,
+            network: self.grants.network,
+            sockets: self.grants.sockets,
+            changes_metadata: self.changes_metadata || !self.grants.write.is_empty(),
+            ..Rules::default()
+        };
+        for grant in &read {
+            grant_around(grant, &off_limits(grant, &private), &mut rules.read, &mut rules.list);
+        }
+        for grant in &write {
+            let excluded = off_limits(grant, &[&private[..], &read_only].concat());
+            grant_around(grant, &excluded, &mut rules.write, &mut Vec::new());
+        }
+        let opened = |secret: &PathBuf| {
+            rules.read.iter().chain(&rules.write).any(|path| path.starts_with(secret))
+        };
+        rules.cover = credentials.iter().filter(|secret| !opened(secret)).cloned().collect();
+        Ok(rules)
+    }
+}
+
+/// The kernel can only allow a whole subtree. So a folder that holds an excluded path is
+/// merely listed, and its other children are granted one by one.
+fn grant_around(
+    path: &Path,
+    excluded: &[PathBuf],
+    whole: &mut Vec<PathBuf>,
+    listed: &mut Vec<PathBuf>,
+) {
+    if excluded.iter().any(|off| path.starts_with(off)) || path.to_str().is_none() {
+        return;
+    }
+    if !excluded.iter().any(|off| off.starts_with(path)) {
+        return whole.push(path.to_owned());
+    }
+    listed.push(path.to_owned());
+    for child in fs::read_dir(path).into_iter().flatten().flatten() {
+        // A rule follows links, so a link to `.env` would open it.
+        if child.file_type().is_ok_and(|kind| !kind.is_symlink()) {
+            grant_around(&child.path(), excluded, whole, listed);
+        }
+    }
+}
+
+/// Debian's Python complains at every start unless it can read `/etc/python3.N`.
+fn python_settings() -> impl Iterator<Item = PathBuf> {
+    let entries = fs::read_dir("/etc").into_iter().flatten().flatten();
+    entries
+        .filter(|entry| entry.file_name().to_string_lossy().starts_with("python3"))
+        .map(|entry| entry.path())
+}
+
+/// The real path that a grant names, if it exists. A relative one starts at the toolbox.
+fn expand(around: &Surroundings, grant: &str) -> Option<PathBuf> {
+    let path = match Path::new(grant).strip_prefix("~") {
+        Ok(rest) => around.home.as_ref()?.join(rest),
+        Err(_) => grant.replace("{workspace}", around.workspace.to_str()?).into(),
+    };
+    around.toolbox.join(path).canonicalize().ok()
+}
+
+fn credentials(around: &Surroundings) -> Vec<PathBuf> {
+    let Some(home) = around.home.as_ref().and_then(|home| home.canonicalize().ok()) else {
+        return Vec::new();
+    };
+    let names = CREDENTIALS.split_whitespace().chain(around.credentials.iter().copied());
+    both_spellings(names.map(|name| home.join(name)))
+}
+
+/// Each path as given, and where it leads if it is a link.
+fn both_spellings(paths: impl Iterator<Item = PathBuf>) -> Vec<PathBuf> {
+    let target = |path: &PathBuf| path.canonicalize().ok().filter(|target| target != path);
+    paths.flat_map(|path| [target(&path), Some(path)]).flatten().collect()
+}
+
+/// Short, because socket paths inside it are limited to about a hundred bytes.
+fn scratch_root() -> Result<PathBuf> {
+    let user = rustix::process::geteuid().as_raw();
+    let temporary = Some(std::env::temp_dir()).filter(|folder| folder.as_os_str().len() < 20);
+    let temporary = temporary.unwrap_or_else(|| "/tmp".into()).canonicalize()?;
+    let root = temporary.join(format!("toolmend-{user}"));
+    let _ = fs::DirBuilder::new().mode(0o700).create(&root);
+    let found =
+        root.symlink_metadata().with_context(|| format!("cannot create {}", root.display()))?;
+    ensure!(
+        found.is_dir() && found.uid() == user && found.mode() & 0o077 == 0,
+        "{} is not a private folder of this user. Remove it, or set TMPDIR",
+        root.display()
+    );
+    Ok(root)
+}

@@ -1,0 +1,192 @@
+//! Reads the toolbox's repository. Nothing here changes it.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use git2::{Oid, Repository, RepositoryState, TreeWalkMode, TreeWalkResult};
+use toolmend_core::fault::Fault;
+use toolmend_core::history::{self, Commit};
+use toolmend_core::hold::Hold;
+use toolmend_core::tree::{File, FileMode, Tree, is_source, is_within};
+
+use crate::Toolbox;
+
+/// Settings that make git write what libgit2 cannot read, each with the way back.
+const UNREADABLE: [(&str, &str, &str); 4] = [
+    (
+        "core.splitIndex",
+        "true",
+        "Run `git config core.splitIndex false && git update-index --no-split-index`",
+    ),
+    ("index.sparse", "true", "Run `git sparse-checkout disable && git config index.sparse false`"),
+    ("extensions.refStorage", "reftable", "Run `git refs migrate --ref-format=files`"),
+    ("extensions.objectFormat", "sha256", "Move its files to a repository that uses SHA-1"),
+];
+
+/// How far a committer's clock may be behind ours.
+const CLOCK_SLACK_SECONDS: i64 = 86_400;
+
+/// A commit and its source files.
+#[derive(Clone)]
+pub struct Base {
+    pub commit: Oid,
+    pub tree: Tree,
+}
+
+impl Base {
+    pub fn at(toolbox: &Toolbox, commit: Oid) -> Result<Self> {
+        Ok(Self { commit, tree: read_commit(&open(toolbox)?, commit)? })
+    }
+
+    pub fn head(toolbox: &Toolbox) -> Result<Self> {
+        Self::at(toolbox, head(toolbox)?)
+    }
+}
+
+pub fn open(toolbox: &Toolbox) -> Result<Repository, Fault> {
+    Repository::open(toolbox.root()).map_err(|error| match toolbox.root().join(".git").exists() {
+        true => unreadable(toolbox, &error),
+        false => Fault::setup(
+            format!("{} is not a git repository, and fixes are commits", toolbox.root().display()),
+            "Run `git init` there and commit",
+        ),
+    })
+}
+
+/// Whether a fix could start from this repository and land in it.
+pub fn check(toolbox: &Toolbox) -> Result<(), Fault> {
+    let repository = open(toolbox)?;
+    head(toolbox)?;
+    let read = repository.index().and_then(|_| repository.head()?.peel_to_tree().map(drop));
+    read.map_err(|error| unreadable(toolbox, &error))
+}
+
+fn unreadable(toolbox: &Toolbox, error: &git2::Error) -> Fault {
+    let own = |name: &str| git2::Config::open(&toolbox.root().join(".git").join(name));
+    let layered = Repository::open(toolbox.root()).and_then(|repository| repository.config());
+    let configs: Vec<_> =
+        [layered, own("config"), own("config.worktree")].into_iter().flatten().collect();
+    let is_set = |key: &str, value: &str| {
+        configs.iter().any(|config| match value {
+            "true" => config.get_bool(key) == Ok(true),
+            _ => config.get_string(key).is_ok_and(|found| found == value),
+        })
+    };
+    match UNREADABLE.iter().find(|(key, value, _)| is_set(key, value)) {
+        Some((key, value, remedy)) => Fault::setup(
+            format!("toolmend cannot use a git repository whose `{key}` is {value}"),
+            *remedy,
+        ),
+        None => Fault::setup(
+            format!("toolmend cannot read this git repository: {}", error.message()),
+            "Run `git fsck`. For a split or sparse index, run \
+             `git update-index --no-split-index` or `git sparse-checkout disable`",
+        ),
+    }
+}
+
+pub fn head(toolbox: &Toolbox) -> Result<Oid, Fault> {
+    open(toolbox)?.refname_to_id("HEAD").map_err(|_| {
+        Fault::setup("the toolbox has no commit yet, and fixes start from HEAD", "Commit its files")
+    })
+}
+
+/// The full name of the branch that a fix would land on, or why there is none.
+pub fn landing_branch(toolbox: &Toolbox) -> Result<Result<String, Hold>> {
+    let repository = open(toolbox)?;
+    Ok(if repository.state() != RepositoryState::Clean {
+        Err(Hold::MergeInProgress {})
+    } else if repository.head_detached()? {
+        Err(Hold::DetachedHead {})
+    } else {
+        Ok(repository.head()?.name()?.to_owned())
+    })
+}
+
+pub fn has_conflicts(toolbox: &Toolbox) -> bool {
+    open(toolbox)
+        .is_ok_and(|repository| repository.index().is_ok_and(|index| index.has_conflicts()))
+}
+
+/// The changed, staged or new files at or inside the given paths. Git's ignore rules apply.
+pub fn uncommitted(toolbox: &Toolbox, paths: &[String]) -> Result<Vec<String>> {
+    if paths.is_empty() {
+        return Ok(Vec::new());
+    }
+    let mut options = git2::StatusOptions::new();
+    options.include_untracked(true).recurse_untracked_dirs(true).disable_pathspec_match(true);
+    paths.iter().fold(&mut options, |options, path| options.pathspec(path));
+    let repository = open(toolbox)?;
+    let statuses = repository.statuses(Some(&mut options)).map_err(|e| unreadable(toolbox, &e))?;
+    let found = statuses.iter().map(|entry| String::from_utf8_lossy(entry.path_bytes()).into());
+    let counts = |path: &String| is_source(path) && paths.iter().any(|top| is_within(path, top));
+    Ok(found.filter(counts).collect())
+}
+
+/// By an item's UUID, the fixes that `tip` holds, among the commits made since that time.
+pub fn standing_fixes(
+    repository: &Repository,
+    tip: Oid,
+    since: i64,
+) -> Result<BTreeMap<String, Commit>> {
+    let (mut walk, mut commits) = (repository.revwalk()?, Vec::new());
+    walk.push(tip)?;
+    for id in walk {
+        let commit = repository.find_commit(id?)?;
+        if commit.time().seconds() < since - CLOCK_SLACK_SECONDS {
+            break;
+        }
+        commits.push(Commit {
+            hash: commit.id().to_string(),
+            message: String::from_utf8_lossy(commit.message_bytes()).into_owned(),
+            written_at: commit.author().when().seconds(),
+        });
+    }
+    Ok(history::standing_fixes(commits))
+}
+
+pub fn has_file(repository: &Repository, commit: Oid, path: &str) -> bool {
+    let tree = repository.find_commit(commit).and_then(|commit| commit.tree());
+    tree.is_ok_and(|tree| tree.get_path(Path::new(path)).is_ok())
+}
+
+/// A commit's source files.
+pub fn read_commit(repository: &Repository, commit: Oid) -> Result<Tree> {
+    let mut tree = read_tree(repository, &repository.find_commit(commit)?.tree()?)?;
+    tree.files.retain(|path, file| is_source(path) && file.mode != FileMode::Submodule);
+    Ok(tree)
+}
+
+/// Every file and submodule of a git tree, whether or not it is source.
+pub fn read_tree(repository: &Repository, tree: &git2::Tree) -> Result<Tree> {
+    const MODES: [FileMode; 4] =
+        [FileMode::Plain, FileMode::Executable, FileMode::Link, FileMode::Submodule];
+    let mut entries = Vec::new();
+    tree.walk(TreeWalkMode::PreOrder, |folder, entry| {
+        if let Some(mode) = MODES.into_iter().find(|&m| i32::from(git_mode(m)) == entry.filemode())
+        {
+            let name = String::from_utf8_lossy(entry.name_bytes());
+            entries.push((format!("{folder}{name}"), entry.id(), mode));
+        }
+        TreeWalkResult::Ok
+    })?;
+    let files = entries.into_iter().map(|(path, id, mode)| {
+        let missing = || format!("git lacks the content of {path}, as a partial clone may");
+        let bytes = match mode {
+            FileMode::Submodule => id.as_bytes().into(),
+            _ => repository.find_blob(id).with_context(missing)?.content().into(),
+        };
+        Ok((path, File { bytes, mode }))
+    });
+    Ok(Tree { files: files.collect::<Result<_>>()? })
+}
+
+pub fn git_mode(mode: FileMode) -> git2::FileMode {
+    match mode {
+        FileMode::Plain => git2::FileMode::Blob,
+        FileMode::Executable => git2::FileMode::BlobExecutable,
+        FileMode::Link => git2::FileMode::Link,
+        FileMode::Submodule => git2::FileMode::Commit,
+    }
+}

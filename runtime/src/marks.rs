@@ -1,0 +1,58 @@
+//! The mark by which a tool's result says whose problem a failure is.
+
+use std::time::Duration;
+
+use rmcp::model::{CallToolResult, ContentBlock, MetaObject};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use toolmend_core::reply::{Reply, ReplyKind};
+
+/// The `_meta` key of a failure's kind. `docs/writing_tools.md` gives the format.
+pub const FAILURE_KEY: &str = "toolmend/failure";
+
+pub fn reply_of(result: &CallToolResult) -> Reply {
+    let texts: Vec<&str> =
+        result.content.iter().filter_map(|block| Some(block.as_text()?.text.as_str())).collect();
+    let mark = result.meta.as_ref().and_then(|meta| meta.get(FAILURE_KEY));
+    let mark = mark.filter(|mark| mark["version"] == 1).unwrap_or(&Value::Null);
+    let kind = match ReplyKind::deserialize(&mark["kind"]) {
+        _ if result.is_error != Some(true) => ReplyKind::Answer,
+        Ok(ReplyKind::Answer) | Err(_) => ReplyKind::Unmarked,
+        Ok(kind) => kind,
+    };
+    Reply {
+        kind,
+        text: texts.join("\n"),
+        cause: mark["cause"].as_str().map(str::to_owned),
+        http: mark["http"].as_array().cloned().unwrap_or_default(),
+        timed_out: false,
+    }
+}
+
+/// A tool error that toolmend itself gives.
+pub fn failure(kind: ReplyKind, text: impl Into<String>) -> CallToolResult {
+    marked(text.into(), json!({"version": 1, "kind": kind}))
+}
+
+pub fn defect(text: String, cause: &str) -> CallToolResult {
+    marked(text, json!({"version": 1, "kind": ReplyKind::Defect, "cause": cause}))
+}
+
+pub fn hang(deadline: Duration) -> CallToolResult {
+    defect(format!("The tool gave no answer in {} s and was stopped.", deadline.as_secs()), "hang")
+}
+
+/// For a call that was lost with its process, and is not known to be the cause.
+pub fn bystander() -> CallToolResult {
+    failure(
+        ReplyKind::Upstream,
+        "The tool's process ended or hung while it had other calls too, so this one may not have \
+         been carried out. Retry it by itself.",
+    )
+}
+
+fn marked(text: String, mark: Value) -> CallToolResult {
+    let mut result = CallToolResult::error(vec![ContentBlock::text(text)]);
+    result.meta = Some(MetaObject([(FAILURE_KEY.to_owned(), mark)].into_iter().collect()));
+    result
+}

@@ -1,0 +1,128 @@
+//! Makes calls on one release from outside, in a jail with no workspace, variables or network.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use toolmend_core::case::Case;
+use toolmend_core::fault::Fault;
+use toolmend_core::reply::{Reply, ReplyKind};
+use toolmend_languages::pack;
+use toolmend_sandbox::{Jail, Policy, SandboxMode};
+
+use crate::Toolbox;
+use crate::release::{Release, Releases};
+use crate::worker::{StartFailure, Worker};
+
+/// Whether code gets its pack's `sockets` grant and `sandbox: "off"`. Either reaches far outside
+/// the jail.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Reach {
+    /// For code that nobody has accepted yet, and for calls that must have no effect.
+    Bare,
+    Granted,
+}
+
+impl Reach {
+    /// The jail of a pack's tests and replays.
+    pub fn policy(self, toolbox: &Toolbox, pack: &str) -> Policy {
+        let settings = &toolbox.config().settings;
+        let (granted, is_granted) = (settings.pack(pack), self == Self::Granted);
+        let mode = granted.sandbox.filter(|mode| is_granted || *mode != SandboxMode::Off);
+        let mode = mode.unwrap_or(settings.sandbox);
+        let mut policy = Policy::for_replay(&toolbox.surroundings(), mode, granted.read);
+        policy.grants.sockets = is_granted && granted.sockets;
+        policy
+    }
+
+    /// Whether this keeps anything from the pack.
+    pub fn withholds_from(self, toolbox: &Toolbox, pack: &str) -> bool {
+        self.policy(toolbox, pack) != Self::Granted.policy(toolbox, pack)
+    }
+}
+
+/// Starts a release in a replay's jail. `workspace` is read-only.
+pub async fn start_for_replay(
+    toolbox: &Toolbox,
+    release: &Release,
+    reach: Reach,
+    workspace: Option<&Path>,
+) -> Result<Worker, StartFailure> {
+    let folder = Releases::of(toolbox).folder_of(release);
+    let mut policy = reach.policy(toolbox, &release.pack);
+    policy.own_read.extend(release.launch.read.iter().cloned());
+    policy.own_read.extend([folder.clone()].into_iter().chain(workspace.map(Path::to_owned)));
+    let jail = Jail::start(&toolbox.surroundings(), &policy).await;
+    let jail = jail.map_err(|error| StartFailure::Machine(error.into()))?;
+    let command = (release.command(&folder))
+        .env("PATH", toolbox.config().path())
+        .env("LANG", "C.UTF-8")
+        .env("TOOLMEND_DATA", jail.scratch())
+        .env("TOOLMEND_WORKSPACE", workspace.unwrap_or(jail.scratch()));
+    Worker::start(Arc::new(jail), command, None).await
+}
+
+pub struct Replayer<'a> {
+    toolbox: &'a Toolbox,
+    release: Option<Release>,
+    workspace: Option<PathBuf>,
+    worker: Option<Worker>,
+    reach: Reach,
+    deadline: Duration,
+}
+
+impl<'a> Replayer<'a> {
+    /// The pack's `cases/workspace/` under `sources` is the workspace, as in its own tests.
+    pub fn new(toolbox: &'a Toolbox, release: Option<Release>, sources: &Path) -> Self {
+        let in_sources = |release: &Release| sources.join(pack::folder_of(&release.pack));
+        let workspace = release.as_ref().map(|release| in_sources(release).join("cases/workspace"));
+        let is_real_folder =
+            |path: &PathBuf| path.is_dir() && path.canonicalize().is_ok_and(|real| real == *path);
+        let workspace = workspace.filter(is_real_folder);
+        let deadline = toolbox.config().settings.call_timeout();
+        Self { toolbox, release, workspace, worker: None, reach: Reach::Bare, deadline }
+    }
+
+    pub fn with_reach(self, reach: Reach) -> Self {
+        Self { reach, ..self }
+    }
+
+    /// A call that takes longer counts as hung. The settings' own limit still holds.
+    pub fn with_deadline(self, deadline: Duration) -> Self {
+        Self { deadline: deadline.min(self.deadline), ..self }
+    }
+
+    pub fn offers(&self, tool: &str) -> bool {
+        self.release.as_ref().is_some_and(|release| release.offers(tool))
+    }
+
+    /// A tool that is not there counts as a defect, which no case accepts.
+    pub async fn call(&mut self, case: &Case) -> Result<Reply, Fault> {
+        self.call_within(case, self.deadline).await
+    }
+
+    pub async fn call_within(&mut self, case: &Case, deadline: Duration) -> Result<Reply, Fault> {
+        let Some(release) = self.release.as_ref().filter(|release| release.offers(&case.tool))
+        else {
+            return Ok(Reply::new(ReplyKind::Defect, format!("there is no tool `{}`", case.tool)));
+        };
+        let worker = match self.worker.take().filter(Worker::is_usable) {
+            Some(worker) => worker,
+            // A release has started before, so a failure now is not its own.
+            None => start_for_replay(self.toolbox, release, self.reach, self.workspace.as_deref())
+                .await
+                .map_err(|failure| failure.of_known_release(&release.pack))?,
+        };
+        Ok(self.worker.insert(worker).replay(case, deadline.min(self.deadline)).await)
+    }
+
+    /// Gives the next call a fresh process.
+    pub fn restart(&mut self) {
+        self.worker = None;
+    }
+
+    /// The temporary folder of the worker that took the last call.
+    pub fn scratch(&self) -> Option<&Path> {
+        self.worker.as_ref()?.scratch()
+    }
+}

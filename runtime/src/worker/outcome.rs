@@ -1,0 +1,91 @@
+//! How a worker's start, or a call to it, ended.
+
+use std::fmt;
+
+use rmcp::ServiceError;
+use rmcp::model::{CallToolResult, ContentBlock, ServerResult};
+use toolmend_core::fault::Fault;
+use toolmend_core::process::Exit;
+use toolmend_core::reply::ReplyKind;
+
+use crate::marks;
+
+/// The signal with which the kernel ends a process when memory runs out.
+const KILLED: i32 = 9;
+
+#[derive(Debug)]
+pub enum StartFailure {
+    Machine(Fault),
+    /// It ran, and then ended or did not speak MCP.
+    Program(String),
+}
+
+pub struct Called {
+    pub result: CallToolResult,
+    pub end: CallEnd,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum CallEnd {
+    /// The result says all that is known.
+    Answered,
+    /// The process may still be working on it.
+    Cancelled,
+    TimedOut,
+    /// It ran out of time after another call had, and may only have waited for that one.
+    Stuck,
+    /// With `in_company`, another call may have been the cause.
+    Died {
+        in_company: bool,
+    },
+}
+
+impl StartFailure {
+    pub(super) fn new(problem: String, exit: Option<&Exit>) -> Self {
+        match exit {
+            Some(Exit::NotStarted(_) | Exit::Lost | Exit::Signal(KILLED)) => {
+                Self::Machine(Fault::unforeseen(problem))
+            }
+            _ => Self::Program(problem),
+        }
+    }
+
+    /// For a release that is known to work, so that the failure cannot be its own.
+    pub fn of_known_release(self, pack: &str) -> Fault {
+        match self {
+            Self::Machine(fault) => fault,
+            Self::Program(problem) => {
+                Fault::unforeseen(format!("the {pack} pack did not start: {problem}"))
+            }
+        }
+    }
+}
+
+impl fmt::Display for StartFailure {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Machine(fault) => fault.fmt(formatter),
+            Self::Program(problem) => formatter.write_str(problem),
+        }
+    }
+}
+
+impl std::error::Error for StartFailure {}
+
+/// `None` if the connection ended first.
+pub(super) fn result_of(response: Result<ServerResult, ServiceError>) -> Option<CallToolResult> {
+    Some(match response {
+        Ok(ServerResult::CallToolResult(result)) => result,
+        Err(ServiceError::McpError(error)) => {
+            CallToolResult::error(vec![ContentBlock::text(error.message)])
+        }
+        Err(ServiceError::ResponseTooLarge { max_line_length }) => marks::failure(
+            ReplyKind::BadInput,
+            format!("The answer is over the limit of {} MB. Ask for less.", max_line_length >> 20),
+        ),
+        Ok(_) | Err(ServiceError::ResponseDecode { .. }) => {
+            marks::defect("The tool's reply is not a tool result.".into(), "malformed result")
+        }
+        Err(_) => return None,
+    })
+}

@@ -1,0 +1,175 @@
+//! The packs and mounted servers behind the gateway, and a catalog that keeps in step with them.
+
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use anyhow::Result;
+use tokio::sync::watch;
+use toolmend_runtime::Toolbox;
+use toolmend_runtime::pool::Pool;
+use toolmend_runtime::release::Release;
+use toolmend_runtime::settings::Config;
+use toolmend_runtime::worker::Worker;
+
+use crate::catalog::{Catalog, Source};
+use crate::mounts::Mounts;
+
+/// How soon an idle client hears of a new tool.
+const POLL: Duration = Duration::from_millis(100);
+
+/// How long into a pack's swap its calls wait, before the old worker takes them.
+const SWAP_PATIENCE: Duration = Duration::from_secs(2);
+
+/// The pool's version and the settings that a catalog was made from.
+type Inputs = ((u64, u64), Arc<Config>);
+
+pub struct Sources {
+    toolbox: Toolbox,
+    /// List every tool, whatever the settings say.
+    all_tools: bool,
+    pool: Arc<Pool>,
+    mounts: Mounts,
+    catalog: watch::Sender<Arc<Catalog>>,
+    seen: Mutex<Option<Inputs>>,
+    refreshing: tokio::sync::Mutex<()>,
+}
+
+impl Sources {
+    /// Ready at once: it reads the releases' tool lists and starts no worker.
+    pub async fn open(toolbox: &Toolbox, all_tools: bool) -> Arc<Self> {
+        let sources = Arc::new(Self {
+            toolbox: toolbox.clone(),
+            all_tools,
+            pool: Pool::new(toolbox),
+            mounts: Mounts::new(toolbox),
+            catalog: watch::Sender::default(),
+            seen: Mutex::default(),
+            refreshing: tokio::sync::Mutex::default(),
+        });
+        sources.current_catalog().await;
+        sources
+    }
+
+    /// Follows releases, settings and mounted servers for as long as it runs.
+    pub(crate) async fn keep_current(&self) {
+        let packs = async {
+            loop {
+                tokio::time::sleep(POLL).await;
+                self.current_catalog().await;
+            }
+        };
+        let mounts = async {
+            loop {
+                self.mount().await;
+                tokio::time::sleep(POLL * 5).await;
+            }
+        };
+        tokio::join!(packs, mounts);
+    }
+
+    /// Connects to the servers in `mcpServers`, and returns why any of them is not served.
+    pub async fn mount(&self) -> Vec<String> {
+        if self.mounts.follow_settings().await {
+            self.refresh(true).await;
+        }
+        self.mounts.problems()
+    }
+
+    pub fn catalog(&self) -> Arc<Catalog> {
+        self.catalog.borrow().clone()
+    }
+
+    pub(crate) fn subscribe(&self) -> watch::Receiver<Arc<Catalog>> {
+        self.catalog.subscribe()
+    }
+
+    /// It waits for no worker.
+    pub(crate) async fn current_catalog(&self) -> Arc<Catalog> {
+        if self.stale_inputs().is_some() {
+            Box::pin(self.refresh(false)).await;
+        }
+        self.catalog()
+    }
+
+    /// For a call. It waits a moment for the swap of that tool's pack, and for no other.
+    pub(crate) async fn catalog_for(self: &Arc<Self>, tool: &str) -> Arc<Catalog> {
+        let catalog = self.current_catalog().await;
+        match catalog.get(tool).map(|entry| &entry.source) {
+            None => Box::pin(self.full_catalog()).await,
+            Some(Source::Pack(pack)) if self.pool.await_swap(Some(pack), SWAP_PATIENCE).await => {
+                self.current_catalog().await
+            }
+            Some(_) => catalog,
+        }
+    }
+
+    /// For a list request. Some hosts ask only once, so swaps and mounted servers get a while.
+    pub async fn full_catalog(self: &Arc<Self>) -> Arc<Catalog> {
+        if self.mounts.are_starting() {
+            let this = self.clone();
+            let mounted = tokio::spawn(async move {
+                this.mount().await;
+                this.refresh(true).await;
+            });
+            let _ = tokio::time::timeout(Duration::from_secs(10), mounted).await;
+        }
+        self.current_catalog().await;
+        self.pool.await_swap(None, SWAP_PATIENCE).await;
+        self.current_catalog().await
+    }
+
+    /// Whether these packs' next calls go to their live releases. It waits a moment for that.
+    pub(crate) async fn serves_live(&self, packs: &[&str]) -> bool {
+        self.current_catalog().await;
+        for pack in packs {
+            self.pool.await_swap(Some(pack), SWAP_PATIENCE).await;
+        }
+        self.current_catalog().await;
+        packs.iter().all(|pack| self.pool.is_current(pack))
+    }
+
+    /// The worker for a source, and for a pack its release.
+    pub(crate) async fn worker(
+        &self,
+        source: &Source,
+    ) -> Result<(Arc<Worker>, Option<Arc<Release>>)> {
+        match source {
+            Source::Mount(name) => Ok((Box::pin(self.mounts.worker(name)).await?, None)),
+            _ => self.pool.serving(source.name()).await.map(|own| (own.worker, Some(own.release))),
+        }
+    }
+
+    fn stale_inputs(&self) -> Option<Inputs> {
+        let now = (self.pool.version(), self.toolbox.config());
+        let seen = self.seen.lock().unwrap_or_else(PoisonError::into_inner);
+        let is_same =
+            seen.as_ref().is_some_and(|seen| seen.0 == now.0 && Arc::ptr_eq(&seen.1, &now.1));
+        (!is_same).then_some(now)
+    }
+
+    async fn refresh(&self, mounts_changed: bool) {
+        let _one_at_a_time = self.refreshing.lock().await;
+        let current = || (self.pool.version(), self.toolbox.config());
+        let Some(inputs) = self.stale_inputs().or_else(|| mounts_changed.then(current)) else {
+            return;
+        };
+        let (releases, mounted) = (self.pool.refresh().await, self.mounts.listings());
+        let packs = releases.iter().map(|release| {
+            let listed = inputs.1.settings.pack(&release.pack).listed;
+            (Source::Pack(release.pack.clone()), &release.listing, listed)
+        });
+        let mounts = mounted
+            .iter()
+            .map(|(name, listing, listed)| (Source::Mount(name.clone()), listing, *listed));
+        let sources = packs
+            .chain(mounts)
+            .map(|(source, listing, listed)| (source, listing, listed || self.all_tools));
+        let before = self.catalog.send_replace(Arc::new(Catalog::new(sources)));
+        for problem in
+            self.catalog().left_out.iter().filter(|known| !before.left_out.contains(known))
+        {
+            tracing::warn!("{problem}");
+        }
+        *self.seen.lock().unwrap_or_else(PoisonError::into_inner) = Some(inputs);
+    }
+}

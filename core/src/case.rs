@@ -58,9 +58,11 @@ impl Case {
         self.tool == other.tool && self.arguments == other.arguments
     }
 
-    /// This with whatever a later report of the same call says about its answer or exchanges.
+    /// This with what a later report of the same call adds. An answer stays with the exchanges
+    /// that it was stated for.
     pub fn updated_by(&self, later: &Self) -> Self {
-        let http = if later.http.is_empty() { &self.http } else { &later.http };
+        let has_new_exchanges = !self.keeps(later) && !later.http.is_empty();
+        let http = if self.http.is_empty() || has_new_exchanges { &later.http } else { &self.http };
         Self { http: http.clone(), ..if later.states_answer() { later } else { self }.clone() }
     }
 

@@ -154,7 +154,9 @@ mod tests {
         let joined = crash.joined_by(&evidence("p", json!({"tool": "t", "expected": "4"})));
         let whole = evidence("p", json!({"tool": "t", "expected": "4", "http": [{"url": "u"}]}));
         assert_eq!(joined, whole);
-        assert_eq!(joined.joined_by(&crash), whole);
+        let again = evidence("p", json!({"tool": "t", "http": [{"url": "u", "body": "later"}]}));
+        assert_eq!(joined.joined_by(&again), whole);
+        assert_eq!(crash.joined_by(&again), crash);
     }
 
     #[test]

@@ -39,6 +39,14 @@ impl Trailers<'_> {
         words.filter_map(|(id, uuid)| Some((id.parse().ok()?, uuid.trim()))).collect()
     }
 
+    /// Whether a squash holds as many reverts of the item as fixes.
+    fn cancels(&self, id: ItemId) -> bool {
+        let (rollback, revert) = (format!("{ROLLBACK_SUBJECT}{id}"), format!("Revert \"Fix {id}:"));
+        let subjects = self.0.lines().map(|line| line.trim().trim_start_matches("* "));
+        let reverts = subjects.filter(|line| *line == rollback || line.starts_with(&revert));
+        reverts.count() >= self.items().iter().filter(|item| item.0 == id).count()
+    }
+
     pub fn kind(&self) -> ItemKind {
         self.values("Feedback-Type").find_map(|kind| kind.parse().ok()).unwrap_or(ItemKind::Bug)
     }
@@ -87,7 +95,8 @@ pub fn standing_fixes(newest_first: impl IntoIterator<Item = Commit>) -> BTreeMa
             continue;
         }
         reverts.extend(Revert::of(&commit));
-        for (_, uuid) in Trailers(&commit.message).items() {
+        let trailers = Trailers(&commit.message);
+        for (_, uuid) in trailers.items().into_iter().filter(|(id, _)| !trailers.cancels(*id)) {
             standing.entry(uuid.to_owned()).or_insert_with(|| commit.clone());
         }
     }
@@ -100,6 +109,8 @@ mod tests {
 
     const FIX: &str = "Fix FB-001: x\n\nFeedback: FB-001 u1\n";
     const SQUASH: &str = "Squashed commit of the following:\n\n    Feedback: FB-001 u1\n";
+    const UNDONE: &str = "Squashed\n\n    Roll back FB-001\n\n    Feedback: FB-001 u1\n";
+    const REDONE: &str = "S\n\nFeedback: FB-001 u1\n\n* Roll back FB-001\n\nFeedback: FB-001 u1\n";
     const ROLLBACK: &str = "Roll back FB-001\n\nThis reverts commit rebased.\n";
     const REVERT: &str = "Revert \"Fix FB-001: x\"\n\nThis reverts commit rebased.\n";
     const RESTORE: &str = "Revert \"Roll back FB-001\"\n\nThis reverts commit rebased.\n";
@@ -110,6 +121,8 @@ mod tests {
         for (newest_first, standing) in [
             (&[FIX][..], Some("0")),
             (&["Other", SQUASH], Some("1")),
+            (&[UNDONE], None),
+            (&[REDONE], Some("0")),
             (&[ROLLBACK, FIX], None),
             (&[REVERT, FIX], None),
             (&[BY_HASH, FIX], None),

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
+use toolmend_core::Status;
 use toolmend_core::attempt::{Attempt, AttemptResult, Ending};
 use toolmend_core::fix::{Fix, FixCommit};
 use toolmend_core::history::Commit;
@@ -25,6 +26,7 @@ pub async fn resolve_merged(toolbox: &Toolbox, store: &Store) -> Result<()> {
     let waiting = store.unfinished().await?;
     let Some(since) = waiting.iter().map(|item| item.created_at).min() else { return Ok(()) };
     let standing = git::standing_fixes(&git::open(toolbox)?, git::head(toolbox)?, since)?;
+    let branch = git::landing_branch(toolbox)?;
     for (item, commit) in waiting.iter().filter_map(|item| Some((item, standing.get(&item.uuid)?)))
     {
         let attempts = store.attempts(item.id).await?;
@@ -35,7 +37,12 @@ pub async fn resolve_merged(toolbox: &Toolbox, store: &Store) -> Result<()> {
             let (fix, approach) = (fix.clone(), approach.clone());
             Event::Merged { fix, written_at: commit.written_at, approach, absence }
         };
-        if item.apply(merged(None), now()).is_err() {
+        // A person who checks out a held fix only tries it.
+        let is_being_tried = match &branch {
+            Ok(name) => name.strip_prefix("refs/heads/") == Some(&item.branch()),
+            Err(_) => item.status == Status::NeedsReview,
+        };
+        if is_being_tried || fix.swaps.is_empty() || item.apply(merged(None), now()).is_err() {
             continue;
         }
         if let Err(fault) = build::rebuild(toolbox, |_| true, &Silent).await {

@@ -2,7 +2,8 @@
 //! this machine could not prove or land.
 
 use anyhow::{Context, Result};
-use toolmend_core::attempt::last_held;
+use toolmend_core::Outcome;
+use toolmend_core::attempt::{Attempt, last_held};
 use toolmend_core::fault::{Blame, Fault, separate};
 use toolmend_core::item::{Denied, Event, Item, Why};
 use toolmend_gate::{GateMode, Submission};
@@ -16,6 +17,8 @@ use toolmend_store::{Store, now};
 
 use crate::author::{Author, Source, Start};
 use crate::lock::RepairLock;
+use crate::prove::MAX_BREAKDOWNS;
+use crate::reproduce::Findings;
 use crate::{commits, land};
 
 /// How long an item rests. What only a person can mend is not worth a reporter's wait.
@@ -26,8 +29,14 @@ pub async fn check(
     toolbox: &Toolbox,
     store: &Store,
     item: &Item,
+    findings: &Findings,
     author: Author<'_>,
 ) -> Result<Start, Fault> {
+    let reported = findings.pack.as_deref().or(item.pack());
+    if let Some(pack) = reported.filter(|pack| !toolbox.config().settings.is_enabled(pack)) {
+        let remedy = format!("Set `packs.{pack}.enabled` to true");
+        return Err(Fault::setup(format!("the {pack} pack is disabled"), remedy));
+    }
     git::check(toolbox)?;
     disk::check_space(&toolbox.data(""))?;
     let (starter, base) = (author.starter(toolbox), Base::head(toolbox)?);
@@ -108,8 +117,16 @@ async fn unjudged(
     store: &Store,
     item: &Item,
 ) -> Result<Option<(Base, Submission)>, Fault> {
-    let kept = store.attempts(item.id).await?.pop().and_then(|last| last.unjudged);
-    Ok(kept.filter(|kept| kept.revision == item.revision).and_then(|kept| {
+    let attempts = store.attempts(item.id).await?;
+    let kept = attempts.last().and_then(|last| last.unjudged.clone());
+    let approach = |attempt: &Attempt| Some(attempt.unjudged.as_ref()?.approach.clone());
+    let cut_short = attempts.iter().rev().take_while(|attempt| {
+        attempt.outcome == Some(Outcome::Interrupted)
+            && approach(attempt) == attempts.last().and_then(approach)
+    });
+    // Judging it may be the very thing that ends the process.
+    let is_harmless = cut_short.count() < 2 * MAX_BREAKDOWNS;
+    Ok(kept.filter(|kept| kept.revision == item.revision && is_harmless).and_then(|kept| {
         let (base, tree) = commits::before(toolbox, kept.commit.parse().ok()?).ok()?;
         Some((base, Submission { tree, approach: kept.approach, request: kept.request }))
     }))

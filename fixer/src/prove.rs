@@ -15,7 +15,7 @@ use crate::author::Submitted;
 use crate::{commits, message};
 
 /// After the gate has broken down so often on one submission, the item waits for a person.
-const MAX_BREAKDOWNS: usize = 5;
+pub const MAX_BREAKDOWNS: usize = 5;
 
 pub enum Judged {
     Passed(Box<Proven>),

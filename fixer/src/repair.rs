@@ -49,7 +49,7 @@ async fn attempt_once(lock: &RepairLock, id: ItemId, author: Author<'_>) -> Resu
     } else if author.is_fixer() && !attempt::has_attempts_left(toolbox, &item) {
         return attempt::stall_if_spent(toolbox, store, item).await;
     }
-    let start = match preflight::check(toolbox, store, &item, author).await {
+    let start = match preflight::check(toolbox, store, &item, &findings, author).await {
         Ok(start) => start,
         Err(fault) => return preflight::postpone(lock, &item, author, fault).await,
     };

@@ -9,7 +9,7 @@ use toolmend_core::reply::Reply;
 use toolmend_core::{ItemId, Outcome};
 use toolmend_gate::ban_for;
 use toolmend_runtime::Toolbox;
-use toolmend_runtime::build::{self, BuildDir, Silent};
+use toolmend_runtime::build::{self, BuildDir, Rebuilt, Silent};
 use toolmend_runtime::git::Base;
 use toolmend_runtime::release::Releases;
 use toolmend_runtime::replay::{Reach, Replayer};
@@ -136,6 +136,7 @@ async fn undo(lock: &RepairLock, id: ItemId, cause: &Cause<'_>) -> Result<Item> 
     let author = if by_person { "toolmend rollback" } else { "probation" };
     let ticket = store.begin_attempt(&item, Starter::Rollback, author).await?;
     let (grant, revoke) = (Default::default(), receipt.granted);
+    let restored: Vec<_> = publish.iter().map(|(pack, _)| pack.clone()).collect();
     let intent = Intent { ticket, result, advance, publish, retire, grant, revoke };
     let item = intent.carry_out(toolbox, store).await?;
     tracing::warn!("{id}: {}", item.reason);
@@ -143,7 +144,13 @@ async fn undo(lock: &RepairLock, id: ItemId, cause: &Cause<'_>) -> Result<Item> 
     let was_fixed = |pack: &str| {
         receipt.binaries.iter().any(|swap| swap.pack == pack) || receipt.binaries.is_empty()
     };
-    build::rebuild(toolbox, was_fixed, &Silent).await?;
+    for Rebuilt { pack, result } in build::rebuild(toolbox, was_fixed, &Silent).await? {
+        if let (Err(fault), false) = (result, restored.contains(&pack)) {
+            bail!(
+                "the {pack} pack still serves the fix, since it does not build without it: {fault}"
+            );
+        }
+    }
     Ok(item)
 }
 

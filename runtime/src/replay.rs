@@ -101,7 +101,16 @@ impl<'a> Replayer<'a> {
         self.call_within(case, self.deadline).await
     }
 
+    /// A process that was killed may have been the machine's victim, so its call is made again.
     pub async fn call_within(&mut self, case: &Case, deadline: Duration) -> Result<Reply, Fault> {
+        let reply = self.call_once(case, deadline).await?;
+        if self.worker.as_ref().is_some_and(Worker::was_killed) {
+            return self.call_once(case, deadline).await;
+        }
+        Ok(reply)
+    }
+
+    async fn call_once(&mut self, case: &Case, deadline: Duration) -> Result<Reply, Fault> {
         let Some(release) = self.release.as_ref().filter(|release| release.offers(&case.tool))
         else {
             return Ok(Reply::new(ReplyKind::Defect, format!("there is no tool `{}`", case.tool)));

@@ -27,13 +27,13 @@ pub async fn crashes_alone(toolbox: &Toolbox, release: &Release, call: &Case) ->
     reply.is_ok_and(|reply| reply.is_defect() && !reply.timed_out)
 }
 
-/// Nothing says when a cancelled call has stopped, and an endless loop never does. So its worker is
+/// Nothing says when an abandoned call has stopped, and an endless loop never does. So its worker is
 /// replaced, as in a swap.
-pub fn replace_after_cancellation(worker: Arc<Worker>) {
+pub fn replace(worker: Arc<Worker>) {
     worker.retire();
     tokio::spawn(async move {
         tokio::time::sleep(CANCELLATION_GRACE).await;
-        drop(worker);
+        worker.end_when_idle().await;
     });
 }
 

@@ -207,10 +207,12 @@ impl Gateway {
         called: Called,
     ) -> CallToolResult {
         let Called { mut result, end } = called;
+        if call.release.is_some() && matches!(end, CallEnd::Cancelled | CallEnd::TimedOut) {
+            blame::replace(worker);
+        }
         match (end, call.release.clone()) {
             (CallEnd::Cancelled, None) => return result,
             (CallEnd::Cancelled, Some(release)) => {
-                blame::replace_after_cancellation(worker);
                 let (toolbox, journal, deadline) =
                     (self.toolbox.clone(), self.journal.clone(), self.deadline());
                 tokio::spawn(async move {

@@ -106,10 +106,10 @@ impl Store {
         add_ban(&mut *self.pool().await?.acquire().await?, id, ban, reason).await
     }
 
-    /// Why this patch failed before, if it did.
+    /// Why this patch failed before, if it did. A rollback's ban holds for every item.
     pub async fn banned(&self, id: ItemId, ban: &Ban) -> Result<Option<String>> {
-        let query =
-            "SELECT reason FROM bans WHERE item = ? AND fingerprint = ? AND scope IN (?, '')";
+        let query = "SELECT reason FROM bans \
+             WHERE fingerprint = ?2 AND (scope = '' OR (item = ?1 AND scope = ?3))";
         let query = sqlx::query_scalar(query).bind(id.0).bind(&ban.fingerprint).bind(&ban.scope);
         Ok(query.fetch_optional(self.pool().await?).await?)
     }

@@ -88,6 +88,7 @@ fn act(action: &str, target: &str) -> Result<String, Failure> {
     let done = match action {
         "env" => std::env::var(target).map_err(std::io::Error::other),
         "read" => std::fs::read_to_string(target),
+        "write" => std::fs::write(target, "").map(|()| "done".into()),
         "pid" => Ok(std::process::id().to_string()),
         "unix" => std::os::unix::net::UnixStream::connect(target).map(|_| "done".into()),
         "sleep" => {

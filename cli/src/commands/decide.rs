@@ -7,11 +7,12 @@ use toolmend_core::attempt::{Attempt, last_held};
 use toolmend_core::item::{Event, Item};
 use toolmend_core::money::Micros;
 use toolmend_core::text::one_line;
-use toolmend_core::{ItemId, Status};
+use toolmend_core::{ItemId, Outcome, Status};
 use toolmend_fixer::{Author, RepairLock};
 use toolmend_model::Fixer;
 
 use super::{App, read_input};
+use crate::keyboard::Keyboard;
 use crate::terminal::{coloured, indented};
 
 impl App {
@@ -25,6 +26,15 @@ impl App {
             format!("{id} has no held fix. Start again with `toolmend retry {id}`")
         })?;
         print_holds(held);
+        let was_held = |other: &&Attempt| other.outcome == Some(Outcome::Held);
+        let keyboard = Keyboard::open(None)?;
+        if attempts.iter().filter(was_held).any(|other| other.diff != held.diff)
+            && keyboard.is_terminal()
+            && !keyboard.confirm("This fix has replaced an earlier one. Have you read it?").await?
+        {
+            say!("Read it with `toolmend show {id} --diff`.");
+            return Ok(false);
+        }
         self.land(held).await
     }
 

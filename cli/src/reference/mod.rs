@@ -6,7 +6,7 @@ mod settings;
 use std::fs;
 use std::path::Path;
 
-const UPDATE: &str = "UPDATE_DOCS=1 cargo test -p toolmend --bin toolmend reference";
+const UPDATE: &str = "UPDATE_DOCS=1 cargo test -p toolmend --lib reference";
 
 #[track_caller]
 fn check(name: &str, generated: &str) {

@@ -160,3 +160,14 @@ fn an_uncommitted_file_that_every_build_reads_holds_a_fix() {
     scratch.write(".cargo/config.toml", "[term]\nverbose = false\n");
     scratch.fix(&id, &patch).fails(1, "uncommitted edits: .cargo/config.toml");
 }
+
+#[test]
+fn a_held_fix_that_has_replaced_another_is_not_approved_unasked() {
+    let (scratch, id) = with_held_fix();
+    let other = scratch.diff(|scratch| scratch.replace(PROBE, "n * 2", "n * 2 + n"));
+    scratch.fix(&id, &other).fails(1, "Outcome: held");
+    let mut terminal = Terminal::run(scratch.toolmend(&["approve", &id]));
+    terminal.answer("Have you read it? [y/N] ", "n");
+    assert_eq!(terminal.exit_code(), Some(1));
+    assert_eq!(scratch.status_of(&id), "needs_review");
+}

@@ -27,7 +27,7 @@ fn sees_a_repair(program: PathBuf, script: impl Fn(&Scratch) -> PathBuf) {
         client.arg(script(&scratch));
         match &server {
             Some(server) => client.arg(format!("http://localhost:{}/mcp", server.port())),
-            None => client.args([env!("CARGO_BIN_EXE_toolmend"), "serve", "--stdio"]),
+            None => client.arg(&scratch.binary).args(["serve", "--stdio"]),
         };
         assert_eq!(Ran::of(&mut client, "").ok(), "10 resolved 15");
     }

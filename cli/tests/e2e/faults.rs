@@ -94,7 +94,8 @@ fn tests_that_could_not_matter_or_have_been_run_are_not_run_again() {
     };
     let id = report_triple(&scratch);
     assert_eq!(runs(&["fix", &id, "--patch", "-"]), [2, 1]);
-    assert_eq!((runs(&["approve", &id]), scratch.status_of(&id)), ([0, 0], json!("resolved")));
+    // The held commit has given the fixed pack a case.
+    assert_eq!((runs(&["approve", &id]), scratch.status_of(&id)), ([1, 0], json!("resolved")));
 }
 
 #[test]

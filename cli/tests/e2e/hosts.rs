@@ -120,8 +120,8 @@ fn unlisted_tools_are_found_and_called_but_those_that_write_stay_listed() {
     scratch.configure(json!({"packs": {"probe": {"listed": false}}}));
     let server = scratch.serve();
     let names: Vec<_> = server.tools().iter().map(|tool| tool["name"].clone()).collect();
-    assert_eq!(names, ["feedback", "find_tools", "call_tool", "read_output", "attempt"]);
-    assert_has(server.tools()[1]["description"].to_string(), "probe: version, triple, echo");
+    assert_eq!(names, ["feedback", "find_tools", "call_tool", "read_output", "take", "attempt"]);
+    assert_has(server.tools()[1]["description"].to_string(), "probe: version, triple, share, echo");
     assert_eq!(
         server.call("find_tools", json!({"query": "repeats arguments"})).json()[0]["name"],
         "echo"

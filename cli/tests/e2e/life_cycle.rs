@@ -242,3 +242,56 @@ fn a_fix_that_fails_probation_and_cannot_be_rolled_back_waits_for_a_person() {
     eventually("it is no longer called resolved", || scratch.status_of(&id) == "stalled");
     assert_has(scratch.show(&id)["reason"].to_string(), "by hand");
 }
+
+#[test]
+fn a_disabled_pack_postpones_its_fix_and_bans_nothing() {
+    let scratch = built(&["probe"]);
+    let (id, patch) = (report_triple(&scratch), scratch.diff(mend_triple));
+    scratch.configure(json!({"packs": {"probe": {"enabled": false}}}));
+    scratch.fix(&id, &patch).fails(1, "packs.probe.enabled");
+    scratch.configure(json!({}));
+    scratch.fix(&id, &patch).ok();
+}
+
+#[test]
+fn a_patch_that_a_person_rolled_back_does_not_return_under_another_item() {
+    let scratch = built(&["probe"]);
+    let (id, patch) = (report_triple(&scratch), scratch.diff(mend_triple));
+    scratch.fix(&id, &patch).ok();
+    scratch.run(&["rollback", &id]).ok();
+    let other = create(&scratch, triple_report(7));
+    scratch.fix(other["id"].as_str().unwrap(), &patch).fails(1, "rolled back by a person");
+}
+
+#[test]
+fn an_answer_must_name_its_call_where_an_item_has_several() {
+    let scratch = built(&["probe"]);
+    let server = scratch.serve_without_watching();
+    for (unit, expected) in [("m", "60"), ("km", "61")] {
+        let crash = server.call("share", json!({"n": 0, "unit": unit})).error();
+        let call = crash.split("call_id \"").nth(1).and_then(|rest| rest.split('"').next());
+        assert_eq!(server.report(json!({"call_id": call, "expected": expected})), "FB-001");
+    }
+    let update = json!({"action": "update", "id": "FB-001", "expected": "16"});
+    scratch.call("feedback", update).fails(1, "several calls");
+}
+
+#[test]
+fn a_held_fix_that_is_tried_on_its_branch_can_still_be_approved() {
+    let (scratch, id) = with_held_fix();
+    let server = scratch.serve();
+    scratch.git(&["switch", "-q", &fix_branch(&scratch)]);
+    eventually("it is served", || server.call("triple", json!({"n": 5})).ok() == "15");
+    scratch.git(&["switch", "-q", "main"]);
+    eventually("it is gone", || server.call("triple", json!({"n": 5})).ok() == "10");
+    scratch.run(&["approve", &id]).ok();
+}
+
+#[test]
+fn a_rollback_that_a_crash_and_a_commit_overtake_still_retires_the_fix() {
+    let (scratch, id) = with_landed_fix();
+    Ran::of(scratch.toolmend(&["rollback", &id]).env("FAILPOINT", "IntentRecorded"), "");
+    scratch.commit("Go on");
+    assert_has(scratch.show(&id)["reason"].to_string(), "revert the fix by hand");
+    assert_eq!(scratch.call("triple", json!({"n": 5})).ok(), "10");
+}

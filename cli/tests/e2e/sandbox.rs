@@ -106,6 +106,10 @@ mod tests {
 }
 "#;
 
+fn mend_rust_triple(scratch: &Scratch) {
+    scratch.replace(RUST_PROBE, "n * 2", "n * 3");
+}
+
 #[test]
 fn a_candidates_tests_cannot_change_the_cache_or_sources_whatever_its_pack_is_granted() {
     in_every_setting(|scratch, launch, mode| {
@@ -114,10 +118,10 @@ fn a_candidates_tests_cannot_change_the_cache_or_sources_whatever_its_pack_is_gr
         let grants = json!({"write": ["{workspace}"], "network": true, "env": ["TEST_SECRET"]});
         scratch.configure(json!({"sandbox": mode, "packs": {"probe": grants}}));
         let patch = scratch.diff(|scratch| {
-            mend_triple(scratch);
+            mend_rust_triple(scratch);
             scratch.write(
-                PROBE,
-                &(scratch.read(PROBE)
+                RUST_PROBE,
+                &(scratch.read(RUST_PROBE)
                     + &HOSTILE_TESTS.replace("ADDRESS", &tcp.local_addr().unwrap().to_string())),
             );
         });
@@ -134,7 +138,7 @@ fn a_doctest_runs_confined_too() {
         //! assert!(std::fs::write(format!(\"{target}/planted\"), \"\").is_err());\n//! ```\n";
     scratch.write("tools/probe/src/lib.rs", doctest);
     scratch.commit("Add a doctest");
-    scratch.fix(&report_triple(&scratch), &scratch.diff(mend_triple)).ok();
+    scratch.fix(&report_triple(&scratch), &scratch.diff(mend_rust_triple)).ok();
     assert_has(scratch.git(&["log", "-1"]), "Tests: 1 passed");
 }
 

@@ -154,3 +154,12 @@ fn a_new_pack_works_and_passes_its_test() {
     ]);
     assert_has(Ran::of(&mut test, "").ok(), "1 passed");
 }
+
+#[test]
+fn a_library_feature_that_a_pack_does_not_use_is_no_part_of_its_release() {
+    let scratch = built(&["sums"]);
+    let before = scratch.pack("sums")["release"].clone();
+    append(&scratch, "library/src/python.rs", "// A change.\n");
+    scratch.run(&["build"]).ok();
+    assert_eq!(scratch.pack("sums")["release"], before);
+}

@@ -114,8 +114,28 @@ fn a_hang_that_its_caller_cancels_is_ended_and_files_itself() {
     server.notify("notifications/cancelled", json!({"requestId": "stuck"}));
 
     eventually("the hang is filed", || !items(&server).is_empty());
-    eventually("its worker has ended", || {
-        server.call("version", json!({})).ok() == "one" && !is_running(stuck)
-    });
+    eventually("its worker has ended", || !is_running(stuck));
+    assert_eq!(server.call("version", json!({})).ok(), "one");
     assert_has(items(&server)[0]["title"].to_string(), "hang");
+}
+
+#[test]
+fn an_idle_server_does_not_read_the_sources_again() {
+    const BULK: usize = 900_000;
+    let scratch = Scratch::new(&["probe"]);
+    scratch.write("tools/probe/bulk.txt", &"x".repeat(BULK));
+    scratch.commit("Add a large file");
+    scratch.run(&["build"]).ok();
+    let server = scratch.serve();
+    let bytes_read = || {
+        let counts = std::fs::read_to_string(format!("/proc/{}/io", server.pid())).unwrap();
+        counts.split_whitespace().nth(1).unwrap().parse::<usize>().unwrap()
+    };
+    // Longer than the time between two looks for saves that went unnoticed.
+    eventually("a look reads little", || {
+        std::thread::sleep(std::time::Duration::from_secs(2));
+        let before = bytes_read();
+        std::thread::sleep(std::time::Duration::from_secs(16));
+        bytes_read() - before < BULK
+    });
 }

@@ -143,9 +143,9 @@ impl fmt::Display for Denied {
             Why::FixIsLive => format!(
                 "is resolved and its fix is live. A person can undo it with `toolmend rollback {id}`"
             ),
-            Why::StoppedByPerson => format!(
-                "was rejected or rolled back by a person. Only `toolmend retry {id}` reopens it"
-            ),
+            Why::StoppedByPerson => {
+                format!("was stopped by a person. Only `toolmend retry {id}` reopens it")
+            }
             Why::Foreign => {
                 "is about a tool that is in no pack, so the fixer cannot edit it. Tell its authors"
                     .into()

@@ -4,6 +4,8 @@ mod event;
 #[cfg(test)]
 mod random_orders;
 #[cfg(test)]
+mod samples;
+#[cfg(test)]
 mod table;
 mod transitions;
 
@@ -29,7 +31,7 @@ pub struct Item {
     pub resolution_notes: String,
     pub reports: i64,
     pub approved: bool,
-    /// A person rejected it or rolled it back, so only a person can start it again.
+    /// A person rejected it, rolled it back or aborted it, so only a person can start it again.
     pub stopped_by_person: bool,
     /// Grows whenever an attempt that is under way no longer answers the item.
     pub revision: i64,

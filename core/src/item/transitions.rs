@@ -42,10 +42,10 @@ impl Item {
             Event::AttemptsSpent { allowed, last_reason } => item.run_out(allowed, &last_reason),
             Event::NotReproduced { seen, reply } => item.close_as_right(seen, &reply),
             Event::Cured { seen, fix } => item.cure(seen, fix),
-            Event::Merged { fix, written_at, approach, absence } => {
-                item.merge(fix, written_at, approach, absence)
-            }
-            Event::FixChecked { fix, absence } => item.follow_fix(&fix, absence),
+            Event::Merged { fix, written_at, approach, absence } => item
+                .merge(&fix, written_at, approach)
+                .and_then(|()| item.follow_fix(&fix, absence, now)),
+            Event::FixChecked { fix, absence } => item.follow_fix(&fix, absence, now),
             Event::RollbackFailed { reason } => item.give_up_on_fix(reason),
             Event::Delayed { until, reason } => item.delay(until, Some(reason)),
             Event::SettingsChanged => item.delay(0, None),
@@ -137,7 +137,7 @@ impl Item {
             // A person approved other words.
             if self.kind != ItemKind::Bug {
                 require(!self.landing, Why::Landing)?;
-                self.outdate_work();
+                self.outdate_work(now);
             }
         }
         let Some(later) = evidence else { return Ok(()) };
@@ -157,7 +157,7 @@ impl Item {
             if self.counts_as_fixed() && !self.stopped_by_person {
                 self.reopen("the report was changed", now);
             }
-            self.outdate_work();
+            self.outdate_work(now);
         }
         self.stall_if_foreign();
         Ok(())
@@ -165,13 +165,17 @@ impl Item {
 
     /// What was proved, held or approved so far answers another report. A landing goes on, and
     /// its end reopens the item.
-    fn outdate_work(&mut self) {
+    fn outdate_work(&mut self, now: i64) {
         self.revision += 1;
         self.approved &= self.kind == ItemKind::Bug;
         let is_at_rest =
             matches!(self.status, Status::Resolved | Status::Rejected | Status::Stalled);
         if self.landing || is_at_rest {
             return;
+        }
+        // Its held fix may still be merged, and must not count then.
+        if self.status == Status::NeedsReview {
+            self.reopened_at = Some(now);
         }
         match self.stopped_by_person {
             true => self.set(Status::Stalled, "the report was changed"),
@@ -313,7 +317,10 @@ impl Item {
                     self.set(Status::Stalled, reason);
                 }
             }
-            Ending::Aborted => self.set(Status::Stalled, reason),
+            Ending::Aborted => {
+                self.stopped_by_person = true;
+                self.set(Status::Stalled, reason);
+            }
             _ if is_outdated && self.stopped_by_person => self.set(Status::Stalled, reason),
             _ if is_outdated => self.reopen("the report was changed", now),
             Ending::Held => self.set(Status::NeedsReview, reason),
@@ -387,7 +394,7 @@ impl Item {
         }
     }
 
-    fn merge(&mut self, fix: Fix, written: i64, approach: String, absent: Option<Absence>) -> Step {
+    fn merge(&mut self, fix: &Fix, written: i64, approach: String) -> Step {
         self.check_unfinished()?;
         // Times are whole seconds. A fix that is held now may share one with the reopening.
         let is_earlier = self.reopened_at.is_some_and(|reopened| {
@@ -398,10 +405,10 @@ impl Item {
         let hash = fix.commit.as_ref().map_or("", |commit| &commit.hash);
         self.resolve(fix.clone(), format!("its fix reached HEAD in commit {hash:.10}"));
         self.resolution_notes = approach;
-        self.follow_fix(&fix, absent)
+        Ok(())
     }
 
-    fn follow_fix(&mut self, checked: &Fix, absence: Option<Absence>) -> Step {
+    fn follow_fix(&mut self, checked: &Fix, absence: Option<Absence>, now: i64) -> Step {
         if !self.counts_as_fixed() || self.fix.as_ref() != Some(checked) {
             return Ok(());
         }
@@ -410,14 +417,21 @@ impl Item {
                 self.set(Status::Stalled, absence.to_string());
                 self.awaits_its_fix = true;
             }
-            None if self.awaits_its_fix => self.set(Status::Resolved, self.credit(checked)),
-            None => {}
+            None if !self.awaits_its_fix => {}
+            None if checked.commit.as_ref().is_some_and(|commit| commit.item == self.id) => {
+                self.set(Status::Resolved, self.credit(checked));
+            }
+            // No case pins a call that another change cured, so only a replay can tell.
+            None => {
+                self.reopened_at = Some(now);
+                self.requeue("its pack has changed, so its call is tried again");
+            }
         }
         Ok(())
     }
 
     fn give_up_on_fix(&mut self, reason: String) -> Step {
-        if self.counts_as_fixed() {
+        if self.counts_as_fixed() || self.is_queued() {
             self.set(Status::Stalled, reason);
         }
         Ok(())

@@ -44,6 +44,7 @@ pub async fn ask(
         let Reservation { charge, max_tokens } =
             reserved.map_err(|why| cannot_afford(&meter, why))?;
         Failpoint::RequestReserved.reach();
+        let before = job.clock.elapsed();
         let answered = client.respond(conversation, max_tokens).await;
         meter.settle(charge, client, &answered).await?;
         let error = match answered {
@@ -55,6 +56,7 @@ pub async fn ask(
             }
             Err(error) => error,
         };
+        job.clock.turn_back_to(before);
         job.transcript.record("Request failed", &error.message);
         let backoff = Duration::from_millis(500) * 2_u32.pow(retries);
         let pause = match error.cause {

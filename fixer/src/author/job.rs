@@ -86,6 +86,12 @@ impl Clock {
         self.used.get() + self.running_since.get().map_or(Duration::ZERO, |since| since.elapsed())
     }
 
+    /// Gives back the time that the provider wasted.
+    pub fn turn_back_to(&self, elapsed: Duration) {
+        self.used.set(elapsed);
+        self.running_since.set(Some(Instant::now()));
+    }
+
     pub async fn paused<T>(&self, work: impl Future<Output = T>) -> T {
         self.used.set(self.elapsed());
         self.running_since.set(None);
@@ -112,5 +118,8 @@ mod tests {
         assert_eq!(before, after);
         tokio::time::sleep(Duration::from_millis(5)).await;
         assert!(clock.elapsed() > after);
+        clock.turn_back_to(Duration::from_secs(900));
+        clock.turn_back_to(after);
+        assert!(clock.elapsed() < Duration::from_secs(900));
     }
 }

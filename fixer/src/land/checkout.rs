@@ -38,6 +38,11 @@ impl IndexLock {
         bail!("another git process holds .git/index.lock")
     }
 
+    /// Removes the lock if a crash left ours.
+    pub fn clear_own(repository: &Repository) {
+        drop(Self { git_folder: repository.path().to_owned() });
+    }
+
     fn release(&self) {
         let inode =
             |name: &str| self.git_folder.join(name).metadata().ok().map(|found| found.ino());

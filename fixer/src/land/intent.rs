@@ -15,7 +15,7 @@ use toolmend_core::fault::Fault;
 use toolmend_core::fix::{Fix, FixCommit};
 use toolmend_core::item::{Event, Item};
 use toolmend_core::request::Grants;
-use toolmend_runtime::build::BuildDir;
+use toolmend_runtime::build::{self, BuildDir, Silent};
 use toolmend_runtime::failpoint::Failpoint;
 use toolmend_runtime::release::Releases;
 use toolmend_runtime::{Toolbox, disk, git};
@@ -55,8 +55,17 @@ pub async fn finish(toolbox: &Toolbox, store: &Store) -> Result<()> {
     }
     let intent = Intent::read(toolbox, store).await.map_err(stuck)?;
     tracing::debug!("{}: completing a landing that was cut short", intent.ticket.item);
-    let _build_dir = BuildDir::enter(toolbox).await?;
-    intent.complete(toolbox, store).await.map(drop).map_err(stuck)
+    let build_dir = BuildDir::enter(toolbox).await?;
+    intent.complete(toolbox, store).await.map_err(stuck)?;
+    drop(build_dir);
+    // A pack that has changed since its fix sheds it only in a new build.
+    let is_retired = |pack: &str| intent.retire.iter().any(|retired| retired.0 == pack);
+    if !intent.retire.is_empty()
+        && let Err(fault) = build::rebuild(toolbox, is_retired, &Silent).await
+    {
+        tracing::warn!("cannot rebuild: {fault}");
+    }
+    Ok(())
 }
 
 /// Leaves the branch and the files as they are, and the item to a person.
@@ -82,6 +91,9 @@ pub async fn abort(toolbox: &Toolbox, store: &Store) -> Result<Option<Item>> {
         }
         Err(_) => store.end_abandoned_attempts(&aborted).await.map(|()| None)?,
     };
+    if let Ok(repository) = git::open(toolbox) {
+        checkout::IndexLock::clear_own(&repository);
+    }
     disk::remove(&toolbox.landing_path())?;
     Ok(item)
 }
@@ -124,7 +136,10 @@ impl Intent {
         let result = if !is_wanted {
             abandon("the item was withdrawn or changed before its fix landed")
         } else if !self.advance.as_ref().map_or(Ok(true), |advance| advance.make(toolbox))? {
-            abandon("the branch moved while the fix was landing")
+            match self.result.ending {
+                Ending::RolledBack { by_person, .. } => self.retire_only(toolbox, by_person)?,
+                _ => abandon("the branch moved while the fix was landing"),
+            }
         } else {
             grants::change(toolbox, &self.grant, &self.revoke)?;
             let (releases, head) = (Releases::of(toolbox), self.advance.as_ref().map(|a| &*a.to));
@@ -139,6 +154,25 @@ impl Intent {
         Failpoint::OutcomeStored.reach();
         disk::remove(&toolbox.landing_path())?;
         Ok(item)
+    }
+
+    /// What is left of a rollback whose branch has moved: the fix's releases stop being served.
+    fn retire_only(&self, toolbox: &Toolbox, by_person: bool) -> Result<AttemptResult> {
+        let releases = Releases::of(toolbox);
+        for (pack, key) in &self.retire {
+            let is_live = releases.state(pack).live.as_ref() == Some(key);
+            releases.mark_rolled_back(pack, key)?;
+            if let Some((_, earlier)) = self.publish.iter().find(|to| is_live && to.0 == *pack) {
+                releases.publish(pack, earlier.as_deref(), None)?;
+            }
+        }
+        grants::change(toolbox, &self.grant, &self.revoke)?;
+        Ok(AttemptResult {
+            ending: Ending::RolledBack { by_person, is_reverted: false },
+            reason: format!("{}. The branch moved, so revert the fix by hand", self.result.reason),
+            commit: None,
+            ..self.result.clone()
+        })
     }
 }
 
@@ -171,6 +205,7 @@ impl Advance {
         let tip = repository.refname_to_id(branch).ok();
         if !(on_branch && (tip == Some(from) || tip == Some(to))) {
             // After a crash the user may have gone on, with the commit or without it.
+            checkout::IndexLock::clear_own(&repository);
             let contains =
                 |tip| tip == to || repository.graph_descendant_of(tip, to).unwrap_or(false);
             return Ok(tip.is_some_and(contains));

@@ -53,12 +53,15 @@ pub struct Worker {
     /// The calls that it may be working on. One that was given up on counts for ever.
     unanswered: AtomicUsize,
     died_in_company: OnceLock<bool>,
+    /// Each call that is being waited for holds it for reading.
+    awaited: tokio::sync::RwLock<()>,
 }
 
 struct Process {
     exit: watch::Receiver<Option<Exit>>,
     stderr: Arc<Mutex<VecDeque<String>>>,
-    _stop: DropGuard,
+    stop: CancellationToken,
+    _stop_on_drop: DropGuard,
     jail: Arc<Jail>,
 }
 
@@ -94,7 +97,8 @@ impl Worker {
             tail.push_back(one_line(line, 2000));
         }));
 
-        let process = Process { exit, stderr, _stop: stop.drop_guard(), jail };
+        let process =
+            Process { exit, stderr, stop: stop.clone(), _stop_on_drop: stop.drop_guard(), jail };
         let connected = tokio::select! {
             connected = Self::connect(Shortcut::new(child.stdout, child.stdin), patience) => connected,
             exit = process.ended() => Err(anyhow!("it {exit}")),
@@ -129,12 +133,25 @@ impl Worker {
             has_hung: AtomicBool::new(false),
             unanswered: AtomicUsize::new(0),
             died_in_company: OnceLock::new(),
+            awaited: tokio::sync::RwLock::default(),
         })
     }
 
     /// Lets its running calls finish, and has the next one start another process.
     pub fn retire(&self) {
         self.retired.store(true, Ordering::Relaxed);
+    }
+
+    /// Ends its process as soon as nobody waits for a call.
+    pub async fn end_when_idle(&self) {
+        let _idle = self.awaited.write().await;
+        self.process.iter().for_each(|process| process.stop.cancel());
+    }
+
+    /// Whether its process was ended from outside, as when memory runs out.
+    pub fn was_killed(&self) -> bool {
+        let exit = self.process.as_ref().and_then(|process| process.exit.borrow().clone());
+        matches!(exit, Some(Exit::Lost | Exit::Signal(outcome::KILLED)))
     }
 
     /// False once it has died, hung or been retired.
@@ -195,6 +212,7 @@ impl Worker {
 
     /// Whatever goes wrong, the caller gets a tool result.
     pub async fn call(&self, request: CallToolRequestParams, control: CallControl) -> Called {
+        let _awaited = self.awaited.read().await;
         self.unanswered.fetch_add(1, Ordering::Relaxed);
         let request = CallToolRequest::new(request).into();
         let sent = self.peer().send_cancellable_request(request, PeerRequestOptions::no_options());

@@ -11,7 +11,7 @@ use toolmend_core::reply::ReplyKind;
 use crate::marks;
 
 /// The signal with which the kernel ends a process when memory runs out.
-const KILLED: i32 = 9;
+pub(super) const KILLED: i32 = 9;
 
 #[derive(Debug)]
 pub enum StartFailure {

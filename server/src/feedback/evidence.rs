@@ -26,6 +26,13 @@ pub async fn gather(
     earlier: Option<&Evidence>,
 ) -> Result<Option<(Evidence, Option<DefectPlace>)>> {
     let answer = right_answer(arguments);
+    let names_its_call = given(&arguments.call_id).is_some() || arguments.arguments.is_some();
+    ensure!(
+        names_its_call
+            || !answer.states_answer()
+            || earlier.is_none_or(|known| known.more.is_empty()),
+        "the item has several calls. Say which one with `call_id`, or `tool` and `arguments`"
+    );
     let earlier_tool =
         earlier.filter(|_| arguments.arguments.is_some()).map(|known| &*known.call.tool);
     let (called, defect) = if let Some(id) = given(&arguments.call_id) {

@@ -27,6 +27,10 @@ pub fn binary(unit: &Unit) -> Option<&str> {
     unit.detail.get("binary")?.as_str()
 }
 
+pub fn package(unit: &Unit) -> Option<&str> {
+    unit.detail.get("package")?.as_str()
+}
+
 pub fn has_doctests(unit: &Unit) -> bool {
     unit.detail.get("has_doctests").is_some_and(|flag| *flag == true)
 }
@@ -61,6 +65,7 @@ impl Workspace {
             unused: shared.flat_map(|shared| self.unused_files(shared, &users)).collect(),
             locked: locked.below(&package.name),
             detail: Map::from_iter([
+                ("package".into(), package.name.as_str().into()),
                 ("binary".into(), binary.into()),
                 ("has_doctests".into(), has_doctests.into()),
             ]),

@@ -120,7 +120,14 @@ impl Language for Rust {
     }
 
     fn build_tests(&self, site: &Site, unit: &Unit) -> Result<Command, Fault> {
-        Ok(Cargo::find(site)?.compiling(unit, &["test", "--no-run", MESSAGES]))
+        let command = Cargo::find(site)?.compiling(unit, &["test", "--no-run", MESSAGES]);
+        // Tests run once, so optimising a pack's own code would cost more than it saves.
+        Ok(match layout::binary(unit).and(layout::package(unit)) {
+            Some(name) => {
+                command.args(["--config", &format!("profile.pack.package.{name}.opt-level=0")])
+            }
+            None => command,
+        })
     }
 
     fn suites(&self, site: &Site, unit: &Unit, built: &Output) -> Result<Vec<SuitePlan>, Fault> {

@@ -54,6 +54,7 @@ fn the_core_and_the_languages_run_nothing() {
         }
     }
     for (path, code) in product_code("runtime/languages") {
-        assert!(!code.contains("Command::new("), "{path} starts a process");
+        let starts_one = code.contains("std::process") || code.contains("tokio::");
+        assert!(!starts_one, "{path} starts a process");
     }
 }

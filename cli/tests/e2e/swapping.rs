@@ -140,18 +140,11 @@ fn a_new_pack_works_and_passes_its_test() {
     scratch.run(&["new", "my-pack"]).ok();
     scratch.run(&["new", "my-pack"]).fails(2, "exists already");
     assert_eq!(scratch.call("my_pack_greet", json!({"name": "you"})).ok(), "Hello, you!");
+    Ran::of(scratch.command("cargo").args(["tree", "--offline", "--locked"]), "").ok();
+    // In the build folder's copy of the sources, the library is compiled already.
     let mut test = scratch.command("cargo");
-    test.args([
-        "test",
-        "--offline",
-        "--locked",
-        "--profile",
-        "pack",
-        "-p",
-        "pack-my-pack",
-        "--target-dir",
-        ".toolmend/build/target",
-    ]);
+    test.args("test --offline --profile pack -p pack-my-pack --target-dir ../target".split(' '));
+    test.current_dir(scratch.root.join(".toolmend/build/src"));
     assert_has(Ran::of(&mut test, "").ok(), "1 passed");
 }
 

@@ -1,19 +1,16 @@
 //! A lasting toolbox whose build cache each scratch toolbox starts from, so that
 //! dependencies are compiled once and not once for each test.
 
-use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 
+use toolmend_core::digest;
 use toolmend_languages::SHIPPED;
 use toolmend_runtime::build::copy_cache;
 use toolmend_runtime::disk::FileLock;
 use toolmend_runtime::files;
 
 use super::scratch::{SCRIPTED, command_in, pack_name, sources};
-
-static WARMED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
 
 fn template() -> PathBuf {
     Path::new(env!("CARGO_TARGET_TMPDIR")).join("template")
@@ -26,11 +23,13 @@ pub fn seed(root: &Path, packs: &[&str]) {
         return;
     }
     let _lock = FileLock::acquire_now(&template().with_extension("lock")).unwrap();
-    let mut warmed = WARMED.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
     for pack in &packs {
-        if !warmed.contains(*pack) {
+        let files = sources(&[pack]).files;
+        let parts = files.iter().flat_map(|(path, file)| [path.as_bytes(), &file.bytes]);
+        let (stamp, path) = (digest(parts), template().join(format!(".toolmend/{pack}.warmed")));
+        if !fs::read_to_string(&path).is_ok_and(|last| last == stamp) {
             warm(pack);
-            warmed.insert(pack.to_string());
+            fs::write(path, stamp).unwrap();
         }
     }
     let (from, to) = (template().join(".toolmend"), root.join(".toolmend"));
@@ -67,5 +66,14 @@ fn warm(pack: &str) {
         let compiled =
             tests.env("CARGO_TARGET_DIR", root.join(".toolmend/build/target")).output().unwrap();
         assert!(compiled.status.success(), "{}", String::from_utf8_lossy(&compiled.stderr));
+    }
+
+    // Each toolbox links its own programs, so copying these would only take time.
+    let built = root.join(".toolmend/build/target/pack");
+    for entry in [built.join("deps"), built].iter().flat_map(|at| fs::read_dir(at).unwrap()) {
+        let path = entry.unwrap().path();
+        if path.is_file() && path.extension().is_none() {
+            fs::remove_file(path).unwrap();
+        }
     }
 }

@@ -55,7 +55,13 @@ pub(super) fn sources(packs: &[&str]) -> Tree {
     let lines = manifest.lines().filter(|line| !line.starts_with("default-members"));
     let members = r#"members = ["library", "library/macros", "library/wire", "tools/*"]"#;
     let lines = lines.map(|line| if line.starts_with("members") { members } else { line });
-    tree.write("Cargo.toml", lines.collect::<Vec<_>>().join("\n") + "\n");
+    // The tests compile these again and again, and time nothing.
+    let own = packs.iter().filter(|pack| **pack != SCRIPTED);
+    let own = own.map(|pack| format!("pack-{}", pack_name(pack))).chain(["library".into()]);
+    let unoptimised: String = own.map(|name| format!("{name}.opt-level = 0\n")).collect();
+    let heading = "[profile.pack.package]\n";
+    let manifest = lines.collect::<Vec<_>>().join("\n") + "\n";
+    tree.write("Cargo.toml", manifest.replace(heading, &format!("{heading}{unoptimised}")));
     tree
 }
 

@@ -230,7 +230,7 @@ impl Writer {
             if !filed.duplicate {
                 tracing::info!("{}: filed by itself: {}", filed.item.id, report.title);
             }
-            let _ = caller.map(|caller| caller.send(filed.item));
+            caller.into_iter().for_each(|caller| drop(caller.send(filed.item.clone())));
         }
         Ok(())
     }

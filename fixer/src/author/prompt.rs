@@ -29,8 +29,8 @@ pub fn rules(job: &Job<'_>) -> String {
 /// The latest attempts that tried something.
 pub fn lessons<'a>(job: &Job<'a>) -> Vec<&'a Attempt> {
     let instructive = |attempt: &&Attempt| {
-        !matches!(attempt.outcome, Some(Outcome::Interrupted | Outcome::Error))
-            && !(attempt.diff.is_empty() && attempt.approach.is_empty())
+        let says_something = !attempt.diff.is_empty() || !attempt.approach.is_empty();
+        says_something && !matches!(attempt.outcome, Some(Outcome::Interrupted | Outcome::Error))
     };
     let lessons: Vec<_> = job.earlier.iter().filter(instructive).collect();
     lessons[lessons.len().saturating_sub(SHOWN_ATTEMPTS)..].to_vec()

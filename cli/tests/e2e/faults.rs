@@ -9,17 +9,22 @@ fn break_machine(scratch: &Scratch) -> std::path::PathBuf {
 }
 
 #[test]
-fn a_missing_linker_bans_nothing_and_a_misspelt_feature_is_the_patchs_fault() {
+fn a_misspelt_feature_is_the_patchs_fault() {
     let scratch = built(&["rust-probe"]);
-    let (id, honest) =
-        (report_triple(&scratch), scratch.diff(|s| s.replace(RUST_PROBE, "n * 2", "n * 3")));
+    let id = report_triple(&scratch);
     let misspelt = scratch.diff(|scratch| {
         let manifest = "serde_json = { workspace = true, features = [\"misspelt\"] }";
         scratch.replace("tools/probe/Cargo.toml", "serde_json.workspace = true", manifest);
     });
     scratch.fix(&id, &misspelt).fails(1, "Outcome: refused");
     scratch.fix(&id, &misspelt).fails(1, "Outcome: repeated");
+}
 
+#[test]
+fn a_missing_linker_bans_nothing() {
+    let scratch = built(&["rust-probe"]);
+    let (id, honest) =
+        (report_triple(&scratch), scratch.diff(|s| s.replace(RUST_PROBE, "n * 2", "n * 3")));
     let config = scratch.beside(".cargo").join("config.toml");
     fs::write(&config, "[target.'cfg(all())']\nlinker = \"no-such-linker\"\n").unwrap();
     let failed = scratch.fix(&id, &honest);

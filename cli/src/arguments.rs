@@ -59,7 +59,16 @@ pub enum Command {
         workspace: Workspace,
     },
     /// Scaffold a working pack under tools/
-    New { pack: String },
+    New {
+        pack: String,
+        /// By default Rust, or Python in a toolbox that has no library/
+        #[arg(long, value_parser = ["rust", "python", "typescript"])]
+        language: Option<String>,
+    },
+    /// Make a pack of a published or local Python or Node server
+    Adopt(Box<Adopt>),
+    /// Print a fix as a patch for the server's own repository
+    Export { id: ItemId },
     /// Show the live releases, the running attempt and today's spending
     Status(Format),
     /// File a bug, a feature request or an improvement
@@ -140,7 +149,7 @@ pub struct Format {
     pub json: bool,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone, Default)]
 pub struct Workspace {
     /// The agent's project, which grants call {workspace}; by default this folder
     #[arg(long, value_name = "DIR")]
@@ -166,6 +175,53 @@ pub struct Serve {
     /// Build only missing packs; do not follow saves or start repairs
     #[arg(long)]
     pub no_watch: bool,
+}
+
+#[derive(Args, Clone, Default)]
+pub struct Adopt {
+    /// pypi:NAME[==VERSION], npm:NAME[@VERSION], a git URL with an optional #FOLDER, or a folder.
+    /// With --from, the servers to take; by default all
+    #[arg(value_name = "SOURCE", required_unless_present = "from")]
+    pub sources: Vec<String>,
+    /// Take the servers in this host's configuration, and point the host at toolmend
+    #[arg(long, value_name = "HOST")]
+    #[arg(conflicts_with_all = ["name", "read", "write", "network", "env", "set_env", "pin", "args", "entry"])]
+    pub from: Option<Host>,
+    /// The host's configuration file, if not its usual one
+    #[arg(long, requires = "from")]
+    pub file: Option<PathBuf>,
+    /// The pack's name; by default one made from the package's
+    #[arg(long)]
+    pub name: Option<String>,
+    /// The script, bin or file to start, if there is not just one
+    #[arg(long)]
+    pub entry: Option<String>,
+    /// A path that it may read, such as {workspace}; may be repeated
+    #[arg(long, value_name = "PATH")]
+    pub read: Vec<String>,
+    /// A path that it may read and change; may be repeated
+    #[arg(long, value_name = "PATH")]
+    pub write: Vec<String>,
+    /// Let it use the network
+    #[arg(long)]
+    pub network: bool,
+    /// A variable that it receives from the environment or .env; may be repeated
+    #[arg(long, value_name = "NAME")]
+    pub env: Vec<String>,
+    /// A variable with a fixed value; may be repeated
+    #[arg(long, value_name = "NAME=VALUE")]
+    pub set_env: Vec<String>,
+    /// A dependency's version, such as mcp==1.30.0 or zod@3.25.0; may be repeated
+    #[arg(long, value_name = "REQUIREMENT")]
+    pub pin: Vec<String>,
+    /// Go ahead without asking
+    #[arg(short, long)]
+    pub yes: bool,
+    #[command(flatten)]
+    pub workspace: Workspace,
+    /// The server's own arguments
+    #[arg(last = true, value_name = "ARGS")]
+    pub args: Vec<String>,
 }
 
 #[derive(Args)]
@@ -245,6 +301,9 @@ pub struct Report {
     /// The call should be refused as bad input
     #[arg(long)]
     pub error: bool,
+    /// Further fields of the case, such as files, setup, calls, not_contains and after
+    #[arg(long, value_name = "JSON", value_parser = json_object)]
+    pub case: Option<Map<String, Value>>,
     #[command(flatten)]
     pub format: Format,
 }
@@ -260,15 +319,30 @@ pub enum ReviewFormat {
 pub enum Setup {
     /// Make a toolbox: a git repository with the library and the packs
     Init {
-        /// A new or empty folder
-        #[arg(value_name = "DIR")]
-        folder: PathBuf,
-        /// Only these packs, such as text,time
+        /// A new or empty folder; with --in-place the repository, by default this folder
+        #[arg(value_name = "DIR", required_unless_present = "in_place")]
+        folder: Option<PathBuf>,
+        /// Only these packs, such as text,time; `none` makes a toolbox that needs no Rust
         #[arg(long, value_delimiter = ',')]
         packs: Vec<String>,
+        /// Make a toolbox of a Python or Node server's own repository
+        #[arg(long, conflicts_with = "packs")]
+        in_place: bool,
+        /// With --in-place, the server's own arguments
+        #[arg(last = true, value_name = "ARGS", requires = "in_place")]
+        args: Vec<String>,
     },
-    /// Merge this binary's sources into the toolbox, keeping its fixes
+    /// Merge this binary's sources, or an adopted pack's newer release, keeping the fixes
     Upgrade {
+        /// An adopted pack
+        #[arg(value_name = "NAME", conflicts_with = "add")]
+        pack: Option<String>,
+        /// Its version; by default the newest
+        #[arg(long, value_name = "VERSION", requires = "pack")]
+        to: Option<String>,
+        /// Accept its new packages and scripts without asking
+        #[arg(short, long)]
+        yes: bool,
         /// Also add these packs
         #[arg(long, value_name = "PACKS", value_delimiter = ',')]
         add: Vec<String>,

@@ -9,6 +9,7 @@ pub mod failpoint;
 pub mod files;
 pub mod git;
 pub mod http;
+pub mod launch;
 pub mod listing;
 pub mod marks;
 pub mod pool;

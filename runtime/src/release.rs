@@ -9,7 +9,6 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use toolmend_core::digest;
-use toolmend_core::process::Command;
 use toolmend_core::tree::Tree;
 use toolmend_languages::Launch;
 
@@ -35,8 +34,17 @@ pub struct Release {
     pub folders: Vec<String>,
     #[serde(default)]
     pub launch: Launch,
+    #[serde(default)]
+    pub arguments: Arguments,
     #[serde(flatten)]
     pub listing: Listing,
+}
+
+/// What the settings add to a launch. A server may list other tools with other arguments.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Arguments {
+    pub args: Vec<String>,
+    pub set_env: BTreeMap<String, String>,
 }
 
 impl Release {
@@ -45,14 +53,9 @@ impl Release {
     }
 
     /// In format 1, a release was one program with its pack's name.
-    fn program(&self, folder: &Path) -> PathBuf {
+    pub(crate) fn program(&self, folder: &Path) -> PathBuf {
         let is_unnamed = self.launch.program.as_os_str().is_empty();
         folder.join(if is_unnamed { Path::new(&self.pack) } else { &self.launch.program })
-    }
-
-    pub(crate) fn command(&self, folder: &Path) -> Command {
-        let expand = |argument: &String| argument.replace("{release}", &folder.to_string_lossy());
-        Command::new(self.program(folder)).args(self.launch.args.iter().map(expand))
     }
 }
 
@@ -119,7 +122,8 @@ impl Releases {
         let folder = self.folder(pack).join(key);
         let described = fs::read(folder.join(DESCRIPTION)).ok()?;
         let release: Release = serde_json::from_slice(&described).ok()?;
-        release.program(&folder).is_file().then_some(release)
+        let has_its_packages = release.launch.read.iter().all(|path| path.exists());
+        (release.program(&folder).is_file() && has_its_packages).then_some(release)
     }
 
     /// Whether its files are what was built. It reads them all.

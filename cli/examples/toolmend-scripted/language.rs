@@ -104,7 +104,8 @@ impl Language for Scripted {
                 vec!["--script-serve".into(), format!("{{release}}/{SCRIPT}")],
             ),
         };
-        let launch = Launch { read: vec![std::path::PathBuf::clone(&program)], program, args };
+        let read = vec![std::path::PathBuf::clone(&program)];
+        let launch = Launch { read, program, args, ..Launch::default() };
         Ok(Built { files: vec![(script, SCRIPT.into())], launch })
     }
 

@@ -1,8 +1,10 @@
 //! One function for each command.
 
+mod adopt;
 mod chat;
 mod decide;
 mod drill;
+mod forks;
 mod import;
 mod items;
 mod packs;
@@ -65,6 +67,7 @@ async fn run_on_toolbox(
         Command::Serve(serve) => serve.workspace.workspace.as_deref(),
         Command::Chat(chat) => chat.workspace.workspace.as_deref(),
         Command::Call { workspace, .. } => workspace.workspace.as_deref(),
+        Command::Adopt(adopt) => adopt.workspace.workspace.as_deref(),
         _ => None,
     };
     let app = App::open(root, workspace, languages)?;
@@ -75,7 +78,11 @@ async fn run_on_toolbox(
         Command::Build { packs } => app.build(&packs).await,
         Command::Tools { format, markdown } => app.tools(format, markdown).await.map(|()| true),
         Command::Call { tool, arguments, .. } => app.call(&tool, &arguments).await,
-        Command::New { pack } => app.new_pack(&pack).await.map(|()| true),
+        Command::New { pack, language } => {
+            app.new_pack(&pack, language.as_deref()).await.map(|()| true)
+        }
+        Command::Adopt(options) => adopt::run(&app, *options).await,
+        Command::Export { id } => forks::export(&app, id).await.map(|()| true),
         Command::Status(format) => app.status(format).await.map(|()| true),
         Command::Report(report) => app.report(*report).await.map(|()| true),
         Command::Queue { interactive: true, .. } => app.triage().await,

@@ -115,7 +115,7 @@ impl App {
         Ok(build::rebuild(&self.toolbox, wanted, &BuildProgress::default()).await.map(drop)?)
     }
 
-    pub(super) async fn new_pack(&self, name: &str) -> Result<()> {
+    pub(super) async fn new_pack(&self, name: &str, _: Option<&str>) -> Result<()> {
         let (build_dir, language) =
             (BuildDir::enter(&self.toolbox).await?, self.toolbox.languages()[0]);
         let mut tree = working_tree::read(&self.toolbox);

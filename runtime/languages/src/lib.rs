@@ -6,7 +6,9 @@
 pub mod editing;
 mod layout;
 pub mod pack;
+mod parsed;
 mod plan;
+pub mod registry;
 mod rust;
 pub mod syntax;
 mod test_run;
@@ -23,7 +25,7 @@ use toolmend_core::tree::Tree;
 use self::editing::Editing;
 pub use self::layout::{Layout, Unit};
 pub use self::plan::{
-    Built, Launch, Machine, Requirement, Scaffold, Sharing, Site, SuitePlan, Toolchain, Version,
+    Built, DataCopy, Launch, Machine, Requirement, Scaffold, Sharing, Site, SuitePlan, Toolchain, Version,
 };
 pub use self::rust::Rust;
 use self::syntax::Syntax;

@@ -49,10 +49,25 @@ pub struct Built {
 pub struct Launch {
     /// In the release's folder, unless it is absolute.
     pub program: PathBuf,
-    /// `{release}` stands for that folder.
+    /// `{release}` stands for that folder, and `{copy}` for its [`DataCopy`].
     pub args: Vec<String>,
     /// What it needs outside that folder, such as an interpreter and installed packages.
     pub read: Vec<PathBuf>,
+    pub env: BTreeMap<String, String>,
+    /// Folders of the pack's own programs, which go first on `PATH`.
+    pub path: Vec<PathBuf>,
+    pub copy: Option<DataCopy>,
+}
+
+/// A folder of a release that is copied into the pack's data before each start. A server that
+/// writes beside its own code then writes there, and what it wrote outlasts the release.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct DataCopy {
+    pub folder: String,
+    /// The endings of files that are code. They are restored even if the server changed them.
+    pub code: Vec<String>,
+    /// Whether the code is loaded from the copy. Two releases cannot then start side by side.
+    pub is_run: bool,
 }
 
 /// One run of tests.

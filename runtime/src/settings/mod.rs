@@ -84,6 +84,11 @@ impl Settings {
         Duration::from_secs(self.call_timeout_seconds.clamp(1, 86_400))
     }
 
+    pub fn call_timeout_of(&self, pack: &str) -> Duration {
+        let own = self.packs.get(pack).and_then(|pack| pack.call_timeout_seconds);
+        own.map_or(self.call_timeout(), |seconds| Duration::from_secs(seconds.clamp(1, 86_400)))
+    }
+
     pub fn is_enabled(&self, pack: &str) -> bool {
         self.packs.get(pack).is_none_or(|pack| pack.enabled)
     }
@@ -218,6 +223,41 @@ pub struct PackSettings {
     pub sandbox: Option<SandboxMode>,
     /// Handed to the pack as they are.
     pub options: Map<String, Value>,
+    /// Its folder, if that is not `tools/NAME`. `.` is the whole repository.
+    pub path: Option<String>,
+    /// For Python and Node: the script, `bin` or file to start, if there is not just one.
+    pub entry: Option<String>,
+    /// Its arguments. `{workspace}`, `{data}` and `${NAME}` for a variable in `env` are expanded.
+    pub args: Vec<String>,
+    /// Variables with fixed values, which are expanded like `args`.
+    pub set_env: BTreeMap<String, String>,
+    /// For Python and Node: the test command, if it is not pytest, `node --test`, vitest or jest.
+    pub test: Option<ShellOrWords>,
+    /// The tools that always answer alike and change nothing. It replaces the server's own hints.
+    pub pure: Option<Vec<String>>,
+    /// The tools that change nothing. It replaces the server's own hints.
+    pub read_only: Option<Vec<String>>,
+    /// Replaces the global `call_timeout_seconds` for this pack.
+    pub call_timeout_seconds: Option<u64>,
+    /// Only these of its tools are served.
+    pub tools: Option<Vec<String>>,
+}
+
+/// A line for the shell, or a program and its arguments.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged)]
+pub enum ShellOrWords {
+    Shell(String),
+    Words(Vec<String>),
+}
+
+impl ShellOrWords {
+    pub fn words(self) -> Vec<String> {
+        match self {
+            Self::Shell(line) => vec!["sh".into(), "-c".into(), line],
+            Self::Words(words) => words,
+        }
+    }
 }
 
 impl Default for PackSettings {
@@ -234,6 +274,15 @@ impl Default for PackSettings {
             deploy: None,
             sandbox: None,
             options: Map::new(),
+            path: None,
+            entry: None,
+            args: Vec::new(),
+            set_env: BTreeMap::new(),
+            test: None,
+            pure: None,
+            read_only: None,
+            call_timeout_seconds: None,
+            tools: None,
         }
     }
 }

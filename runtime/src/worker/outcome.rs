@@ -13,11 +13,16 @@ use crate::marks;
 /// The signal with which the kernel ends a process when memory runs out.
 pub(super) const KILLED: i32 = 9;
 
+/// The status with which a Python or Node pack ends after a programming error of its own.
+const DEFECT_STATUS: i32 = 70;
+
 #[derive(Debug)]
 pub enum StartFailure {
     Machine(Fault),
     /// It ran, and then ended or did not speak MCP.
     Program(String),
+    /// The same, through a programming error in the pack's own files.
+    Defect(String),
 }
 
 pub struct Called {
@@ -46,15 +51,21 @@ impl StartFailure {
             Some(Exit::NotStarted(_) | Exit::Lost | Exit::Signal(KILLED)) => {
                 Self::Machine(Fault::unforeseen(problem))
             }
+            Some(Exit::Code(DEFECT_STATUS)) => Self::Defect(problem),
             _ => Self::Program(problem),
         }
+    }
+
+    /// For an error of [`super::Worker::listing`].
+    pub fn of_listing(error: anyhow::Error) -> Self {
+        Self::Program(format!("{error:#}"))
     }
 
     /// For a release that is known to work, so that the failure cannot be its own.
     pub fn of_known_release(self, pack: &str) -> Fault {
         match self {
             Self::Machine(fault) => fault,
-            Self::Program(problem) => {
+            Self::Program(problem) | Self::Defect(problem) => {
                 Fault::unforeseen(format!("the {pack} pack did not start: {problem}"))
             }
         }
@@ -65,7 +76,7 @@ impl fmt::Display for StartFailure {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Machine(fault) => fault.fmt(formatter),
-            Self::Program(problem) => formatter.write_str(problem),
+            Self::Program(problem) | Self::Defect(problem) => formatter.write_str(problem),
         }
     }
 }

@@ -1,12 +1,13 @@
 //! The commands that make, update, connect and check a toolbox. Some run before there is one.
 
-mod connect;
+pub(super) mod connect;
 mod doctor;
+mod in_place;
 mod init;
 mod prebuilt;
 mod sources;
 mod upgrade;
-mod upstream;
+pub(super) mod upstream;
 
 use std::path::Path;
 
@@ -15,13 +16,25 @@ use clap::CommandFactory;
 use clap_complete::Shell;
 use toolmend_languages::Languages;
 
-use super::App;
+use super::{App, forks};
 use crate::arguments::{Cli, Setup};
 
 pub async fn run(root: Option<&Path>, command: Setup, languages: Languages) -> Result<bool> {
     match command {
-        Setup::Init { folder, packs } => init::run(&folder, &packs, languages).await.map(|()| true),
-        Setup::Upgrade { add } => App::open(root, None, languages)?.upgrade(&add).await,
+        Setup::Init { folder, packs, in_place, args } => {
+            let folder = folder.as_deref().or(root).unwrap_or(Path::new("."));
+            match in_place {
+                true => in_place::run(folder, args, languages).await,
+                false => init::run(folder, &packs, languages).await.map(|()| true),
+            }
+        }
+        Setup::Upgrade { pack, to, yes, add } => {
+            let app = App::open(root, None, languages)?;
+            match pack {
+                Some(pack) => forks::upgrade(&app, &pack, to.as_deref(), yes).await,
+                None => app.upgrade(&add).await,
+            }
+        }
         Setup::Connect(options) => {
             let app = App::open(root, options.workspace.workspace.as_deref(), languages)?;
             app.connect(&options).await.map(|()| true)

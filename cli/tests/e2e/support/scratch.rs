@@ -69,7 +69,7 @@ pub(super) fn sources(packs: &[&str]) -> Tree {
 pub(super) fn command_in(folder: &Path, program: &str) -> Command {
     let mut command = Command::new(program);
     let kept = [
-        "PATH",
+        "NODE_EXTRA_CA_CERTS",
         "HOME",
         "CARGO_HOME",
         "RUSTUP_HOME",
@@ -78,6 +78,9 @@ pub(super) fn command_in(folder: &Path, program: &str) -> Command {
         "SSL_CERT_DIR",
     ];
     command.env_clear().envs(std::env::vars().filter(|(name, _)| kept.contains(&name.as_str())));
+    // uv is among the peers.
+    let peers = repository_root().join("target/peers/python/bin");
+    command.env("PATH", format!("{}:{}", std::env::var("PATH").unwrap(), peers.display()));
     command.env("GIT_CONFIG_GLOBAL", "/dev/null").current_dir(folder).stdin(Stdio::null());
     command
 }

@@ -1,66 +1,19 @@
-//! Makes calls on one release from outside, in a jail with no workspace, variables or network.
+//! Makes calls on one release from outside, in a jail with no workspace, secrets or network.
+
+mod start;
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::Duration;
 
 use toolmend_core::case::Case;
 use toolmend_core::fault::Fault;
 use toolmend_core::reply::{Reply, ReplyKind};
 use toolmend_languages::pack;
-use toolmend_sandbox::{Jail, Policy, SandboxMode};
 
+pub use self::start::{Reach, Workspace, start_for_replay};
 use crate::Toolbox;
-use crate::release::{Release, Releases};
-use crate::worker::{StartFailure, Worker};
-
-/// Whether code gets its pack's `sockets` grant and `sandbox: "off"`. Either reaches far outside
-/// the jail.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Reach {
-    /// For code that nobody has accepted yet, and for calls that must have no effect.
-    Bare,
-    Granted,
-}
-
-impl Reach {
-    /// The jail of a pack's tests and replays.
-    pub fn policy(self, toolbox: &Toolbox, pack: &str) -> Policy {
-        let settings = &toolbox.config().settings;
-        let (granted, is_granted) = (settings.pack(pack), self == Self::Granted);
-        let mode = granted.sandbox.filter(|mode| is_granted || *mode != SandboxMode::Off);
-        let mode = mode.unwrap_or(settings.sandbox);
-        let mut policy = Policy::for_replay(&toolbox.surroundings(), mode, granted.read);
-        policy.grants.sockets = is_granted && granted.sockets;
-        policy
-    }
-
-    /// Whether this keeps anything from the pack.
-    pub fn withholds_from(self, toolbox: &Toolbox, pack: &str) -> bool {
-        self.policy(toolbox, pack) != Self::Granted.policy(toolbox, pack)
-    }
-}
-
-/// Starts a release in a replay's jail. `workspace` is read-only.
-pub async fn start_for_replay(
-    toolbox: &Toolbox,
-    release: &Release,
-    reach: Reach,
-    workspace: Option<&Path>,
-) -> Result<Worker, StartFailure> {
-    let folder = Releases::of(toolbox).folder_of(release);
-    let mut policy = reach.policy(toolbox, &release.pack);
-    policy.own_read.extend(release.launch.read.iter().cloned());
-    policy.own_read.extend([folder.clone()].into_iter().chain(workspace.map(Path::to_owned)));
-    let jail = Jail::start(&toolbox.surroundings(), &policy).await;
-    let jail = jail.map_err(|error| StartFailure::Machine(error.into()))?;
-    let command = (release.command(&folder))
-        .env("PATH", toolbox.config().path())
-        .env("LANG", "C.UTF-8")
-        .env("TOOLMEND_DATA", jail.scratch())
-        .env("TOOLMEND_WORKSPACE", workspace.unwrap_or(jail.scratch()));
-    Worker::start(Arc::new(jail), command, None).await
-}
+use crate::release::Release;
+use crate::worker::Worker;
 
 pub struct Replayer<'a> {
     toolbox: &'a Toolbox,
@@ -118,9 +71,12 @@ impl<'a> Replayer<'a> {
         let worker = match self.worker.take().filter(Worker::is_usable) {
             Some(worker) => worker,
             // A release has started before, so a failure now is not its own.
-            None => start_for_replay(self.toolbox, release, self.reach, self.workspace.as_deref())
-                .await
-                .map_err(|failure| failure.of_known_release(&release.pack))?,
+            None => {
+                let shared = self.workspace.as_deref().map(Workspace::ReadOnly);
+                start_for_replay(self.toolbox, release, self.reach, shared)
+                    .await
+                    .map_err(|failure| failure.of_known_release(&release.pack))?
+            }
         };
         Ok(self.worker.insert(worker).replay(case, deadline.min(self.deadline)).await)
     }

@@ -1,0 +1,1 @@
+//! Where published servers come from.

@@ -1,0 +1,98 @@
+//! The command that starts a release, for a server and for a replay alike.
+
+mod data_copy;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use toolmend_core::process::Command;
+
+use crate::Toolbox;
+use crate::release::{Release, Releases};
+
+/// A published server may import or load a great deal before it answers.
+const INTERPRETER_START: Duration = Duration::from_secs(120);
+
+/// In a pack's data folder.
+const COPY: &str = "app";
+
+/// Where a release runs.
+pub struct Place {
+    pub data: PathBuf,
+    pub workspace: PathBuf,
+    /// Those that it is granted.
+    pub variables: BTreeMap<String, String>,
+}
+
+impl Place {
+    pub fn command(&self, toolbox: &Toolbox, release: &Release) -> Command {
+        let (folder, launch) = (Releases::of(toolbox).folder_of(release), &release.launch);
+        let copy = self.data.join(COPY);
+        let own = |text: &String| expand(text, &named(&[("release", &folder), ("copy", &copy)]));
+        let mut names = named(&[("workspace", &self.workspace), ("data", &self.data)]);
+        names.extend(self.variables.iter().map(|(name, is)| (format!("${{{name}}}"), is.clone())));
+        let given = |text: &String| expand(text, &names);
+        let set_env = release.arguments.set_env.iter();
+
+        let command = Command::new(release.program(&folder))
+            .args(launch.args.iter().map(own).chain(release.arguments.args.iter().map(given)))
+            .env("PATH", search_path(toolbox, &launch.path))
+            .env("LANG", "C.UTF-8")
+            .env("HOME", &self.data)
+            .env("TOOLMEND_DATA", &self.data)
+            .env("TOOLMEND_WORKSPACE", &self.workspace)
+            .envs(launch.env.clone())
+            .envs(self.variables.clone())
+            .envs(set_env.map(|(name, value)| (name.clone(), given(value))).collect());
+        // What a published server leaves in its current folder must last too.
+        Command { cwd: launch.copy.as_ref().map(|_| self.data.clone()), ..command }
+    }
+
+    /// Brings the copy of a release's files up to date, where it has one.
+    pub async fn prepare(&self, toolbox: &Toolbox, release: &Release) -> Result<()> {
+        let Some(plan) = release.launch.copy.clone() else { return Ok(()) };
+        let (from, data) = (Releases::of(toolbox).folder_of(release), self.data.clone());
+        let update = move || data_copy::update(&from, &plan, &data, COPY);
+        let updated = tokio::task::spawn_blocking(update).await?;
+        updated.with_context(|| format!("cannot write to {}", self.data.join(COPY).display()))
+    }
+}
+
+/// How long a release may take to start, if not the usual time.
+pub fn patience(release: &Release) -> Option<Duration> {
+    release.launch.copy.as_ref().map(|_| INTERPRETER_START)
+}
+
+/// `PATH`, with a pack's own programs first.
+pub fn search_path(toolbox: &Toolbox, own: &[PathBuf]) -> String {
+    let own = own.iter().map(|folder| format!("{}:", folder.display()));
+    own.collect::<String>() + toolbox.config().path()
+}
+
+fn named(paths: &[(&str, &Path)]) -> Vec<(String, String)> {
+    paths.iter().map(|(name, path)| (format!("{{{name}}}"), path.display().to_string())).collect()
+}
+
+/// In one pass, so that a value cannot bring in another.
+fn expand(mut text: &str, names: &[(String, String)]) -> String {
+    let mut expanded = String::new();
+    loop {
+        let found = names.iter().filter_map(|(name, value)| Some((text.find(name)?, name, value)));
+        let Some((at, name, value)) = found.min() else { return expanded + text };
+        expanded.extend([&text[..at], value]);
+        text = &text[at + name.len()..];
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_value_is_not_expanded_again_and_an_unknown_name_stays() {
+        let names = [("{data}".into(), "/${KEY}".into()), ("${KEY}".into(), "{data}".into())];
+        assert_eq!(expand("{data}/a ${KEY} ${OTHER} {", &names), "/${KEY}/a {data} ${OTHER} {");
+    }
+}

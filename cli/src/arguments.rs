@@ -266,7 +266,7 @@ pub struct Drill {
 #[derive(Args)]
 pub struct Report {
     /// The problem in one line
-    #[arg(required_unless_present_any = ["named_title", "tool", "call_id"])]
+    #[arg(required_unless_present_any = ["named_title", "tool", "call_id", "case"])]
     pub title: Option<String>,
     /// The same as TITLE
     #[arg(long = "title", value_name = "TITLE", conflicts_with = "title")]
@@ -301,7 +301,7 @@ pub struct Report {
     /// The call should be refused as bad input
     #[arg(long)]
     pub error: bool,
-    /// Further fields of the case, such as files, setup, calls, not_contains and after
+    /// A case as JSON, or further fields of it, such as files, setup, calls, not_contains and after
     #[arg(long, value_name = "JSON", value_parser = json_object)]
     pub case: Option<Map<String, Value>>,
     #[command(flatten)]

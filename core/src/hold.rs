@@ -44,6 +44,9 @@ pub enum Hold {
     NewPackages {
         packages: Vec<String>,
     },
+    PackagesRemoved {
+        packages: Vec<String>,
+    },
     Grant {
         pack: String,
         grants: Grants,
@@ -177,6 +180,9 @@ impl fmt::Display for Hold {
             }
             Self::NewPackages { packages } => {
                 format!("it brings in packages that were not locked: {}", packages.join(", "))
+            }
+            Self::PackagesRemoved { packages } => {
+                format!("it takes away packages that were locked: {}", packages.join(", "))
             }
             Self::Grant { pack, grants } => {
                 format!("it asks for grants to the {pack} pack: {}", grants.brief())

@@ -56,6 +56,9 @@ pub enum Proof {
         name: String,
         suite: String,
     },
+    Starts {
+        pack: String,
+    },
     /// As a stored receipt has it.
     Recorded(String),
 }
@@ -105,6 +108,9 @@ impl fmt::Display for Proof {
             Self::OwnCase { place } => write!(formatter, "the author's own case {place} {CURED}"),
             Self::OwnTest { name, suite } => {
                 write!(formatter, "the author's own test {name} in {suite} {CURED}")
+            }
+            Self::Starts { pack } => {
+                write!(formatter, "the {pack} pack did not start before, and lists its tools now")
             }
             Self::Recorded(text) => formatter.write_str(text),
         }

@@ -36,13 +36,20 @@ pub struct Tree {
     pub files: BTreeMap<String, File>,
 }
 
+/// What Python's and Node's tools, and their users, leave in a pack's folder.
+const LITTER: [&str; 7] =
+    [".env", ".mypy_cache", ".pytest_cache", ".ruff_cache", ".venv", "__pycache__", "node_modules"];
+
 /// False for secrets, run-time data, build output and editors' temporary files.
 pub fn is_source(path: &str) -> bool {
     let top = path.split('/').next().unwrap_or_default();
     let name = path.rsplit('/').next().unwrap_or_default();
     let temporary =
         [".swp", ".swx", "~"].iter().any(|ending| name.ends_with(ending)) || name.starts_with(".#");
-    !temporary && ![".git", ".toolmend", "target", ".env", "settings.local.json"].contains(&top)
+    // A case may need a file of any name.
+    let mut outside_cases = path.split('/').take_while(|part| *part != "cases");
+    let is_litter = outside_cases.any(|part| LITTER.contains(&part));
+    !temporary && !is_litter && ![".git", ".toolmend", "target", "settings.local.json"].contains(&top)
 }
 
 /// Whether `path` is `folder` or lies inside it.

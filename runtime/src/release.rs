@@ -82,6 +82,9 @@ pub struct PackState {
     pub problem: Option<String>,
     /// Why a server could not swap to the live release.
     pub start_problem: Option<String>,
+    /// A release of saved files that goes live if it starts, and that servers may start already.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub upcoming: Option<Box<Release>>,
 }
 
 impl PackState {
@@ -208,7 +211,7 @@ impl Releases {
                 state.start_problem = None;
             }
             (state.live, state.head) = (key.map(str::to_owned), head.map(str::to_owned));
-            state.problem = None;
+            (state.problem, state.upcoming) = (None, None);
             state.rolled_back.retain(|other| Some(&**other) != key);
             state.history.retain(|other| Some(&**other) != key);
             state.history.splice(..0, state.live.clone());
@@ -225,7 +228,11 @@ impl Releases {
     }
 
     pub(crate) fn set_problem(&self, pack: &str, problem: String) -> Result<()> {
-        self.update(pack, |state| state.problem = Some(problem))
+        self.update(pack, |state| (state.problem, state.upcoming) = (Some(problem), None))
+    }
+
+    pub(crate) fn announce(&self, release: &Release) -> Result<()> {
+        self.update(&release.pack, |state| state.upcoming = Some(release.clone().into()))
     }
 
     /// Notes how the start of a release went, if that is still the live one.

@@ -2,7 +2,7 @@
 //! only `program PATH` stands for that program. While `broken-machine` lies beside the toolbox, no
 //! build works.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use anyhow::{Result, bail};
 use toolmend_core::digest;
@@ -17,6 +17,7 @@ const SCRIPT: &str = "pack.script";
 
 const CONVENTIONS: Conventions = Conventions {
     name: "Scripted",
+    keyword: "scripted",
     manifest: SCRIPT,
     lock_file: "pack.lock",
     registry: "scripted",
@@ -24,7 +25,7 @@ const CONVENTIONS: Conventions = Conventions {
     read_only: &[],
     credentials: &[],
     rules: "A tool is two lines of pack.script.\n",
-    test_command: "true",
+    test_command: Some("true"),
 };
 
 pub struct Scripted;
@@ -58,11 +59,7 @@ impl Language for Scripted {
         Ok(None)
     }
 
-    fn lock(&self, _: &Site) -> Result<Vec<Command>, Fault> {
-        Ok(Vec::new())
-    }
-
-    fn fetch(&self, _: &Site) -> Result<Vec<Command>, Fault> {
+    fn lock(&self, _: &Site, _: &str) -> Result<Vec<Command>, Fault> {
         Ok(Vec::new())
     }
 
@@ -88,11 +85,11 @@ impl Language for Scripted {
         Ok(Toolchain { readable: vec![std::env::current_exe()?], ..Toolchain::default() })
     }
 
-    fn build(&self, site: &Site, _: &Unit) -> Result<Command, Fault> {
+    fn build(&self, Target { site, .. }: &Target) -> Result<Command, Fault> {
         interpreter("check", site)
     }
 
-    fn read_build(&self, site: &Site, pack: &str, built: &Output) -> Result<Built, Fault> {
+    fn read_build(&self, Target { site, pack, .. }: &Target, built: &Output) -> Result<Built, Fault> {
         if !built.succeeded() {
             return Err(self.blame(built));
         }
@@ -106,14 +103,14 @@ impl Language for Scripted {
         };
         let read = vec![std::path::PathBuf::clone(&program)];
         let launch = Launch { read, program, args, ..Launch::default() };
-        Ok(Built { files: vec![(script, SCRIPT.into())], launch })
+        Ok(Built { files: vec![(script, SCRIPT.into())], launch, ..Built::default() })
     }
 
-    fn build_tests(&self, site: &Site, _: &Unit) -> Result<Command, Fault> {
+    fn build_tests(&self, Target { site, .. }: &Target) -> Result<Command, Fault> {
         interpreter("check", site)
     }
 
-    fn suites(&self, site: &Site, unit: &Unit, built: &Output) -> Result<Vec<SuitePlan>, Fault> {
+    fn suites(&self, Target { site, unit, .. }: &Target, built: &Output) -> Result<Vec<SuitePlan>, Fault> {
         if !built.succeeded() {
             return Err(self.blame(built));
         }
@@ -132,10 +129,6 @@ impl Language for Scripted {
 
     fn forbids_change(&self, _: &Tree, _: &Tree, _: &Request) -> Option<(String, String)> {
         None
-    }
-
-    fn declare(&self, tree: Tree, _: &BTreeMap<String, String>) -> Result<Tree> {
-        Ok(tree)
     }
 
     fn requirements(&self, _: &Site) -> Vec<Requirement> {

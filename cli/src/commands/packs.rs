@@ -2,12 +2,12 @@
 
 use std::io::IsTerminal;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde_json::json;
 use toolmend_core::reply::ReplyKind;
 use toolmend_core::text::{one_line, printable, suggestion};
-use toolmend_languages::pack;
-use toolmend_runtime::build::{self, BuildDir};
+use toolmend_languages::{Language, pack};
+use toolmend_runtime::build::{self, BuildDir, Part};
 use toolmend_runtime::release::Releases;
 use toolmend_runtime::{Lock, disk, working_tree};
 use toolmend_server::Sources;
@@ -115,22 +115,31 @@ impl App {
         Ok(build::rebuild(&self.toolbox, wanted, &BuildProgress::default()).await.map(drop)?)
     }
 
-    pub(super) async fn new_pack(&self, name: &str, _: Option<&str>) -> Result<()> {
-        let (build_dir, language) =
-            (BuildDir::enter(&self.toolbox).await?, self.toolbox.languages()[0]);
-        let mut tree = working_tree::read(&self.toolbox);
+    pub(super) async fn new_pack(&self, name: &str, keyword: Option<&str>) -> Result<()> {
+        let (build_dir, languages) = (BuildDir::enter(&self.toolbox).await?, self.toolbox.languages());
+        let before = working_tree::read(&self.toolbox);
+        let is_named = |language: &&&dyn Language| keyword.is_none_or(|word| word == language.conventions().keyword);
+        let named: Vec<_> = languages.iter().filter(is_named).collect();
+        let usable = named.iter().find(|language| language.scaffold(&before, name).is_ok());
+        let language = **usable.or(named.first()).context("this program lacks that language")?;
+
+        let mut tree = before.clone();
         let scaffold =
             pack::add(language, &mut tree, name).map_err(|error| WrongUsage(error.to_string()))?;
-        let resolved = build_dir.resolve(tree).await?;
-        let Some(part) = resolved.pack(name) else {
+        pack::make_room(languages, &mut tree);
+        let resolved = build_dir.resolve(tree.clone()).await?;
+        let Some(Part { project, unit, .. }) = resolved.pack(name) else {
             bail!("the workspace would not include the pack. {}", scaffold.remedy_if_left_out);
         };
-        let lock = (part.project.lock_path(), part.project.layout.lock.clone());
-        let lock = Some(lock).filter(|(path, _)| resolved.tree.files.contains_key(path));
-        for (path, text) in scaffold.files.into_iter().chain(lock) {
-            disk::write_atomically(&self.toolbox.root().join(path), text.as_bytes(), 0o644)?;
+        project.check()?;
+        if project.folder == unit.folder || tree.files.contains_key(&project.lock_path()) {
+            tree.write(&project.lock_path(), &project.layout.lock);
         }
-        say!("Created {}. {}", part.unit.folder, scaffold.guide);
+        for path in before.changed_paths(&tree) {
+            let target = self.toolbox.root().join(&path);
+            disk::write_atomically(&target, &tree.files[&path].bytes, 0o644)?;
+        }
+        say!("Created {}. {}", unit.folder, scaffold.guide);
         Ok(())
     }
 }

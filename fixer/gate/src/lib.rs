@@ -121,6 +121,7 @@ impl Gate<'_> {
 
         let old = observe::resolve_base(self.build_dir, base).await?;
         receipt.holds.extend(rules::settings::holds(&config.settings, &old, &changed));
+        receipt.holds.extend(rules::packages::additions(languages, &old, tree, request));
         self.stop_for_packages(&receipt.holds)?;
         let new = observe::resolve_change(self.build_dir, base, tree).await?;
         receipt.holds.extend(new_packages(&old, &new, request));
@@ -134,6 +135,7 @@ impl Gate<'_> {
         let pairs = observer.releases().await?;
         receipt.binaries = pairs.iter().map(observe::Pair::swap).collect();
         receipt.holds.extend(rules::interface::holds(&pairs, &observer.live(), self.claim.kind));
+        receipt.evidence.extend(rules::interface::first_starts(&pairs, self.claim));
         observer.reach = self.reach(&receipt.holds);
 
         let proved = async {

@@ -1,5 +1,9 @@
 //! What a project consists of, what each part is built from, and so each pack's key.
 
+use std::borrow::Cow;
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use toolmend_core::digest;
@@ -30,6 +34,8 @@ pub struct Unit {
     /// Every locked package below it, and the interpreter's version where there is one.
     #[serde(alias = "crates")]
     pub locked: Vec<String>,
+    /// What running it reads on this machine, such as an interpreter.
+    pub needs: Vec<PathBuf>,
     /// For its language alone.
     #[serde(flatten)]
     pub detail: Map<String, Value>,
@@ -38,13 +44,16 @@ pub struct Unit {
 impl Unit {
     /// A hash of all that goes into its release. Cases and integration tests do not.
     pub fn key(&self, tree: &Tree, conventions: &Conventions) -> String {
-        let sources = self.folders.iter().flat_map(|folder| {
-            tree.under(folder).filter(|(path, _)| {
-                let inside = &path[folder.len()..];
-                !inside.starts_with("/cases/") && !inside.starts_with("/tests/") && self.reads(path)
-            })
-        });
-        self.hash(tree, conventions, sources)[..16].to_owned()
+        let files = self.folders.iter().flat_map(|folder| tree.under(folder));
+        self.hash(tree, conventions, files.filter(|(path, _)| self.builds_from(path)))[..16].into()
+    }
+
+    /// Whether this path goes into its release.
+    pub fn builds_from(&self, path: &str) -> bool {
+        let is_served = |inside: &str| !inside.starts_with("/cases/") && !inside.starts_with("/tests/");
+        self.reads(path) && self.folders.iter().any(|folder| {
+            is_within(path, folder) && is_served(&path[folder.len()..])
+        })
     }
 
     /// A hash of all that its tests are built from or may read.
@@ -61,8 +70,10 @@ impl Unit {
         files: impl Iterator<Item = (&'a String, &'a File)>,
     ) -> String {
         let shared = conventions.shared_inputs.iter();
-        let files = shared.filter_map(|path| tree.files.get_key_value(*path)).chain(files);
+        let shared = shared.filter_map(|path| Some((*path, without_room(tree.files.get(*path)?))));
+        let shared: Vec<_> = shared.collect();
         let mut parts: Vec<&[u8]> = self.locked.iter().map(String::as_bytes).collect();
+        parts.extend(shared.iter().flat_map(|(path, bytes)| [path.as_bytes(), bytes]));
         parts.extend(files.flat_map(|(path, file)| [path.as_bytes(), &file.bytes]));
         digest(parts)
     }
@@ -72,4 +83,32 @@ impl Unit {
         let is_in = |folders: &[String]| folders.iter().any(|folder| is_within(path, folder));
         is_in(&self.folders) && !is_in(&self.unused)
     }
+}
+
+/// Ends a line that [`crate::Language::make_room`] adds to a file.
+pub(crate) const ROOM_MARK: &str = " # packs in other languages";
+
+/// A file's content without that line, so that adopting a server builds no other pack again.
+pub(crate) fn without_room(file: &File) -> Cow<'_, [u8]> {
+    match str::from_utf8(&file.bytes).ok().filter(|text| text.contains(ROOM_MARK)) {
+        Some(text) => {
+            let kept = text.split_inclusive('\n').filter(|line| !line.contains(ROOM_MARK));
+            kept.collect::<String>().into_bytes().into()
+        }
+        None => Cow::Borrowed(&file.bytes),
+    }
+}
+
+/// Everything reachable from `starts`, sorted.
+pub(crate) fn closure<T: Ord + Clone>(
+    starts: impl IntoIterator<Item = T>,
+    next: impl Fn(&T) -> Vec<T>,
+) -> Vec<T> {
+    let (mut seen, mut pending) = (BTreeSet::new(), Vec::from_iter(starts));
+    while let Some(item) = pending.pop() {
+        if seen.insert(item.clone()) {
+            pending.extend(next(&item));
+        }
+    }
+    seen.into_iter().collect()
 }

@@ -4,10 +4,13 @@
 //! deadlines, locks and the rule for the network belong to the host.
 
 pub mod editing;
+mod interpreted;
 mod layout;
+mod node;
 pub mod pack;
 mod parsed;
 mod plan;
+mod python;
 pub mod registry;
 mod rust;
 pub mod syntax;
@@ -24,9 +27,12 @@ use toolmend_core::tree::Tree;
 
 use self::editing::Editing;
 pub use self::layout::{Layout, Unit};
+pub use self::node::Node;
 pub use self::plan::{
-    Built, DataCopy, Launch, Machine, Requirement, Scaffold, Sharing, Site, SuitePlan, Toolchain, Version,
+    Built, Confined, DataCopy, Environment, Launch, Machine, Purpose, Requirement, Scaffold,
+    Sharing, Site, SuitePlan, Target, Toolchain, Version,
 };
+pub use self::python::Python;
 pub use self::rust::Rust;
 use self::syntax::Syntax;
 pub use self::test_run::{Suite, TestResult, TestRun};
@@ -35,12 +41,14 @@ pub use self::test_run::{Suite, TestResult, TestRun};
 pub type Languages = &'static [&'static dyn Language];
 
 /// Those that toolmend ships.
-pub const SHIPPED: Languages = &[&Rust];
+pub const SHIPPED: Languages = &[&Rust, &Python, &Node];
 
 /// A language's names for things.
 #[derive(Default)]
 pub struct Conventions {
     pub name: &'static str,
+    /// What `new --language` calls it.
+    pub keyword: &'static str,
     /// In a pack's folder.
     pub manifest: &'static str,
     /// In a project's folder. The host writes it, and no fix may.
@@ -55,8 +63,8 @@ pub struct Conventions {
     pub credentials: &'static [&'static str],
     /// What every author is told about packs in this language.
     pub rules: &'static str,
-    /// How a coding agent with a shell runs a pack's tests.
-    pub test_command: &'static str,
+    /// How a coding agent with a shell runs a pack's tests, if they need no environment.
+    pub test_command: Option<&'static str>,
 }
 
 pub trait Language: Sync {
@@ -73,23 +81,51 @@ pub trait Language: Sync {
     /// A hash of all that a project's layout depends on.
     fn layout_key(&self, tree: &Tree, project: &str) -> String;
 
-    /// What to run, confined, to learn the layout.
+    /// The files that a package manager is shown in place of the project, so that it finds none
+    /// of the project's code or hooks. The site of the next four methods then holds only these.
+    fn stand_in(&self, _tree: &Tree, _project: &str) -> Result<Option<Tree>, Fault> {
+        Ok(None)
+    }
+
+    /// What to run to learn the layout. It is confined unless there is a stand-in.
     fn describe(&self, site: &Site) -> Result<Option<Command>, Fault>;
 
     /// Ways to bring the lock file up to date. The first that succeeds counts. They run
     /// unconfined and with the network, so they must run none of the project's code.
-    fn lock(&self, site: &Site) -> Result<Vec<Command>, Fault>;
+    fn lock(&self, site: &Site, described: &str) -> Result<Vec<Command>, Fault>;
+
+    /// Another way for a command that failed because a package has to be built. It runs in a jail
+    /// with the network, and writes only its current folder.
+    fn by_building(&self, _command: &Command, _failed: &Output) -> Option<Confined> {
+        None
+    }
 
     /// Ways to download what is locked, on the same terms as [`Self::lock`].
-    fn fetch(&self, site: &Site) -> Result<Vec<Command>, Fault>;
+    fn fetch(&self, _site: &Site) -> Result<Vec<Command>, Fault> {
+        Ok(Vec::new())
+    }
 
-    /// Whose fault it is that one of those three failed.
+    /// Whose fault it is that one of those commands failed.
     fn blame(&self, failed: &Output) -> Fault;
 
     /// `described` is what [`Self::describe`] printed.
     fn read_layout(&self, site: &Site, described: &str, lock: String) -> Result<Layout, Fault>;
 
-    /// The locked packages, but for those that only the `asked` ones bring in.
+    /// Whether a layout that was found earlier still fits this machine.
+    fn is_current(&self, _layout: &Layout) -> bool {
+        true
+    }
+
+    /// Keeps this language's tools out of the folders of other languages' packs.
+    fn make_room(&self, _tree: &mut Tree, _folders: &[String]) {}
+
+    /// The packages that a project's manifest names, each with the versions that it allows. It is
+    /// empty where a fix has to ask for a package.
+    fn dependencies(&self, _tree: &Tree, _project: &str) -> BTreeMap<String, String> {
+        BTreeMap::new()
+    }
+
+    /// The locked packages as `NAME VERSION`, but for those that only the `asked` ones bring in.
     fn packages(&self, lock: &str, asked: &[&str]) -> BTreeSet<String>;
 
     // From a layout to a release and its tests.
@@ -97,19 +133,24 @@ pub trait Language: Sync {
     /// What a confined build needs from this machine.
     fn toolchain(&self, site: &Site) -> Result<Toolchain, Fault>;
 
-    fn build(&self, site: &Site, unit: &Unit) -> Result<Command, Fault>;
+    /// The packages to install first, where they are not built into the release.
+    fn environment(&self, _: &Target, _: Purpose) -> Result<Option<Environment>, Fault> {
+        Ok(None)
+    }
+
+    fn build(&self, target: &Target) -> Result<Command, Fault>;
 
     /// The name of what a line of a build's output says is done.
     fn progress(&self, _line: &str) -> Option<String> {
         None
     }
 
-    fn read_build(&self, site: &Site, pack: &str, built: &Output) -> Result<Built, Fault>;
+    fn read_build(&self, target: &Target, built: &Output) -> Result<Built, Fault>;
 
     /// What must run, confined like a build, before the tests can.
-    fn build_tests(&self, site: &Site, unit: &Unit) -> Result<Command, Fault>;
+    fn build_tests(&self, target: &Target) -> Result<Command, Fault>;
 
-    fn suites(&self, site: &Site, unit: &Unit, built: &Output) -> Result<Vec<SuitePlan>, Fault>;
+    fn suites(&self, target: &Target, built: &Output) -> Result<Vec<SuitePlan>, Fault>;
 
     fn read_suite(&self, ran: &Output) -> Suite;
 
@@ -127,7 +168,9 @@ pub trait Language: Sync {
     fn forbids_change(&self, base: &Tree, fix: &Tree, asked: &Request) -> Option<(String, String)>;
 
     /// Makes the dependencies that a person approved available to packs.
-    fn declare(&self, tree: Tree, dependencies: &BTreeMap<String, String>) -> Result<Tree>;
+    fn declare(&self, tree: Tree, _dependencies: &BTreeMap<String, String>) -> Result<Tree> {
+        Ok(tree)
+    }
 
     // For people.
 

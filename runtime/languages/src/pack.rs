@@ -23,6 +23,10 @@ pub struct Pack {
 }
 
 impl Pack {
+    pub fn is_in(&self, language: &dyn Language) -> bool {
+        self.language.conventions().name == language.conventions().name
+    }
+
     pub fn lock_path(&self) -> String {
         let project = self.language.project_of(&self.folder);
         Path::new(&project).join(self.language.conventions().lock_file).to_string_lossy().into()
@@ -80,8 +84,16 @@ pub fn languages_at(languages: Languages, tree: &Tree, path: &str) -> Vec<&'stat
     own.map_or_else(|| languages.to_vec(), |pack| vec![pack.language])
 }
 
-/// Adds a new, working pack to a tree.
-pub fn add(language: &dyn Language, tree: &mut Tree, name: &str) -> Result<Scaffold> {
+/// Tells each language which packs are not its own.
+pub fn make_room(languages: Languages, tree: &mut Tree) {
+    let packs = in_tree(languages, tree);
+    for language in languages {
+        let others = packs.iter().filter(|pack| !pack.is_in(*language));
+        language.make_room(tree, &others.map(|pack| pack.folder.clone()).collect::<Vec<_>>());
+    }
+}
+
+pub fn check_name(name: &str) -> Result<()> {
     let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "-_".contains(c);
     ensure!(
         name.starts_with(|c: char| c.is_ascii_lowercase())
@@ -90,6 +102,12 @@ pub fn add(language: &dyn Language, tree: &mut Tree, name: &str) -> Result<Scaff
         "{name:?} cannot name a pack. Use up to 32 lower-case letters, digits, - and _, \
          starting with a letter"
     );
+    Ok(())
+}
+
+/// Adds a new, working pack to a tree.
+pub fn add(language: &dyn Language, tree: &mut Tree, name: &str) -> Result<Scaffold> {
+    check_name(name)?;
     let folder = folder_of(name);
     ensure!(tree.under(&folder).next().is_none(), "{folder} exists already. Choose another name");
     let scaffold = language.scaffold(tree, name)?;

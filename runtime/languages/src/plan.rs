@@ -6,10 +6,14 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use toolmend_core::fault::Fault;
 use toolmend_core::process::Command;
+use toolmend_core::tree::Tree;
+
+use crate::Unit;
 
 /// The variables and programs of the machine, with those of `.env`.
 pub trait Machine: Sync {
     fn variable(&self, name: &str) -> Option<&str>;
+    fn variables(&self) -> &BTreeMap<String, String>;
     fn find_program(&self, name: &str) -> Option<PathBuf>;
     fn home(&self) -> Option<PathBuf>;
     fn path(&self) -> &str;
@@ -29,6 +33,46 @@ pub struct Site<'a> {
     pub read_only_runner: Option<Vec<String>>,
 }
 
+/// A unit to build or test.
+pub struct Target<'a> {
+    pub site: Site<'a>,
+    pub unit: &'a Unit,
+    /// Empty for code that packs share.
+    pub pack: &'a str,
+    /// The unit's files, by their paths in its folder.
+    pub files: Tree,
+    pub lock: &'a str,
+    /// The folder of all [`Environment`]s.
+    pub environments: PathBuf,
+    /// From the pack's settings.
+    pub entry: Option<String>,
+    pub test: Option<Vec<String>>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    Serving,
+    Testing,
+}
+
+/// Installed packages, which all releases with one lock file share and none can write.
+pub struct Environment {
+    pub folder: PathBuf,
+    /// What the folder starts with.
+    pub files: Tree,
+    /// It runs unconfined, so it must run no package's code.
+    pub download: Command,
+    /// What the packages then run themselves, with no network. It may fail, since a server often
+    /// works without it.
+    pub finish: Option<Confined>,
+}
+
+/// A command that runs other people's code.
+pub struct Confined {
+    pub command: Command,
+    pub read: Vec<PathBuf>,
+}
+
 #[derive(Default)]
 pub struct Toolchain {
     pub variables: BTreeMap<String, String>,
@@ -37,9 +81,12 @@ pub struct Toolchain {
 }
 
 /// What a build made.
+#[derive(Default)]
 pub struct Built {
-    /// Each file, and its path in the release's folder.
+    /// Each file or folder, and its path in the release's folder.
     pub files: Vec<(PathBuf, String)>,
+    /// Further files of the release.
+    pub written: Tree,
     pub launch: Launch,
 }
 
@@ -53,6 +100,7 @@ pub struct Launch {
     pub args: Vec<String>,
     /// What it needs outside that folder, such as an interpreter and installed packages.
     pub read: Vec<PathBuf>,
+    /// Expanded like `args`.
     pub env: BTreeMap<String, String>,
     /// Folders of the pack's own programs, which go first on `PATH`.
     pub path: Vec<PathBuf>,

@@ -10,12 +10,15 @@ use std::time::Duration;
 use anyhow::Result;
 use toolmend_core::fault::Fault;
 use toolmend_core::process::{Command, Output};
-use toolmend_languages::{Language, Site};
+use toolmend_core::request::Grants;
+use toolmend_core::tree::{File, Tree};
+use toolmend_languages::{Confined, Language, Site, Target};
 use toolmend_sandbox::{Jail, NETWORK_VARIABLES, Policy};
 
+use super::{Part, ResolvedTree};
 use crate::disk::{self, FileLock};
 use crate::release::Releases;
-use crate::settings::Config;
+use crate::settings::{Config, ShellOrWords};
 use crate::{Lock, Toolbox};
 
 const BUILD_DEADLINE: Duration = Duration::from_secs(40 * 60);
@@ -26,7 +29,7 @@ const MAX_OUTPUT_BYTES: usize = 64 << 20;
 pub struct BuildDir {
     /// With the settings of the moment at which the lock was taken.
     pub(super) toolbox: Toolbox,
-    config: std::sync::Arc<Config>,
+    pub(super) config: std::sync::Arc<Config>,
     _lock: FileLock,
 }
 
@@ -47,31 +50,52 @@ impl BuildDir {
 
     /// Deletes releases that are in no pack's history: old ones, and failed candidates.
     pub fn prune(&self) -> Result<()> {
-        Releases::of(&self.toolbox).prune()
+        Releases::of(&self.toolbox).prune()?;
+        self.prune_environments()
     }
 
     pub(super) fn sources(&self) -> PathBuf {
         self.toolbox.data("build/src")
     }
 
-    pub(super) fn cache(&self) -> PathBuf {
-        self.toolbox.data("build/target")
-    }
-
+    /// A pack that is a project of its own has its own cache, since its build may be a stranger's.
     pub(super) fn site(&self, project: &str) -> Site<'_> {
-        Site { project: project.to_owned(), ..self.toolbox.site(&self.config, "build") }
+        let site = self.toolbox.site(&self.config, "build");
+        let cache = match project {
+            "" => site.cache,
+            own => self.toolbox.data("build/own").join(own),
+        };
+        Site { project: project.to_owned(), cache, ..site }
     }
 
+    pub(super) fn target<'a>(&'a self, resolved: &ResolvedTree, part: Part<'a>) -> Target<'a> {
+        let (pack, folder) = (part.pack.unwrap_or_default(), &part.unit.folder);
+        let inside = |(path, file): (&String, &File)| (path[folder.len() + 1..].into(), file.clone());
+        let settings = self.config.settings.pack(pack);
+        Target {
+            site: self.site(&part.project.folder),
+            unit: part.unit,
+            pack,
+            files: Tree { files: resolved.tree.under(folder).map(inside).collect() },
+            lock: &part.project.layout.lock,
+            environments: self.environments(),
+            entry: settings.entry,
+            test: settings.test.map(ShellOrWords::words),
+        }
+    }
+
+    /// `read` is what it needs besides the toolchain and the sources.
     pub(super) fn build_policy(
         &self,
         language: &dyn Language,
         site: &Site,
+        read: &[PathBuf],
     ) -> Result<Policy, Fault> {
-        fs::create_dir_all(self.cache())?;
+        fs::create_dir_all(&site.cache)?;
         Ok(Policy {
             mode: self.config.settings.sandbox,
-            own_read: [language.toolchain(site)?.readable, vec![self.sources()]].concat(),
-            own_write: vec![self.cache()],
+            own_read: [&language.toolchain(site)?.readable, read, &[self.sources()]].concat(),
+            own_write: vec![site.cache.clone()],
             changes_metadata: true,
             ..Policy::default()
         })
@@ -95,28 +119,54 @@ impl BuildDir {
         let output = jail.spawn(command)?.output("", BUILD_DEADLINE, collect).await;
         jail.close().await;
         // A full disk can look like anything, and must not count against the sources.
-        disk::check_space(&self.cache())?;
+        disk::check_space(&self.toolbox.data(""))?;
         Ok(Output { stdout, ..output? })
     }
 
-    /// Runs these until one succeeds. They download and run none of the sources' code, so they
-    /// alone run outside the sandbox.
+    /// Runs other people's code, which can write only its current folder.
+    pub(super) async fn run_in_folder(
+        &self,
+        Confined { command, read }: Confined,
+        network: bool,
+    ) -> Result<Output, Fault> {
+        let policy = Policy {
+            mode: self.config.settings.sandbox,
+            grants: Grants { network, ..Grants::default() },
+            own_read: read,
+            own_write: Vec::from_iter(command.cwd.clone()),
+            changes_metadata: true,
+        };
+        let proxies = self.config.variables(if network { NETWORK_VARIABLES } else { &[] });
+        self.run_confined(&policy, command.envs(proxies), |_| {}).await
+    }
+
+    /// Runs a command that downloads. It is not confined, so it must run nobody's code.
+    pub async fn run_trusted(&self, command: Command) -> Result<Output, Fault> {
+        let command = (command.envs(self.config.variables(NETWORK_VARIABLES)))
+            .envs(self.config.variables(&["HOME"]));
+        let (around, policy) = (self.toolbox.surroundings(), Policy::trusted());
+        Ok(Jail::run_once(&around, &policy, command, "", BUILD_DEADLINE).await?)
+    }
+
+    /// Runs these with [`Self::run_trusted`] until one succeeds. Packages that have to be built are
+    /// then built in a jail.
     pub(super) async fn run_with_network(
         &self,
         language: &dyn Language,
         alternatives: Vec<Command>,
     ) -> Result<(), Fault> {
-        let (around, mut outcome) = (self.toolbox.surroundings(), Ok(()));
+        let mut last = None;
         for command in alternatives {
-            let command = (command.envs(self.config.variables(NETWORK_VARIABLES)))
-                .envs(self.config.variables(&["HOME"]));
-            let output =
-                Jail::run_once(&around, &Policy::trusted(), command, "", BUILD_DEADLINE).await?;
+            let output = self.run_trusted(command.clone()).await?;
             if output.succeeded() {
                 return Ok(());
             }
-            outcome = Err(language.blame(&output));
+            last = Some((command, output));
         }
-        outcome
+        let Some((command, mut output)) = last else { return Ok(()) };
+        if let Some(building) = language.by_building(&command, &output) {
+            output = self.run_in_folder(building, true).await?;
+        }
+        if output.succeeded() { Ok(()) } else { Err(language.blame(&output)) }
     }
 }

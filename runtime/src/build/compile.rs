@@ -1,16 +1,16 @@
-//! Builds a pack, and makes a release of it once it has started and listed its tools.
+//! Builds a pack into the folder of a release.
+
+use std::path::Path;
 
 use anyhow::Context;
 use toolmend_core::fault::Fault;
-use toolmend_core::process::{Command, Output};
+use toolmend_core::process::{Command, Exit, Output};
 use toolmend_core::tree::Tree;
-use toolmend_languages::Built;
+use toolmend_languages::{Built, Purpose, Site, Target};
 
 use super::{BuildDir, Part, ResolvedTree};
 use crate::listing::Listing;
-use crate::release::{Release, Releases, hash_of};
-use crate::replay::{Reach, start_for_replay};
-use crate::worker::StartFailure;
+use crate::release::{Arguments, Release, Releases, hash_of};
 use crate::{disk, files};
 
 /// Hears how a build is going.
@@ -27,39 +27,50 @@ pub struct Silent;
 impl Progress for Silent {}
 
 impl BuildDir {
-    /// The release of a pack for these sources. A known key is never built again.
-    pub async fn release(
+    /// The release of a pack for these sources, if it was built before and is undamaged.
+    pub(super) fn known(&self, resolved: &ResolvedTree, pack: &str) -> Option<Release> {
+        let releases = Releases::of(&self.toolbox);
+        releases.get(pack, &resolved.key(pack)?).filter(|known| releases.is_intact(known))
+    }
+
+    /// A release that has its files, and is yet to be started and described.
+    pub(super) async fn assemble(
         &self,
         resolved: &ResolvedTree,
         pack: &str,
-        reach: Reach,
         progress: &dyn Progress,
     ) -> Result<Release, Fault> {
         let part = resolved.pack(pack).with_context(|| format!("there is no {pack} pack"))?;
-        let (releases, key) = (Releases::of(&self.toolbox), part.key(&resolved.tree));
-        if let Some(known) = releases.get(pack, &key).filter(|known| releases.is_intact(known)) {
-            return Ok(known);
-        }
-
+        part.project.check()?;
         progress.building(pack);
         self.place(resolved)?;
-        let (language, site) = (part.project.language, self.site(&part.project.folder));
-        let read = |output: &Output| language.read_build(&site, pack, output);
-        let Built { files: outputs, launch } =
-            self.compile(part, language.build(&site, part.unit)?, progress, read).await?;
+        let (language, target) = (part.project.language, self.target(resolved, part));
+        let (command, read) = (language.build(&target)?, |built: &_| language.read_build(&target, built));
+        let Built { files: outputs, written, launch } =
+            self.compile(part, &target, (Purpose::Serving, command), progress, read).await?;
         let mut own = Tree::default();
         for (from, to) in outputs {
-            own.files.insert(to, files::read(&from).context("the build's output is missing")?);
+            own.files.extend(read_output(&target.site, &from, &to)?.files);
         }
+        own.files.extend(written.files);
 
-        let (sha256, folders) = (hash_of(&own), part.unit.folders.clone());
-        let listing = Listing::default();
-        let mut release = Release { pack: pack.to_owned(), key, sha256, folders, launch, listing };
-        let folder = releases.folder_of(&release);
+        let settings = self.config.settings.pack(pack);
+        let release = Release {
+            pack: pack.to_owned(),
+            key: part.key(&resolved.tree),
+            sha256: hash_of(&own),
+            folders: part.unit.folders.clone(),
+            launch,
+            arguments: Arguments { args: settings.args, set_env: settings.set_env },
+            listing: Listing::default(),
+        };
+        let folder = Releases::of(&self.toolbox).folder_of(&release);
         disk::remove(&folder)?;
-        files::write_read_only(&own, &folder)?;
-        release.listing = self.list(&release, reach).await?;
-        releases.describe(&release, &resolved.tree)?;
+        // Syncing hundreds of files would slow each save. Damage shows in the hash, and is mended.
+        match own.files.len() {
+            1 => files::write_read_only(&own, &folder)?,
+            _ => files::write(&own, &folder)?,
+        }
         Ok(release)
     }
 
@@ -67,46 +78,40 @@ impl BuildDir {
     pub(super) async fn compile<T>(
         &self,
         Part { project, .. }: Part<'_>,
-        command: Command,
+        target: &Target<'_>,
+        (purpose, command): (Purpose, Command),
         progress: &dyn Progress,
         read: impl Fn(&Output) -> Result<T, Fault>,
     ) -> Result<T, Fault> {
-        let (language, site) = (project.language, self.site(&project.folder));
-        let policy = self.build_policy(language, &site)?;
+        let (language, site) = (project.language, &target.site);
+        let packages = self.install(language, target, purpose).await?;
+        let policy = || self.build_policy(language, site, &packages);
         let tell =
             |line: &str| language.progress(line).iter().for_each(|unit| progress.compiled(unit));
-        let output = self.run_confined(&policy, command.clone(), tell).await?;
+        let output = self.run_confined(&policy()?, command.clone(), tell).await?;
         match read(&output) {
-            Err(fault)
-                if !fault.is_patchs() && output.exit != toolmend_core::process::Exit::TimedOut =>
-            {
-                self.run_with_network(language, language.fetch(&site)?).await?;
+            Err(fault) if !fault.is_patchs() && output.exit != Exit::TimedOut => {
+                self.run_with_network(language, language.fetch(site)?).await?;
                 // The download may have made folders that the first jail could not be given.
-                read(&self.run_confined(&self.build_policy(language, &site)?, command, tell).await?)
+                read(&self.run_confined(&policy()?, command, tell).await?)
             }
             result => result,
         }
     }
+}
 
-    /// A release is at fault only if it fails twice, while the live one starts in between.
-    async fn list(&self, release: &Release, reach: Reach) -> Result<Listing, Fault> {
-        let pack = &release.pack;
-        let try_listing = async |release: &Release| {
-            let worker = start_for_replay(&self.toolbox, release, reach, None).await?;
-            worker.listing().await.map_err(|error| StartFailure::Program(format!("{error:#}")))
-        };
-        match try_listing(release).await {
-            Err(StartFailure::Program(_)) => {}
-            listed => return listed.map_err(|failure| failure.of_known_release(pack)),
-        }
-        if let Some(live) = Releases::of(&self.toolbox).live(pack) {
-            try_listing(&live).await.map_err(|failure| failure.of_known_release(pack))?;
-        }
-        try_listing(release).await.map_err(|failure| match failure {
-            StartFailure::Program(problem) => {
-                Fault::patch(format!("the {pack} pack compiles but does not serve MCP: {problem}"))
-            }
-            StartFailure::Machine(fault) => fault,
-        })
+/// A file or a folder that a build made, under the name `to`. The build could have left a link
+/// there, to what it cannot read itself.
+fn read_output(site: &Site, from: &Path, to: &str) -> Result<Tree, Fault> {
+    let real = from.canonicalize().context("the build's output is missing")?;
+    let is_in = |folder: &Path| folder.canonicalize().is_ok_and(|top| real.starts_with(top));
+    if !is_in(&site.cache) && !is_in(&site.sources) {
+        return Err(Fault::patch("the build's output is a link that leads out of the build"));
     }
+    let inside = || files::read_all(&real).files.into_iter();
+    let files = match files::read(&real) {
+        Some(file) => [(to.to_owned(), file)].into(),
+        None => inside().map(|(path, file)| (format!("{to}/{path}"), file)).collect(),
+    };
+    Ok(Tree { files })
 }

@@ -8,7 +8,6 @@ use toolmend_core::fault::Fault;
 
 use super::{BuildDir, Progress, ResolvedTree};
 use crate::release::Releases;
-use crate::replay::Reach;
 use crate::{Toolbox, disk, git, working_tree};
 
 pub struct Rebuilt {
@@ -73,7 +72,7 @@ pub async fn rebuild(
                 "these sources were rolled back, so they do not go live by themselves. Change them",
             ))
         } else {
-            build_dir.release(resolved, pack, Reach::Granted, progress).await.map(|built| built.key)
+            build_dir.release_saved(resolved, pack, progress).await.map(|built| built.key)
         };
         match &result {
             Ok(key) => releases.publish(pack, Some(key), head.as_deref())?,

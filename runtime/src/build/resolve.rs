@@ -1,17 +1,16 @@
-//! Finds what a tree's projects consist of, and locks their dependencies.
+//! A tree, with what its projects consist of.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
+use serde_json::json;
 use toolmend_core::fault::Fault;
 use toolmend_core::tree::Tree;
 use toolmend_languages::pack::{self, Pack};
 use toolmend_languages::{Language, Layout, Unit};
 
 use super::BuildDir;
-use crate::{disk, files};
-
-const KEPT_LAYOUTS: usize = 20;
+use crate::files;
+use crate::settings::PackSettings;
 
 /// Sources with their layouts.
 #[derive(Clone)]
@@ -27,6 +26,8 @@ pub struct Project {
     pub language: &'static dyn Language,
     pub folder: String,
     pub layout: Layout,
+    /// Why it could not be locked. Its layout then only names its packs.
+    pub problem: Option<Fault>,
 }
 
 /// A unit in its project.
@@ -43,13 +44,31 @@ impl Project {
     pub(super) fn all_of(packs: &[Pack]) -> Vec<Self> {
         let mut projects = Vec::<Self>::new();
         for &Pack { language, ref folder, .. } in packs {
-            let new =
-                Self { language, folder: language.project_of(folder), layout: Layout::default() };
+            let folder = language.project_of(folder);
+            let new = Self { language, folder, layout: Layout::default(), problem: None };
             if !projects.iter().any(|known| known.lock_path() == new.lock_path()) {
                 projects.push(new);
             }
         }
         projects
+    }
+
+    fn give_up(&mut self, packs: &[Pack], problem: Fault) {
+        let shared = pack::EDITABLE.iter().filter(|at| **at != pack::PACKS && self.folder.is_empty());
+        let unit = |pack: &Pack| Unit {
+            folder: pack.folder.clone(),
+            folders: shared.clone().map(|&at| at.to_owned()).chain([pack.folder.clone()]).collect(),
+            locked: vec!["nothing yet".into()],
+            ..Unit::default()
+        };
+        let own = packs.iter().filter(|pack| pack.lock_path() == self.lock_path());
+        self.layout.units = own.map(unit).collect();
+        self.problem = Some(problem);
+    }
+
+    /// Fails if it could not be locked.
+    pub fn check(&self) -> Result<(), Fault> {
+        self.problem.clone().map_or(Ok(()), Err)
     }
 
     pub fn lock_path(&self) -> String {
@@ -105,62 +124,48 @@ impl ResolvedTree {
     /// The sources with each lock file as it was resolved.
     pub fn locked_tree(&self) -> Tree {
         let mut tree = self.tree.clone();
-        self.projects
-            .iter()
-            .for_each(|project| tree.write(&project.lock_path(), &project.layout.lock));
+        let locked = self.projects.iter().filter(|project| project.problem.is_none());
+        locked.for_each(|project| tree.write(&project.lock_path(), &project.layout.lock));
         tree
     }
 }
 
 impl BuildDir {
-    /// A language is asked only about manifests that are new here.
+    /// A language is asked only about manifests that are new here. One project's failure does not
+    /// keep the others from being built.
     pub async fn resolve(&self, tree: Tree) -> Result<ResolvedTree, Fault> {
         let packs = pack::in_tree(self.toolbox.languages(), &tree);
         let mut projects = Project::all_of(&packs);
+        let is_alone = projects.len() == 1;
         for project in &mut projects {
-            let cached = fs::read(self.layout_path(project, &tree)).unwrap_or_default();
-            project.layout = match serde_json::from_slice(&cached) {
-                Ok(layout) => layout,
-                Err(_) => self.find_layout(project, &tree).await?,
-            };
+            match self.layout(project, &tree).await {
+                Ok(layout) => project.layout = layout,
+                Err(fault) if is_alone && project.folder.is_empty() => return Err(fault),
+                Err(fault) => project.give_up(&packs, fault),
+            }
+            for unit in &mut project.layout.units {
+                let pack = packs.iter().find(|pack| pack.folder == unit.folder);
+                unit.locked.extend(pack.and_then(|pack| self.start_settings(&pack.name)));
+            }
         }
         Ok(ResolvedTree { tree, projects, packs })
     }
 
+    /// Those that make another release of the same sources, if any is set.
+    fn start_settings(&self, pack: &str) -> Option<String> {
+        let PackSettings { entry, args, set_env, .. } = self.config.settings.pack(pack);
+        let is_set = entry.is_some() || !args.is_empty() || !set_env.is_empty();
+        is_set.then(|| json!([entry, args, set_env]).to_string())
+    }
+
     /// Puts sources where builds read them, and returns where that is.
     pub fn place(&self, resolved: &ResolvedTree) -> Result<PathBuf, Fault> {
-        files::mirror(&resolved.locked_tree(), &self.sources())?;
+        self.place_tree(resolved.locked_tree())?;
         Ok(self.sources())
     }
 
-    pub(super) fn layout_path(&self, project: &Project, tree: &Tree) -> PathBuf {
-        self.toolbox.data("build/layouts").join(project.layout_key(tree))
-    }
-
-    async fn find_layout(&self, project: &Project, tree: &Tree) -> Result<Layout, Fault> {
-        let (language, site) = (project.language, self.site(&project.folder));
-        let (lock_path, mut placed) = (project.lock_path(), tree.clone());
-        let read_lock = || fs::read_to_string(self.sources().join(&lock_path));
-        // Where no lock file is kept, the last resolution keeps versions from drifting.
-        if let (None, Ok(last)) = (tree.text(&lock_path), read_lock()) {
-            placed.write(&lock_path, last);
-        }
-        files::mirror(&placed, &self.sources())?;
-
-        let mut described = String::new();
-        if let Some(describe) = language.describe(&site)? {
-            let policy = self.build_policy(language, &site)?;
-            let output = self.run_confined(&policy, describe, |_| {}).await?;
-            if !output.succeeded() {
-                return Err(language.blame(&output));
-            }
-            described = output.stdout;
-        }
-        self.run_with_network(language, language.lock(&site)?).await?;
-        let layout = language.read_layout(&site, &described, read_lock().unwrap_or_default())?;
-        let cached = self.layout_path(project, tree);
-        disk::write_atomically(&cached, &serde_json::to_vec(&layout)?, 0o644)?;
-        disk::keep_newest(&self.toolbox.data("build/layouts"), KEPT_LAYOUTS)?;
-        Ok(layout)
+    pub(super) fn place_tree(&self, mut tree: Tree) -> Result<(), Fault> {
+        pack::make_room(self.toolbox.languages(), &mut tree);
+        Ok(files::mirror(&tree, &self.sources())?)
     }
 }

@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 
 use toolmend_core::digest;
 use toolmend_core::fault::{Fault, separate};
-use toolmend_core::process::Output;
+use toolmend_core::process::{Command, Exit, Output};
 use toolmend_core::text::shorten;
-use toolmend_languages::{SuitePlan, TestRun};
+use toolmend_languages::{Purpose, Site, SuitePlan, TestRun};
 use toolmend_sandbox::Jail;
 
 use super::{BuildDir, Part, ResolvedTree, Silent};
@@ -46,7 +46,7 @@ impl BuildDir {
         deadline: Duration,
     ) -> Result<TestRun, Fault> {
         self.place(resolved)?;
-        self.run_suites(resolved, part, self.plan_tests(part).await?, reach, deadline).await
+        self.run_suites(resolved, part, self.plan_tests(resolved, part).await?, reach, deadline).await
     }
 
     /// Like [`Self::test`] for each part, but one's tests run while the next one's are built.
@@ -61,7 +61,7 @@ impl BuildDir {
         let (sender, mut planned) = tokio::sync::mpsc::unbounded_channel();
         let build = async move {
             for &(part, deadline) in parts {
-                let _ = sender.send((part, deadline, separate(self.plan_tests(part).await)?));
+                let _ = sender.send((part, deadline, separate(self.plan_tests(resolved, part).await)?));
             }
             Ok::<_, Fault>(())
         };
@@ -80,10 +80,35 @@ impl BuildDir {
         Ok(tokio::try_join!(build, run)?.1)
     }
 
-    async fn plan_tests(&self, part: Part<'_>) -> Result<Vec<SuitePlan>, Fault> {
-        let (language, site) = (part.project.language, self.site(&part.project.folder));
-        let read = |built: &Output| language.suites(&site, part.unit, built);
-        self.compile(part, language.build_tests(&site, part.unit)?, &Silent, read).await
+    /// For an author with a shell: the commands that build and run a pack's tests in the checkout,
+    /// and what they read.
+    pub async fn test_commands(
+        &self,
+        resolved: &ResolvedTree,
+        part: Part<'_>,
+    ) -> Result<(Vec<Command>, Vec<PathBuf>), Fault> {
+        part.project.check()?;
+        let (language, mut target) = (part.project.language, self.target(resolved, part));
+        let read = self.install(language, &target, Purpose::Testing).await?;
+        let Site { sources, cache, .. } = self.toolbox.site(&self.config, "checkout");
+        (target.site.sources, target.site.cache) = (sources, cache);
+        let built = Output { exit: Exit::Code(0), stdout: String::new(), stderr: String::new() };
+        let suites = language.suites(&target, &built)?.into_iter().map(|suite| suite.command);
+        Ok(([language.build_tests(&target)?].into_iter().chain(suites).collect(), read))
+    }
+
+    async fn plan_tests(
+        &self,
+        resolved: &ResolvedTree,
+        part: Part<'_>,
+    ) -> Result<Vec<SuitePlan>, Fault> {
+        part.project.check()?;
+        let (language, target) = (part.project.language, self.target(resolved, part));
+        let packages = self.install(language, &target, Purpose::Testing).await?;
+        let (build, read) = (language.build_tests(&target)?, |built: &_| language.suites(&target, built));
+        let mut plans = self.compile(part, &target, (Purpose::Testing, build), &Silent, read).await?;
+        plans.iter_mut().for_each(|plan| plan.read.extend(packages.iter().cloned()));
+        Ok(plans)
     }
 
     async fn run_suites(
@@ -99,10 +124,10 @@ impl BuildDir {
         let (around, mut run) = (self.toolbox.surroundings(), TestRun::default());
         for SuitePlan { name, mut command, read, builds } in plans {
             let (mut policy, deadline) = match builds {
-                true => (self.build_policy(language, &site)?, UNMEASURED_TEST_DEADLINE),
+                true => (self.build_policy(language, &site, &[])?, UNMEASURED_TEST_DEADLINE),
                 false => (reach.policy(&self.toolbox, part.pack.unwrap_or_default()), deadline),
             };
-            policy.own_read.extend([self.sources(), self.cache()].into_iter().chain(read));
+            policy.own_read.extend([self.sources(), site.cache.clone()].into_iter().chain(read));
             for (name, value) in [("PATH", site.machine.path()), ("LANG", "C.UTF-8")] {
                 command.env.entry(name.into()).or_insert(value.into());
             }
@@ -110,11 +135,14 @@ impl BuildDir {
             let output = Jail::run_once(&around, &policy, command, "", deadline).await?;
             run.longest = run.longest.max(started.elapsed());
             let mut suite = language.read_suite(&output);
-            let said = format!("{}{}\nThe tests {}.", output.stdout, output.stderr, output.exit);
+            if suite.output.is_empty() {
+                suite.output = output.stdout + &output.stderr;
+            }
+            let said = format!("{}\nThe tests {}.", suite.output, output.exit);
             suite.output = self.toolbox.config().secrets.mask(&shorten(said.trim(), 6000));
             run.suites.insert(name, suite);
         }
-        disk::check_space(&self.cache())?;
+        disk::check_space(&site.cache)?;
         let path = self.run_path(resolved, part, reach);
         disk::write_atomically(&path, &serde_json::to_vec(&run)?, 0o644)?;
         disk::keep_newest(&self.toolbox.data("build/tests"), KEPT_RUNS)?;
@@ -123,7 +151,9 @@ impl BuildDir {
 
     fn run_path(&self, resolved: &ResolvedTree, part: Part, reach: Reach) -> PathBuf {
         let sources = part.unit.test_key(&resolved.tree, part.project.language.conventions());
-        let jail = format!("{:?}", reach.policy(&self.toolbox, part.pack.unwrap_or_default()));
+        let pack = part.pack.unwrap_or_default();
+        let test = self.config.settings.pack(pack).test;
+        let jail = format!("{:?} {test:?}", reach.policy(&self.toolbox, pack));
         let key = digest([&sources, &jail, self.toolbox.config().path()]);
         self.toolbox.data("build/tests").join(&key[..16])
     }

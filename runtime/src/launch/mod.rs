@@ -4,13 +4,17 @@ mod data_copy;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use toolmend_core::process::Command;
+use toolmend_sandbox::{Jail, NETWORK_VARIABLES, Policy};
 
 use crate::Toolbox;
 use crate::release::{Release, Releases};
+use crate::settings::Config;
+use crate::worker::{StartFailure, Worker};
 
 /// A published server may import or load a great deal before it answers.
 const INTERPRETER_START: Duration = Duration::from_secs(120);
@@ -27,6 +31,18 @@ pub struct Place {
 }
 
 impl Place {
+    /// The agent's workspace, and the variables that the settings grant.
+    pub(crate) fn granted(toolbox: &Toolbox, config: &Config, pack: &str, data: PathBuf) -> Result<Self> {
+        let granted = config.settings.pack(pack);
+        let mut variables = config.variables(if granted.network { NETWORK_VARIABLES } else { &[] });
+        // Node reads no other variable for certificates.
+        let certificates = variables.get("SSL_CERT_FILE").cloned();
+        variables.extend(certificates.map(|file| ("NODE_EXTRA_CA_CERTS".into(), file)));
+        variables.insert("TOOLMEND_OPTIONS".into(), serde_json::to_string(&granted.options)?);
+        variables.extend(config.variables(&granted.env));
+        Ok(Self { data, workspace: toolbox.workspace().to_owned(), variables })
+    }
+
     pub fn command(&self, toolbox: &Toolbox, release: &Release) -> Command {
         let (folder, launch) = (Releases::of(toolbox).folder_of(release), &release.launch);
         let copy = self.data.join(COPY);
@@ -58,6 +74,32 @@ impl Place {
         let updated = tokio::task::spawn_blocking(update).await?;
         updated.with_context(|| format!("cannot write to {}", self.data.join(COPY).display()))
     }
+}
+
+/// The jail of a served release, but for its data folder.
+pub(crate) fn granted_policy(toolbox: &Toolbox, config: &Config, release: &Release) -> Policy {
+    let granted = config.settings.pack(&release.pack);
+    Policy {
+        mode: granted.sandbox.unwrap_or(config.settings.sandbox),
+        grants: granted.grants(),
+        own_read: [&[Releases::of(toolbox).folder(&release.pack)], &release.launch.read[..]].concat(),
+        own_write: Vec::new(),
+        changes_metadata: release.launch.copy.is_some(),
+    }
+}
+
+/// Starts a release with all its grants, and with an empty data folder in place of its own.
+pub(crate) async fn start_without_data(toolbox: &Toolbox, release: &Release) -> Result<Worker, StartFailure> {
+    let config = toolbox.config();
+    let confine = async {
+        let policy = granted_policy(toolbox, &config, release);
+        let jail = Jail::start(&toolbox.surroundings(), &policy).await?;
+        let place = Place::granted(toolbox, &config, &release.pack, jail.scratch().to_owned())?;
+        place.prepare(toolbox, release).await?;
+        anyhow::Ok((Arc::new(jail), place.command(toolbox, release)))
+    };
+    let (jail, command) = confine.await.map_err(|error| StartFailure::Machine(error.into()))?;
+    Worker::start(jail, command, patience(release)).await
 }
 
 /// How long a release may take to start, if not the usual time.

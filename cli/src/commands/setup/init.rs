@@ -6,28 +6,38 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 use git2::{Repository, RepositoryInitOptions};
 use toolmend_core::tree::Tree;
-use toolmend_languages::Languages;
+use toolmend_languages::{Languages, pack};
 use toolmend_runtime::{Toolbox, files};
 
 use super::{prebuilt, sources, upstream};
 
 pub async fn run(folder: &Path, names: &[String], languages: Languages) -> Result<()> {
-    let packs = if names.is_empty() { sources::all_packs() } else { sources::named_packs(names)? };
+    let packs = match names {
+        [] => sources::all_packs(),
+        [only] if only == "none" => sources::Packs::new(),
+        _ => sources::named_packs(names)?,
+    };
     ensure_empty(folder, languages)?;
     let absolute = std::path::absolute(folder)?;
-    languages.iter().try_for_each(|language| language.check_root(&absolute))?;
-    create(folder, &sources::toolbox(&packs)?)
+    let tree = sources::toolbox(&packs)?;
+    pack::in_tree(languages, &tree).iter().try_for_each(|pack| pack.language.check_root(&absolute))?;
+    create(folder, &tree)
         .with_context(|| format!("cannot make a toolbox in {}", folder.display()))?;
     let toolbox = Toolbox::open(Some(folder), None, languages)?;
-    let prebuilt = prebuilt::take(&toolbox).await?.len();
-
     let root = toolbox.root().display().to_string();
-    say!("Made a toolbox in {root}\nPacks: {}", sources::listed(&packs));
-    match packs.len() - prebuilt {
-        0 => say!("They are prebuilt, so cargo is needed only for repairs."),
-        missing => say!("`connect` or `serve` will build {missing} of them, which needs cargo."),
-    }
+    say!("Made a toolbox in {root}");
     let root = for_shell(&root);
+    if packs.is_empty() {
+        say!("\nIt has no packs. Give it a server that you use, or start one of your own:\n");
+        say!("  toolmend adopt pypi:mcp-server-time --root {root}");
+        say!("  toolmend new NAME --language python --root {root}");
+    } else {
+        say!("Packs: {}", sources::listed(&packs));
+        match packs.len() - prebuilt::take(&toolbox).await?.len() {
+            0 => say!("They are prebuilt, so cargo is needed only for repairs."),
+            missing => say!("`connect` or `serve` will build {missing} of them, which needs cargo."),
+        }
+    }
     say!("\nNext, in the project that your agent works on:\n");
     say!("  toolmend connect claude-code --root {root}\n  toolmend doctor --root {root}\n");
     say!("`toolmend connect --help` lists the other hosts.");

@@ -14,6 +14,14 @@ use crate::commands::WrongUsage;
 /// Each file's path, whether it is executable, and its content.
 static EMBEDDED: &[(&str, bool, &[u8])] = include!(concat!(env!("OUT_DIR"), "/sources.rs"));
 
+const WITHOUT_PACKS: [&str; 5] = [
+    ".env.example",
+    ".github/workflows/toolmend-review.yml",
+    ".gitignore",
+    "docs/settings.schema.json",
+    "settings.json",
+];
+
 pub type Packs = BTreeSet<&'static str>;
 
 pub fn all_packs() -> Packs {
@@ -38,7 +46,7 @@ pub fn listed(packs: &Packs) -> String {
     packs.iter().copied().collect::<Vec<_>>().join(", ")
 }
 
-/// Every file of a toolbox with these packs.
+/// Every file of a toolbox with these packs. With none, it has nothing of Rust's.
 pub fn toolbox(packs: &Packs) -> Result<Tree> {
     let mut tree = Tree::default();
     for &(path, executable, bytes) in EMBEDDED {
@@ -52,6 +60,10 @@ pub fn toolbox(packs: &Packs) -> Result<Tree> {
     let settings = only_for(packs, text("settings.json")?)?;
     tree.write("Cargo.toml", manifest);
     tree.write("settings.json", settings);
+    if packs.is_empty() {
+        tree.files.retain(|path, _| WITHOUT_PACKS.contains(&&**path));
+        tree.write("tools/.gitkeep", "");
+    }
     Ok(tree)
 }
 

@@ -83,7 +83,9 @@ pub async fn resolve_change(
         let manifest = format!("/{}", project.language.conventions().manifest);
         let is_its_manifest =
             |path: &String| path.ends_with(&manifest) && is_within(path, &project.folder);
-        if base.files.contains_key(&project.lock_path()) && changed.iter().any(is_its_manifest) {
+        let is_new = !project.folder.is_empty() && base.under(&project.folder).next().is_none();
+        let keeps_lock = is_new || base.files.contains_key(&project.lock_path());
+        if keeps_lock && project.problem.is_none() && changed.iter().any(is_its_manifest) {
             tree.write(&project.lock_path(), &project.layout.lock);
         }
     }
@@ -119,7 +121,8 @@ impl<'a> Observer<'a> {
                 Err(_) if old.is_err() && !self.edits(&pack::folder_of(pack)) => continue,
                 built => built?,
             };
-            pairs.push(Pair { pack: pack.to_owned(), old: old.ok().flatten(), new });
+            let was_dead = old.is_err() && Releases::of(self.toolbox).live(pack).is_none();
+            pairs.push(Pair { pack: pack.to_owned(), old: old.ok().flatten(), new, was_dead });
         }
         Ok(pairs)
     }

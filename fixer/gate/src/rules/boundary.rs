@@ -9,6 +9,7 @@ use toolmend_runtime::secrets::{MASK, Secrets};
 use crate::submission::Submission;
 
 const MAX_FILE_BYTES: usize = 2 << 20;
+const MAX_GROWTH_BYTES: usize = 100_000;
 
 pub fn check(
     languages: Languages,
@@ -61,7 +62,9 @@ pub fn check_boundary(
         if files.any(|file| matches!(file.mode, FileMode::Link | FileMode::Submodule)) {
             return Err(forbidden(&path, "is a symlink or submodule"));
         }
-        if candidate.files.get(&path).is_some_and(|file| file.bytes.len() > MAX_FILE_BYTES) {
+        // A published bundle may be large already.
+        let [before, after] = [base, candidate].map(|tree| tree.files.get(&path).map_or(0, |file| file.bytes.len()));
+        if after > MAX_FILE_BYTES.max(before + MAX_GROWTH_BYTES) {
             return Err(forbidden(&path, &format!("is over {} MB", MAX_FILE_BYTES >> 20)));
         }
         if count_secrets(candidate, &path) > count_secrets(base, &path) {

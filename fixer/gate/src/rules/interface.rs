@@ -3,14 +3,18 @@
 use serde_json::{Value, json};
 use toolmend_core::ItemKind;
 use toolmend_core::hold::Hold;
-use toolmend_core::receipt::Swap;
+use toolmend_core::receipt::{Proof, Swap};
 use toolmend_runtime::release::Release;
+
+use crate::claim::Claim;
 
 /// One pack before and after. Either side may be missing.
 pub struct Pair {
     pub pack: String,
     pub old: Option<Release>,
     pub new: Option<Release>,
+    /// Whether it had sources before, but no release of them or of any others.
+    pub was_dead: bool,
 }
 
 impl Pair {
@@ -27,7 +31,7 @@ impl Pair {
 /// `live` is every pack's live release.
 pub fn holds(pairs: &[Pair], live: &[Release], kind: ItemKind) -> Vec<Hold> {
     let mut holds = Vec::new();
-    for Pair { pack, old, new } in pairs {
+    for Pair { pack, old, new, was_dead } in pairs {
         let (before, after) = (tools(old), tools(new));
         for (name, was) in &before {
             let is = after.iter().find(|(other, _)| other == name);
@@ -37,7 +41,7 @@ pub fn holds(pairs: &[Pair], live: &[Release], kind: ItemKind) -> Vec<Hold> {
         {
             let tool = (*name).to_owned();
             holds.extend(
-                (kind == ItemKind::Bug).then(|| Hold::ToolAddedByBugFix { tool: tool.clone() }),
+                (kind == ItemKind::Bug && !was_dead).then(|| Hold::ToolAddedByBugFix { tool: tool.clone() }),
             );
             let owner = live.iter().find(|other| other.pack != *pack && other.offers(name));
             holds.extend(owner.map(|owner| Hold::NameTaken { tool, owner: owner.pack.clone() }));
@@ -46,6 +50,13 @@ pub fn holds(pairs: &[Pair], live: &[Release], kind: ItemKind) -> Vec<Hold> {
         holds.extend(if_removed(old).into_iter().filter(|offer| !kept.contains(offer)));
     }
     holds
+}
+
+/// A pack that did not start has no call to report, so starting with tools is the proof.
+pub fn first_starts(pairs: &[Pair], claim: &Claim) -> Vec<Proof> {
+    let revived = pairs.iter().filter(|pair| pair.was_dead && !tools(&pair.new).is_empty());
+    let proofs = revived.map(|pair| Proof::Starts { pack: pair.pack.clone() });
+    proofs.filter(|_| claim.calls.is_empty()).collect()
 }
 
 /// For each resource and prompt, the hold that its removal would be.
@@ -165,7 +176,7 @@ mod tests {
             (Feature, "ask", "tell", "it removes the prompt `ask`"),
         ] {
             let changed = Some(release(&LISTING.replace(old, new)));
-            let pair = Pair { pack: "p".into(), old: Some(release(LISTING)), new: changed };
+            let pair = Pair { pack: "p".into(), old: Some(release(LISTING)), new: changed, was_dead: false };
             let found = holds(&[pair], std::slice::from_ref(&other), kind);
             assert_eq!(toolmend_core::hold::in_words(&found), expected);
         }

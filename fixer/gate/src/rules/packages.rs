@@ -1,9 +1,12 @@
 //! No fix brings in other people's code, or widens a grant, without a person.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use toolmend_core::hold::Hold;
 use toolmend_core::request::Request;
-use toolmend_languages::Language;
-use toolmend_runtime::build::ResolvedTree;
+use toolmend_core::tree::Tree;
+use toolmend_languages::{Language, Languages, pack};
+use toolmend_runtime::build::{Project, ResolvedTree};
 
 /// What the submission itself asks for.
 pub fn requests(language: &dyn Language, request: &Request) -> Vec<Hold> {
@@ -18,18 +21,50 @@ pub fn requests(language: &dyn Language, request: &Request) -> Vec<Hold> {
     dependencies.chain(grants).collect()
 }
 
-/// What the change locks beyond that, as a feature of a known package can.
-pub fn new_packages(old: &ResolvedTree, new: &ResolvedTree, request: &Request) -> Option<Hold> {
-    let asked: Vec<&str> = request.dependencies.keys().map(String::as_str).collect();
-    let (resolved, mut packages) = (old.locked_tree(), Vec::new());
-    for project in &new.projects {
-        let mut found = project.language.packages(&project.layout.lock, &asked);
-        // The committed lock file may hold more than today's packs need.
-        for lock in [&old.tree, &resolved].iter().filter_map(|tree| tree.text(&project.lock_path()))
-        {
-            found = &found - &project.language.packages(lock, &[]);
-        }
-        packages.extend(found);
+/// The packages that the change writes into a manifest, and that are not locked yet.
+pub fn additions(languages: Languages, old: &ResolvedTree, fix: &Tree, request: &Request) -> Vec<Hold> {
+    let mut holds = Vec::new();
+    for pack in pack::in_tree(languages, fix) {
+        let project = pack.language.project_of(&pack.folder);
+        let mut dependencies = added_to(pack.language, &project, old, fix);
+        dependencies.retain(|name, _| !request.dependencies.contains_key(name));
+        holds.extend(requests(pack.language, &Request { dependencies, ..Request::default() }));
     }
-    (!packages.is_empty()).then_some(Hold::NewPackages { packages })
+    holds
+}
+
+fn added_to(language: &dyn Language, project: &str, old: &ResolvedTree, fix: &Tree) -> BTreeMap<String, String> {
+    let (mut added, named) = (language.dependencies(fix, project), language.dependencies(&old.tree, project));
+    added.retain(|name, _| !named.contains_key(name));
+    if let Some(former) = old.projects.iter().find(|former| former.folder == project && !added.is_empty()) {
+        let locked = language.packages(&former.layout.lock, &[]);
+        added.retain(|name, _| !locked.iter().any(|known| name_of(known) == name));
+    }
+    added
+}
+
+/// How the locked packages change beyond what was asked for, as with a feature of a known one.
+pub fn new_packages(old: &ResolvedTree, new: &ResolvedTree, request: &Request) -> Vec<Hold> {
+    let (resolved, mut gained, mut lost) = (old.locked_tree(), Vec::new(), Vec::new());
+    for project in new.projects.iter().filter(|project| project.problem.is_none()) {
+        let Project { language, folder, layout, .. } = project;
+        let locks = [&old.tree, &resolved].map(|tree| tree.text(&project.lock_path()));
+        if locks[1] == Some(&layout.lock) {
+            continue;
+        }
+        let added = added_to(*language, folder, old, &new.tree);
+        let asked: Vec<&str> = request.dependencies.keys().chain(added.keys()).map(|name| &**name).collect();
+        // The committed lock file may hold more than today's packs need.
+        let [committed, before] = locks.map(|lock| language.packages(lock.unwrap_or_default(), &[]));
+        gained.extend(&(&language.packages(&layout.lock, &asked) - &committed) - &before);
+        let after = language.packages(&layout.lock, &[]);
+        let kept: BTreeSet<&str> = after.iter().map(|package| name_of(package)).collect();
+        lost.extend(before.into_iter().filter(|package| !kept.contains(name_of(package))));
+    }
+    let gained = (!gained.is_empty()).then_some(Hold::NewPackages { packages: gained });
+    gained.into_iter().chain((!lost.is_empty()).then_some(Hold::PackagesRemoved { packages: lost })).collect()
+}
+
+fn name_of(package: &str) -> &str {
+    package.split(' ').next().unwrap_or_default()
 }

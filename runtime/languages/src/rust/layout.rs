@@ -9,15 +9,16 @@ use serde_json::Map;
 use toolmend_core::digest;
 use toolmend_core::tree::Tree;
 
-use super::lock_file::{LockFile, closure};
+use super::lock_file::LockFile;
+use crate::layout::{closure, without_room};
 use crate::{Layout, Unit};
 
 /// A hash of the manifests, and of which targets exist.
 pub fn key(tree: &Tree) -> String {
     let parts = tree.files.iter().flat_map(|(path, file)| match path.rsplit('/').next() {
-        Some("Cargo.toml" | "Cargo.lock" | "config.toml") => vec![path.as_bytes(), &file.bytes],
-        Some("main.rs" | "lib.rs") => vec![path.as_bytes()],
-        _ if path.contains("/src/bin/") => vec![path.as_bytes()],
+        Some("Cargo.toml" | "Cargo.lock" | "config.toml") => vec![path.as_bytes().into(), without_room(file)],
+        Some("main.rs" | "lib.rs") => vec![path.as_bytes().into()],
+        _ if path.contains("/src/bin/") => vec![path.as_bytes().into()],
         _ => vec![],
     });
     digest(parts)[..16].to_owned()
@@ -72,6 +73,7 @@ impl Workspace {
             folder,
             folders,
             tested_with,
+            needs: Vec::new(),
         }
     }
 

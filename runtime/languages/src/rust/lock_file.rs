@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 
 use serde::Deserialize;
 
+use crate::layout::closure;
+
 #[derive(Default, Deserialize)]
 pub struct LockFile {
     #[serde(default)]
@@ -57,20 +59,6 @@ impl LockFile {
         };
         self.package[at].dependencies.iter().filter_map(find).collect()
     }
-}
-
-/// Everything reachable from `starts`, sorted.
-pub fn closure<T: Ord + Clone>(
-    starts: impl IntoIterator<Item = T>,
-    next: impl Fn(&T) -> Vec<T>,
-) -> Vec<T> {
-    let (mut seen, mut pending) = (BTreeSet::new(), Vec::from_iter(starts));
-    while let Some(item) = pending.pop() {
-        if seen.insert(item.clone()) {
-            pending.extend(next(&item));
-        }
-    }
-    seen.into_iter().collect()
 }
 
 #[cfg(test)]

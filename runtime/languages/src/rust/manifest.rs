@@ -8,6 +8,8 @@ use toml::{Table, Value};
 use toolmend_core::request::Request;
 use toolmend_core::tree::{Tree, is_within};
 
+use crate::layout::ROOM_MARK;
+
 const DEPENDENCY_TABLES: [&str; 2] = ["dependencies", "dev-dependencies"];
 const PACKAGE_KEYS: [&str; 7] =
     ["name", "version", "edition", "description", "license", "publish", "rust-version"];
@@ -52,6 +54,25 @@ pub fn declare(mut tree: Tree, dependencies: &BTreeMap<String, String>) -> Resul
     }
     tree.write("Cargo.toml", root.to_string());
     Ok(tree)
+}
+
+/// Cargo refuses a workspace if `members = ["tools/*"]` meets a folder that is no crate.
+pub fn exclude(tree: &mut Tree, folders: &[String]) {
+    let edited = || {
+        let text = tree.text("Cargo.toml")?;
+        let mut root: toml_edit::DocumentMut = text.parse().ok()?;
+        let mut new = toml_edit::Array::new();
+        new.decor_mut().set_suffix(ROOM_MARK);
+        let entry = root.get_mut("workspace")?.as_table_mut()?.entry("exclude");
+        let excluded = entry.or_insert(toml_edit::value(new)).as_array_mut()?;
+        let is_new = |folder: &&String| excluded.iter().all(|known| known.as_str() != Some(folder));
+        let missing: Vec<_> = folders.iter().filter(is_new).collect();
+        missing.iter().for_each(|folder| excluded.push(*folder));
+        (!missing.is_empty()).then(|| root.to_string())
+    };
+    if let Some(text) = edited() {
+        tree.write("Cargo.toml", text);
+    }
 }
 
 fn read(tree: &Tree, path: &str) -> Option<Table> {
@@ -146,5 +167,25 @@ fn check_new_pack(path: &str, manifest: &Table) -> Result<(), String> {
     match sections.next().or(package.keys().find(|key| !PACKAGE_KEYS.contains(&key.as_str()))) {
         Some(key) => Err(format!("sets `{key}`, which a new pack may not")),
         None => Ok(()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Language, Rust, Unit};
+
+    #[test]
+    fn excluding_other_packs_changes_no_key() {
+        let manifest = "[workspace]\nmembers = [\"tools/*\"]\n\n[workspace.package]\n";
+        let mut tree = Tree::from_iter([("Cargo.toml", manifest)]);
+        let keys = |tree: &Tree| {
+            (Rust.layout_key(tree, ""), Unit::default().key(tree, Rust.conventions()))
+        };
+        let before = keys(&tree);
+        exclude(&mut tree, &["tools/a".into()]);
+        exclude(&mut tree, &["tools/a".into(), "tools/b".into()]);
+        let excluded = read(&tree, "Cargo.toml").unwrap()["workspace"]["exclude"].to_string();
+        assert_eq!((&*excluded, keys(&tree)), (r#"["tools/a", "tools/b"]"#, before));
     }
 }

@@ -25,11 +25,12 @@ use crate::pack::{self, Folder};
 use crate::syntax::Syntax;
 use crate::{
     Built, Conventions, Language, Launch, Layout, Requirement, Scaffold, Sharing, Site, Suite,
-    SuitePlan, Toolchain, Unit,
+    SuitePlan, Target, Toolchain,
 };
 
 const CONVENTIONS: Conventions = Conventions {
     name: "Rust",
+    keyword: "rust",
     manifest: "Cargo.toml",
     lock_file: "Cargo.lock",
     registry: "crates.io",
@@ -37,7 +38,7 @@ const CONVENTIONS: Conventions = Conventions {
     read_only: &[".cargo", "rust-toolchain", "rust-toolchain.toml"],
     credentials: &[".cargo/credentials", ".cargo/credentials.toml"],
     rules: include_str!("prompts/rules.md"),
-    test_command: "cargo test --offline -p PACKAGE",
+    test_command: Some("cargo test --offline -p PACKAGE"),
 };
 
 const TEMPLATES: [(&str, &str); 3] = [
@@ -77,7 +78,7 @@ impl Language for Rust {
         Ok(Some(Cargo::find(site)?.command().args(arguments)))
     }
 
-    fn lock(&self, site: &Site) -> Result<Vec<Command>, Fault> {
+    fn lock(&self, site: &Site, _: &str) -> Result<Vec<Command>, Fault> {
         Ok(Cargo::find(site)?.offline_then_online(&["update", "--workspace"]))
     }
 
@@ -93,6 +94,10 @@ impl Language for Rust {
         Ok(layout::read(described, lock)?)
     }
 
+    fn make_room(&self, tree: &mut Tree, folders: &[String]) {
+        manifest::exclude(tree, folders);
+    }
+
     fn packages(&self, lock: &str, asked: &[&str]) -> BTreeSet<String> {
         lock_file::LockFile::read(lock).unwrap_or_default().foreign_packages(asked)
     }
@@ -101,7 +106,7 @@ impl Language for Rust {
         Ok(Cargo::find(site)?.toolchain)
     }
 
-    fn build(&self, site: &Site, unit: &Unit) -> Result<Command, Fault> {
+    fn build(&self, Target { site, unit, .. }: &Target) -> Result<Command, Fault> {
         let binary = layout::binary(unit).unwrap_or_default();
         Ok(Cargo::find(site)?.compiling(unit, &["build", "--bin", binary, MESSAGES]))
     }
@@ -110,16 +115,17 @@ impl Language for Rust {
         messages::compiled_crate(line)
     }
 
-    fn read_build(&self, _: &Site, pack: &str, built: &Output) -> Result<Built, Fault> {
+    fn read_build(&self, &Target { pack, .. }: &Target, built: &Output) -> Result<Built, Fault> {
         let binary = messages::artifacts(built)?.into_iter().rev().find_map(|made| made.executable);
         let binary = binary.ok_or_else(|| Fault::unforeseen("cargo built no binary"))?;
         Ok(Built {
             files: vec![(binary.into(), pack.to_owned())],
             launch: Launch { program: pack.into(), ..Launch::default() },
+            ..Built::default()
         })
     }
 
-    fn build_tests(&self, site: &Site, unit: &Unit) -> Result<Command, Fault> {
+    fn build_tests(&self, Target { site, unit, .. }: &Target) -> Result<Command, Fault> {
         let command = Cargo::find(site)?.compiling(unit, &["test", "--no-run", MESSAGES]);
         // Tests run once, so optimising a pack's own code would cost more than it saves.
         Ok(match layout::binary(unit).and(layout::package(unit)) {
@@ -130,8 +136,8 @@ impl Language for Rust {
         })
     }
 
-    fn suites(&self, site: &Site, unit: &Unit, built: &Output) -> Result<Vec<SuitePlan>, Fault> {
-        libtest::plans(site, unit, &messages::artifacts(built)?)
+    fn suites(&self, target: &Target, built: &Output) -> Result<Vec<SuitePlan>, Fault> {
+        libtest::plans(&target.site, target.unit, &messages::artifacts(built)?)
     }
 
     fn read_suite(&self, ran: &Output) -> Suite {

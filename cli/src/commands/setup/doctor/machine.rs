@@ -8,7 +8,7 @@ use toolmend_core::process::Command;
 use toolmend_core::text::one_line;
 use toolmend_languages::{Language, Requirement};
 use toolmend_model::Fixer;
-use toolmend_runtime::{Toolbox, disk, git};
+use toolmend_runtime::{Toolbox, disk, git, working_tree};
 use toolmend_sandbox::{Jail, Policy, SandboxMode};
 
 use super::Check;
@@ -36,21 +36,22 @@ pub fn repository(toolbox: &Toolbox) -> Check {
     }
 }
 
-/// Those of the toolbox's packs, or with no pack yet the one for new packs.
+/// Those of the toolbox's packs.
 fn languages(toolbox: &Toolbox) -> Vec<&'static dyn Language> {
-    let packs = toolbox.packs();
-    let mut used = toolbox.languages().to_vec();
-    used.retain(|known| {
-        packs.iter().any(|p| p.language.conventions().name == known.conventions().name)
-    });
-    if used.is_empty() { vec![toolbox.languages()[0]] } else { used }
+    let (packs, mut used) = (toolbox.packs(), toolbox.languages().to_vec());
+    used.retain(|known| packs.iter().any(|pack| pack.is_in(*known)));
+    used
 }
 
+/// A toolbox with no pack yet is told what each language would need.
 pub async fn toolchains(toolbox: &Toolbox) -> Vec<Check> {
-    let (config, mut checks) = (toolbox.config(), Vec::new());
-    for language in languages(toolbox) {
+    let (config, used, mut checks) = (toolbox.config(), languages(toolbox), Vec::new());
+    let tree = working_tree::read(toolbox);
+    let mut possible = toolbox.languages().to_vec();
+    possible.retain(|language| used.is_empty() && language.scaffold(&tree, "new").is_ok());
+    for language in used.iter().chain(&possible) {
         for requirement in language.requirements(&toolbox.site(&config, "build")) {
-            checks.push(program(toolbox, requirement).await);
+            checks.push(program(toolbox, requirement).await.excused_if(used.is_empty()));
         }
     }
     checks

@@ -1,6 +1,8 @@
 //! A coding agent's CLI as the author, in a checkout where the kernel lets it write only
 //! `tools/` and `library/`.
 
+mod test_scripts;
+
 use std::time::Duration;
 
 use serde_json::Value;
@@ -36,6 +38,9 @@ pub async fn run(job: &Job<'_>, model: &Model) -> Result<Submission, Halt> {
     let checkout = &site.sources;
     files::mirror(&job.base.tree, checkout)?;
     std::fs::create_dir_all(&site.cache)?;
+    for folder in pack::EDITABLE {
+        std::fs::create_dir_all(checkout.join(folder))?;
+    }
     let before = files::read_folder(checkout);
     let mut policy = Policy {
         mode: config.settings.sandbox,
@@ -50,8 +55,9 @@ pub async fn run(job: &Job<'_>, model: &Model) -> Result<Submission, Halt> {
         let toolchain = language.toolchain(&site)?;
         policy.own_read.extend(toolchain.readable);
         command = command.envs(toolchain.variables);
-        tests.push(format!("`{}` works.", language.conventions().test_command));
+        tests.extend(language.conventions().test_command.map(|line| format!("`{line}` works.")));
     }
+    tests.extend(test_scripts::write(job, &site.cache, &mut policy.own_read).await?);
     let jail = Jail::start(&toolbox.surroundings(), &policy).await?;
 
     let meter = ask::meter(job);
@@ -66,7 +72,7 @@ pub async fn run(job: &Job<'_>, model: &Model) -> Result<Submission, Halt> {
         .cwd(checkout);
     let (rules, tests, task) = (prompt::rules(job), tests.join(" "), prompt::task(job));
     let task = fill(
-        include_str!("../../prompts/command.md"),
+        include_str!("../../../prompts/command.md"),
         &[("rules", &rules), ("tests", &tests), ("task", &task)],
     );
     job.transcript.record("Task", &task);

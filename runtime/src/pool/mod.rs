@@ -2,6 +2,8 @@
 //!
 //! Each swap is a task of its own, so a pack that starts slowly delays no other.
 
+mod start;
+
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, PoisonError, RwLock};
@@ -12,8 +14,9 @@ use tokio::sync::{Mutex, watch};
 use tokio::task::spawn_blocking;
 use tokio::time::Instant;
 use toolmend_core::process::Command;
-use toolmend_sandbox::{Jail, NETWORK_VARIABLES, Policy};
+use toolmend_sandbox::{Jail, Policy};
 
+use self::start::EarlyStart;
 use crate::Toolbox;
 use crate::release::{Release, Releases};
 use crate::settings::Config;
@@ -58,6 +61,7 @@ struct Slot {
     /// Held while a worker starts.
     starting: Mutex<()>,
     swap: watch::Sender<SwapState>,
+    early: std::sync::Mutex<Option<EarlyStart>>,
 }
 
 pub struct Pool {
@@ -96,16 +100,18 @@ impl Pool {
         let (known, pool) = (read(&self.slots), self.clone());
         let wanted = spawn_blocking(move || pool.wanted_releases()).await.unwrap_or_default();
         let mut slots = BTreeMap::new();
-        for release in wanted {
+        for (release, upcoming) in wanted {
             let slot = known.get(&release.pack).cloned().unwrap_or_else(|| {
                 Arc::new(Slot {
                     release: RwLock::new(release.clone()),
                     running: RwLock::default(),
                     starting: Mutex::default(),
                     swap: watch::Sender::default(),
+                    early: Default::default(),
                 })
             });
             slots.insert(release.pack.clone(), slot.clone());
+            self.expect(&slot, &release, upcoming);
             self.follow(slot, release);
         }
         let releases = slots.values().map(|slot| read(&slot.release)).collect();
@@ -113,12 +119,14 @@ impl Pool {
         releases
     }
 
-    fn wanted_releases(&self) -> Vec<Arc<Release>> {
+    /// Each live release, and the one that may follow it shortly.
+    fn wanted_releases(&self) -> Vec<(Arc<Release>, Option<Arc<Release>>)> {
         let config = self.toolbox.config();
         let wanted = |(pack, state): (String, crate::release::PackState)| {
             let key = state.live.filter(|_| config.settings.is_enabled(&pack))?;
             let known = self.current(&pack).filter(|known| known.key == key);
-            known.or_else(|| self.releases.get(&pack, &key).map(Arc::new))
+            let live = known.or_else(|| self.releases.get(&pack, &key).map(Arc::new))?;
+            Some((live, state.upcoming.map(Arc::from)))
         };
         self.releases.states().into_iter().filter_map(wanted).collect()
     }
@@ -231,56 +239,6 @@ impl Pool {
         started
     }
 
-    /// Keeps the jail, and so the pack's sessions, unless its grants have changed.
-    async fn start(&self, slot: &Slot, release: Arc<Release>) -> Result<Serving> {
-        let config = self.toolbox.config();
-        let launch = self.launch(&config, &release)?;
-        let previous =
-            read(&slot.running).filter(|old| old.launch.0 == launch.0 && old.jail.is_alive());
-        let jail = match &previous {
-            Some(previous) => previous.jail.clone(),
-            None => Arc::new(Jail::start(&self.toolbox.surroundings(), &launch.0).await?),
-        };
-        let worker =
-            match previous.filter(|old| old.launch == launch && old.serving.worker.is_usable()) {
-                Some(unchanged) => unchanged.serving.worker.clone(),
-                None => Arc::new(
-                    Worker::start(jail.clone(), launch.1.clone(), None)
-                        .await
-                        .with_context(|| format!("the {} pack did not start", release.pack))?,
-                ),
-            };
-        let serving = Serving { worker, release: release.clone() };
-        let running = Running { serving: serving.clone(), jail, launch, config };
-        write(&slot.running, Some(Arc::new(running)));
-        write(&slot.release, release);
-        Ok(serving)
-    }
-
-    fn launch(&self, config: &Config, release: &Release) -> Result<(Policy, Command)> {
-        let granted = config.settings.pack(&release.pack);
-        self.toolbox.keep_data_folder()?;
-        let data = self.toolbox.data("data").join(&release.pack);
-        std::fs::create_dir_all(&data)
-            .with_context(|| format!("cannot create {}", data.display()))?;
-        let command = (release.command(&self.releases.folder_of(release)))
-            .env("PATH", config.path())
-            .env("LANG", "C.UTF-8")
-            .env("HOME", &data)
-            .env("TOOLMEND_DATA", &data)
-            .env("TOOLMEND_WORKSPACE", self.toolbox.workspace())
-            .env("TOOLMEND_OPTIONS", serde_json::to_string(&granted.options)?)
-            .envs(config.variables(if granted.network { NETWORK_VARIABLES } else { &[] }))
-            .envs(config.variables(&granted.env));
-        let policy = Policy {
-            mode: granted.sandbox.unwrap_or(config.settings.sandbox),
-            grants: granted.grants(),
-            own_read: [&[self.releases.folder(&release.pack)], &release.launch.read[..]].concat(),
-            own_write: vec![data],
-            changes_metadata: false,
-        };
-        Ok((policy, command))
-    }
 }
 
 impl Slot {

@@ -49,7 +49,9 @@ pub fn is_source(path: &str) -> bool {
     // A case may need a file of any name.
     let mut outside_cases = path.split('/').take_while(|part| *part != "cases");
     let is_litter = outside_cases.any(|part| LITTER.contains(&part));
-    !temporary && !is_litter && ![".git", ".toolmend", "target", "settings.local.json"].contains(&top)
+    !temporary
+        && !is_litter
+        && ![".git", ".toolmend", "target", "settings.local.json"].contains(&top)
 }
 
 /// Whether `path` is `folder` or lies inside it.

@@ -89,7 +89,11 @@ impl Language for Scripted {
         interpreter("check", site)
     }
 
-    fn read_build(&self, Target { site, pack, .. }: &Target, built: &Output) -> Result<Built, Fault> {
+    fn read_build(
+        &self,
+        Target { site, pack, .. }: &Target,
+        built: &Output,
+    ) -> Result<Built, Fault> {
         if !built.succeeded() {
             return Err(self.blame(built));
         }
@@ -110,7 +114,11 @@ impl Language for Scripted {
         interpreter("check", site)
     }
 
-    fn suites(&self, Target { site, unit, .. }: &Target, built: &Output) -> Result<Vec<SuitePlan>, Fault> {
+    fn suites(
+        &self,
+        Target { site, unit, .. }: &Target,
+        built: &Output,
+    ) -> Result<Vec<SuitePlan>, Fault> {
         if !built.succeeded() {
             return Err(self.blame(built));
         }

@@ -116,9 +116,12 @@ impl App {
     }
 
     pub(super) async fn new_pack(&self, name: &str, keyword: Option<&str>) -> Result<()> {
-        let (build_dir, languages) = (BuildDir::enter(&self.toolbox).await?, self.toolbox.languages());
+        let (build_dir, languages) =
+            (BuildDir::enter(&self.toolbox).await?, self.toolbox.languages());
         let before = working_tree::read(&self.toolbox);
-        let is_named = |language: &&&dyn Language| keyword.is_none_or(|word| word == language.conventions().keyword);
+        let is_named = |language: &&&dyn Language| {
+            keyword.is_none_or(|word| word == language.conventions().keyword)
+        };
         let named: Vec<_> = languages.iter().filter(is_named).collect();
         let usable = named.iter().find(|language| language.scaffold(&before, name).is_ok());
         let language = **usable.or(named.first()).context("this program lacks that language")?;

@@ -28,7 +28,7 @@ pub use self::claim::{Claim, ReportedCall};
 pub use self::observe::resolve_base;
 use self::observe::{EarlyEnd, Observer};
 pub use self::rules::boundary::{check_boundary, check_path};
-pub use self::rules::packages::new_packages;
+pub use self::rules::packages::{additions, new_packages};
 pub use self::submission::Submission;
 
 pub enum Verdict {
@@ -121,7 +121,7 @@ impl Gate<'_> {
 
         let old = observe::resolve_base(self.build_dir, base).await?;
         receipt.holds.extend(rules::settings::holds(&config.settings, &old, &changed));
-        receipt.holds.extend(rules::packages::additions(languages, &old, tree, request));
+        receipt.holds.extend(additions(languages, &old, tree, request));
         self.stop_for_packages(&receipt.holds)?;
         let new = observe::resolve_change(self.build_dir, base, tree).await?;
         receipt.holds.extend(new_packages(&old, &new, request));

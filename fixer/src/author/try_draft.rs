@@ -7,10 +7,11 @@ use toolmend_core::attempt::Ban;
 use toolmend_core::case::Case;
 use toolmend_core::case_files::cases_of;
 use toolmend_core::fault::{Fault, separate};
+use toolmend_core::hold::Hold;
 use toolmend_core::reply::Reply;
 use toolmend_core::request::Request;
 use toolmend_core::tree::Tree;
-use toolmend_gate::{ban_for, check_boundary, new_packages, resolve_base};
+use toolmend_gate::{additions, ban_for, check_boundary, new_packages, resolve_base};
 use toolmend_languages::pack;
 use toolmend_runtime::build::{BuildDir, ResolvedTree, Silent};
 use toolmend_runtime::release::Releases;
@@ -30,13 +31,16 @@ async fn admit(job: &Job<'_>, draft: &Tree) -> Result<(BuildDir, ResolvedTree), 
         .map_err(|refusal| Fault::patch(format!("this cannot be built: {refusal}")))?;
     let build_dir = BuildDir::enter(toolbox).await?;
     let old = resolve_base(&build_dir, &job.base.tree).await?;
-    let new = build_dir.resolve(draft.clone()).await?;
-    match new_packages(&old, &new, &nothing) {
+    let unless_held = |holds: Vec<Hold>| match holds.first() {
         Some(hold) => {
             Err(Fault::patch(format!("this is not built until a person approves: {hold}")))
         }
-        None => Ok((build_dir, new)),
-    }
+        None => Ok(()),
+    };
+    unless_held(additions(toolbox.languages(), &old, draft, &nothing))?;
+    let new = build_dir.resolve(draft.clone()).await?;
+    unless_held(new_packages(&old, &new, &nothing))?;
+    Ok((build_dir, new))
 }
 
 fn ban_of(job: &Job<'_>, draft: &Tree) -> Option<Ban> {

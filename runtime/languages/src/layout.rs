@@ -50,10 +50,13 @@ impl Unit {
 
     /// Whether this path goes into its release.
     pub fn builds_from(&self, path: &str) -> bool {
-        let is_served = |inside: &str| !inside.starts_with("/cases/") && !inside.starts_with("/tests/");
-        self.reads(path) && self.folders.iter().any(|folder| {
-            is_within(path, folder) && is_served(&path[folder.len()..])
-        })
+        let is_served =
+            |inside: &str| !inside.starts_with("/cases/") && !inside.starts_with("/tests/");
+        self.reads(path)
+            && self
+                .folders
+                .iter()
+                .any(|folder| is_within(path, folder) && is_served(&path[folder.len()..]))
     }
 
     /// A hash of all that its tests are built from or may read.

@@ -70,7 +70,8 @@ impl BuildDir {
 
     pub(super) fn target<'a>(&'a self, resolved: &ResolvedTree, part: Part<'a>) -> Target<'a> {
         let (pack, folder) = (part.pack.unwrap_or_default(), &part.unit.folder);
-        let inside = |(path, file): (&String, &File)| (path[folder.len() + 1..].into(), file.clone());
+        let inside =
+            |(path, file): (&String, &File)| (path[folder.len() + 1..].into(), file.clone());
         let settings = self.config.settings.pack(pack);
         Target {
             site: self.site(&part.project.folder),

@@ -45,7 +45,8 @@ impl BuildDir {
         progress.building(pack);
         self.place(resolved)?;
         let (language, target) = (part.project.language, self.target(resolved, part));
-        let (command, read) = (language.build(&target)?, |built: &_| language.read_build(&target, built));
+        let (command, read) =
+            (language.build(&target)?, |built: &_| language.read_build(&target, built));
         let Built { files: outputs, written, launch } =
             self.compile(part, &target, (Purpose::Serving, command), progress, read).await?;
         let mut own = Tree::default();

@@ -38,7 +38,8 @@ impl BuildDir {
 
     async fn find_layout(&self, project: &Project, tree: &Tree) -> Result<Layout, Fault> {
         let (language, mut site) = (project.language, self.site(&project.folder));
-        let (stand_in, mut lock_path) = (language.stand_in(tree, &project.folder)?, project.lock_path());
+        let (stand_in, mut lock_path) =
+            (language.stand_in(tree, &project.folder)?, project.lock_path());
         let (has_stand_in, kept_lock) = (stand_in.is_some(), tree.text(&lock_path));
         if has_stand_in {
             site.sources = self.toolbox.data("build/locking").join(&project.folder);
@@ -47,8 +48,11 @@ impl BuildDir {
         let read_lock = || fs::read_to_string(site.sources.join(&lock_path)).ok();
         let mut placed = stand_in.unwrap_or_else(|| tree.clone());
         // Where no lock file is kept, the last resolution keeps versions from drifting.
-        let is_known = !has_stand_in || self.toolbox.packs().iter().any(|p| p.folder == project.folder);
-        if let Some(lock) = kept_lock.map(str::to_owned).or_else(|| read_lock().filter(|_| is_known)) {
+        let is_known =
+            !has_stand_in || self.toolbox.packs().iter().any(|p| p.folder == project.folder);
+        if let Some(lock) =
+            kept_lock.map(str::to_owned).or_else(|| read_lock().filter(|_| is_known))
+        {
             placed.write(&lock_path, lock);
         }
         match has_stand_in {
@@ -59,19 +63,27 @@ impl BuildDir {
         let described = self.describe(project, &site, has_stand_in).await?;
         self.run_with_network(language, language.lock(&site, &described)?).await?;
         // A package that was built meanwhile could have left links in place of the files.
-        if has_stand_in && files::read_all(&site.sources).files.values().any(|file| file.is_link()) {
+        if has_stand_in && files::read_all(&site.sources).files.values().any(|file| file.is_link())
+        {
             disk::remove(&site.sources)?;
             return Err(Fault::patch("a package changed the files that it was locked with"));
         }
         language.read_layout(&site, &described, read_lock().unwrap_or_default())
     }
 
-    async fn describe(&self, project: &Project, site: &Site<'_>, is_safe: bool) -> Result<String, Fault> {
+    async fn describe(
+        &self,
+        project: &Project,
+        site: &Site<'_>,
+        is_safe: bool,
+    ) -> Result<String, Fault> {
         let language = project.language;
         let Some(command) = language.describe(site)? else { return Ok(String::new()) };
         let output = match is_safe {
             true => self.run_trusted(command).await?,
-            false => self.run_confined(&self.build_policy(language, site, &[])?, command, |_| {}).await?,
+            false => {
+                self.run_confined(&self.build_policy(language, site, &[])?, command, |_| {}).await?
+            }
         };
         if output.succeeded() { Ok(output.stdout) } else { Err(language.blame(&output)) }
     }

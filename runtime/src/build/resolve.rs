@@ -54,7 +54,8 @@ impl Project {
     }
 
     fn give_up(&mut self, packs: &[Pack], problem: Fault) {
-        let shared = pack::EDITABLE.iter().filter(|at| **at != pack::PACKS && self.folder.is_empty());
+        let shared =
+            pack::EDITABLE.iter().filter(|at| **at != pack::PACKS && self.folder.is_empty());
         let unit = |pack: &Pack| Unit {
             folder: pack.folder.clone(),
             folders: shared.clone().map(|&at| at.to_owned()).chain([pack.folder.clone()]).collect(),

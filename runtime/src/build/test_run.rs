@@ -46,7 +46,8 @@ impl BuildDir {
         deadline: Duration,
     ) -> Result<TestRun, Fault> {
         self.place(resolved)?;
-        self.run_suites(resolved, part, self.plan_tests(resolved, part).await?, reach, deadline).await
+        self.run_suites(resolved, part, self.plan_tests(resolved, part).await?, reach, deadline)
+            .await
     }
 
     /// Like [`Self::test`] for each part, but one's tests run while the next one's are built.
@@ -61,7 +62,8 @@ impl BuildDir {
         let (sender, mut planned) = tokio::sync::mpsc::unbounded_channel();
         let build = async move {
             for &(part, deadline) in parts {
-                let _ = sender.send((part, deadline, separate(self.plan_tests(resolved, part).await)?));
+                let _ =
+                    sender.send((part, deadline, separate(self.plan_tests(resolved, part).await)?));
             }
             Ok::<_, Fault>(())
         };
@@ -105,8 +107,10 @@ impl BuildDir {
         part.project.check()?;
         let (language, target) = (part.project.language, self.target(resolved, part));
         let packages = self.install(language, &target, Purpose::Testing).await?;
-        let (build, read) = (language.build_tests(&target)?, |built: &_| language.suites(&target, built));
-        let mut plans = self.compile(part, &target, (Purpose::Testing, build), &Silent, read).await?;
+        let (build, read) =
+            (language.build_tests(&target)?, |built: &_| language.suites(&target, built));
+        let mut plans =
+            self.compile(part, &target, (Purpose::Testing, build), &Silent, read).await?;
         plans.iter_mut().for_each(|plan| plan.read.extend(packages.iter().cloned()));
         Ok(plans)
     }

@@ -71,7 +71,12 @@ impl BuildDir {
         self.complete(release, listing, resolved)
     }
 
-    fn complete(&self, release: Release, listing: Listing, resolved: &ResolvedTree) -> Result<Release, Fault> {
+    fn complete(
+        &self,
+        release: Release,
+        listing: Listing,
+        resolved: &ResolvedTree,
+    ) -> Result<Release, Fault> {
         let release = Release { listing, ..release };
         Releases::of(&self.toolbox).describe(&release, &resolved.tree)?;
         Ok(release)
@@ -96,7 +101,12 @@ impl BuildDir {
 
     /// A release is at fault if its own code raised an error, or else only if it fails twice while
     /// the live one starts in between.
-    async fn list_again(&self, release: &Release, reach: Reach, first: StartFailure) -> Result<Listing, Fault> {
+    async fn list_again(
+        &self,
+        release: &Release,
+        reach: Reach,
+        first: StartFailure,
+    ) -> Result<Listing, Fault> {
         let pack = &release.pack;
         let blame = |failure| match failure {
             StartFailure::Program(problem) | StartFailure::Defect(problem) => {

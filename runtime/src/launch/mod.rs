@@ -32,7 +32,12 @@ pub struct Place {
 
 impl Place {
     /// The agent's workspace, and the variables that the settings grant.
-    pub(crate) fn granted(toolbox: &Toolbox, config: &Config, pack: &str, data: PathBuf) -> Result<Self> {
+    pub(crate) fn granted(
+        toolbox: &Toolbox,
+        config: &Config,
+        pack: &str,
+        data: PathBuf,
+    ) -> Result<Self> {
         let granted = config.settings.pack(pack);
         let mut variables = config.variables(if granted.network { NETWORK_VARIABLES } else { &[] });
         // Node reads no other variable for certificates.
@@ -82,14 +87,18 @@ pub(crate) fn granted_policy(toolbox: &Toolbox, config: &Config, release: &Relea
     Policy {
         mode: granted.sandbox.unwrap_or(config.settings.sandbox),
         grants: granted.grants(),
-        own_read: [&[Releases::of(toolbox).folder(&release.pack)], &release.launch.read[..]].concat(),
+        own_read: [&[Releases::of(toolbox).folder(&release.pack)], &release.launch.read[..]]
+            .concat(),
         own_write: Vec::new(),
         changes_metadata: release.launch.copy.is_some(),
     }
 }
 
 /// Starts a release with all its grants, and with an empty data folder in place of its own.
-pub(crate) async fn start_without_data(toolbox: &Toolbox, release: &Release) -> Result<Worker, StartFailure> {
+pub(crate) async fn start_without_data(
+    toolbox: &Toolbox,
+    release: &Release,
+) -> Result<Worker, StartFailure> {
     let config = toolbox.config();
     let confine = async {
         let policy = granted_policy(toolbox, &config, release);

@@ -238,7 +238,6 @@ impl Pool {
         }
         started
     }
-
 }
 
 impl Slot {

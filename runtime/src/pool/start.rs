@@ -28,7 +28,12 @@ impl Slot {
 
 impl Pool {
     /// Starts the upcoming release beside a running worker, and ends one that did not go live.
-    pub(super) fn expect(self: &Arc<Self>, slot: &Slot, live: &Release, upcoming: Option<Arc<Release>>) {
+    pub(super) fn expect(
+        self: &Arc<Self>,
+        slot: &Slot,
+        live: &Release,
+        upcoming: Option<Arc<Release>>,
+    ) {
         let mut early = slot.early();
         let is_upcoming = |key: &String| upcoming.as_ref().is_some_and(|next| next.key == *key);
         early.take_if(|early| early.key != live.key && !is_upcoming(&early.key));
@@ -75,14 +80,20 @@ impl Pool {
             Some(previous) => previous.jail.clone(),
             None => Arc::new(Jail::start(&toolbox.surroundings(), &launch.0).await?),
         };
-        let worker = match previous.filter(|old| old.launch == launch && old.serving.worker.is_usable()) {
-            Some(unchanged) => unchanged.serving.worker.clone(),
-            None => {
-                let _turn = self.prepare(&place, &release).await?;
-                let started = Worker::start(jail.clone(), launch.1.clone(), launch::patience(&release));
-                Arc::new(started.await.with_context(|| format!("the {} pack did not start", release.pack))?)
-            }
-        };
+        let worker =
+            match previous.filter(|old| old.launch == launch && old.serving.worker.is_usable()) {
+                Some(unchanged) => unchanged.serving.worker.clone(),
+                None => {
+                    let _turn = self.prepare(&place, &release).await?;
+                    let started =
+                        Worker::start(jail.clone(), launch.1.clone(), launch::patience(&release));
+                    Arc::new(
+                        started
+                            .await
+                            .with_context(|| format!("the {} pack did not start", release.pack))?,
+                    )
+                }
+            };
         Ok(Running { serving: Serving { worker, release }, jail, launch, config })
     }
 
@@ -90,7 +101,8 @@ impl Pool {
     /// keeps another release out until this one has started.
     async fn prepare(&self, place: &Place, release: &Release) -> Result<Option<FileLock>> {
         let Some(copy) = &release.launch.copy else { return Ok(None) };
-        let lock = FileLock::acquire(&self.releases.folder(&release.pack).join("copy.lock")).await?;
+        let lock =
+            FileLock::acquire(&self.releases.folder(&release.pack).join("copy.lock")).await?;
         place.prepare(&self.toolbox, release).await?;
         Ok(Some(lock).filter(|_| copy.is_run))
     }

@@ -91,6 +91,10 @@ impl Machine for Config {
         self.variable(name)
     }
 
+    fn variables(&self) -> &BTreeMap<String, String> {
+        &self.variables
+    }
+
     fn find_program(&self, name: &str) -> Option<PathBuf> {
         self.find_program(name)
     }

@@ -20,7 +20,9 @@ pub async fn run(folder: &Path, names: &[String], languages: Languages) -> Resul
     ensure_empty(folder, languages)?;
     let absolute = std::path::absolute(folder)?;
     let tree = sources::toolbox(&packs)?;
-    pack::in_tree(languages, &tree).iter().try_for_each(|pack| pack.language.check_root(&absolute))?;
+    pack::in_tree(languages, &tree)
+        .iter()
+        .try_for_each(|pack| pack.language.check_root(&absolute))?;
     create(folder, &tree)
         .with_context(|| format!("cannot make a toolbox in {}", folder.display()))?;
     let toolbox = Toolbox::open(Some(folder), None, languages)?;
@@ -35,7 +37,9 @@ pub async fn run(folder: &Path, names: &[String], languages: Languages) -> Resul
         say!("Packs: {}", sources::listed(&packs));
         match packs.len() - prebuilt::take(&toolbox).await?.len() {
             0 => say!("They are prebuilt, so cargo is needed only for repairs."),
-            missing => say!("`connect` or `serve` will build {missing} of them, which needs cargo."),
+            missing => {
+                say!("`connect` or `serve` will build {missing} of them, which needs cargo.")
+            }
         }
     }
     say!("\nNext, in the project that your agent works on:\n");

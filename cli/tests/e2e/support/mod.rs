@@ -1,6 +1,7 @@
 mod cache;
 mod client;
 mod fixtures;
+mod interpreted;
 mod model;
 mod other_user;
 mod scratch;

@@ -158,6 +158,15 @@ impl Scratch {
         scratch
     }
 
+    /// What `init --packs none` makes.
+    pub fn without_packs() -> Self {
+        let folder = tempfile::Builder::new().prefix("toolmend test ").tempdir().unwrap();
+        let (root, binary) =
+            (folder.path().canonicalize().unwrap(), env!("CARGO_BIN_EXE_toolmend"));
+        Ran::of(command_in(&root, binary).args(["init", "box", "--packs", "none"]), "").ok();
+        Self { folder, root: root.join("box"), binary: binary.into() }
+    }
+
     /// With the packs' settings as this project ships them, and built.
     pub fn as_shipped(packs: &[&str]) -> Self {
         let scratch = Self::new(packs);

@@ -63,7 +63,8 @@ pub fn check_boundary(
             return Err(forbidden(&path, "is a symlink or submodule"));
         }
         // A published bundle may be large already.
-        let [before, after] = [base, candidate].map(|tree| tree.files.get(&path).map_or(0, |file| file.bytes.len()));
+        let [before, after] =
+            [base, candidate].map(|tree| tree.files.get(&path).map_or(0, |file| file.bytes.len()));
         if after > MAX_FILE_BYTES.max(before + MAX_GROWTH_BYTES) {
             return Err(forbidden(&path, &format!("is over {} MB", MAX_FILE_BYTES >> 20)));
         }

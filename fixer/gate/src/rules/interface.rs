@@ -41,7 +41,8 @@ pub fn holds(pairs: &[Pair], live: &[Release], kind: ItemKind) -> Vec<Hold> {
         {
             let tool = (*name).to_owned();
             holds.extend(
-                (kind == ItemKind::Bug && !was_dead).then(|| Hold::ToolAddedByBugFix { tool: tool.clone() }),
+                (kind == ItemKind::Bug && !was_dead)
+                    .then(|| Hold::ToolAddedByBugFix { tool: tool.clone() }),
             );
             let owner = live.iter().find(|other| other.pack != *pack && other.offers(name));
             holds.extend(owner.map(|owner| Hold::NameTaken { tool, owner: owner.pack.clone() }));
@@ -176,7 +177,12 @@ mod tests {
             (Feature, "ask", "tell", "it removes the prompt `ask`"),
         ] {
             let changed = Some(release(&LISTING.replace(old, new)));
-            let pair = Pair { pack: "p".into(), old: Some(release(LISTING)), new: changed, was_dead: false };
+            let pair = Pair {
+                pack: "p".into(),
+                old: Some(release(LISTING)),
+                new: changed,
+                was_dead: false,
+            };
             let found = holds(&[pair], std::slice::from_ref(&other), kind);
             assert_eq!(toolmend_core::hold::in_words(&found), expected);
         }

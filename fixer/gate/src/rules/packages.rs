@@ -22,7 +22,12 @@ pub fn requests(language: &dyn Language, request: &Request) -> Vec<Hold> {
 }
 
 /// The packages that the change writes into a manifest, and that are not locked yet.
-pub fn additions(languages: Languages, old: &ResolvedTree, fix: &Tree, request: &Request) -> Vec<Hold> {
+pub fn additions(
+    languages: Languages,
+    old: &ResolvedTree,
+    fix: &Tree,
+    request: &Request,
+) -> Vec<Hold> {
     let mut holds = Vec::new();
     for pack in pack::in_tree(languages, fix) {
         let project = pack.language.project_of(&pack.folder);
@@ -33,10 +38,18 @@ pub fn additions(languages: Languages, old: &ResolvedTree, fix: &Tree, request: 
     holds
 }
 
-fn added_to(language: &dyn Language, project: &str, old: &ResolvedTree, fix: &Tree) -> BTreeMap<String, String> {
-    let (mut added, named) = (language.dependencies(fix, project), language.dependencies(&old.tree, project));
+fn added_to(
+    language: &dyn Language,
+    project: &str,
+    old: &ResolvedTree,
+    fix: &Tree,
+) -> BTreeMap<String, String> {
+    let (mut added, named) =
+        (language.dependencies(fix, project), language.dependencies(&old.tree, project));
     added.retain(|name, _| !named.contains_key(name));
-    if let Some(former) = old.projects.iter().find(|former| former.folder == project && !added.is_empty()) {
+    if let Some(former) =
+        old.projects.iter().find(|former| former.folder == project && !added.is_empty())
+    {
         let locked = language.packages(&former.layout.lock, &[]);
         added.retain(|name, _| !locked.iter().any(|known| name_of(known) == name));
     }
@@ -53,16 +66,21 @@ pub fn new_packages(old: &ResolvedTree, new: &ResolvedTree, request: &Request) -
             continue;
         }
         let added = added_to(*language, folder, old, &new.tree);
-        let asked: Vec<&str> = request.dependencies.keys().chain(added.keys()).map(|name| &**name).collect();
+        let asked: Vec<&str> =
+            request.dependencies.keys().chain(added.keys()).map(|name| &**name).collect();
         // The committed lock file may hold more than today's packs need.
-        let [committed, before] = locks.map(|lock| language.packages(lock.unwrap_or_default(), &[]));
+        let [committed, before] =
+            locks.map(|lock| language.packages(lock.unwrap_or_default(), &[]));
         gained.extend(&(&language.packages(&layout.lock, &asked) - &committed) - &before);
         let after = language.packages(&layout.lock, &[]);
         let kept: BTreeSet<&str> = after.iter().map(|package| name_of(package)).collect();
         lost.extend(before.into_iter().filter(|package| !kept.contains(name_of(package))));
     }
     let gained = (!gained.is_empty()).then_some(Hold::NewPackages { packages: gained });
-    gained.into_iter().chain((!lost.is_empty()).then_some(Hold::PackagesRemoved { packages: lost })).collect()
+    gained
+        .into_iter()
+        .chain((!lost.is_empty()).then_some(Hold::PackagesRemoved { packages: lost }))
+        .collect()
 }
 
 fn name_of(package: &str) -> &str {

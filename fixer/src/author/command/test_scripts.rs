@@ -10,7 +10,11 @@ use crate::author::job::Job;
 
 /// Writes one into `folder` for the reported pack, or with none reported for each pack. Adds what
 /// they need to `readable`, and returns the sentences that tell of them.
-pub async fn write(job: &Job<'_>, folder: &Path, readable: &mut Vec<PathBuf>) -> Result<Vec<String>, Fault> {
+pub async fn write(
+    job: &Job<'_>,
+    folder: &Path,
+    readable: &mut Vec<PathBuf>,
+) -> Result<Vec<String>, Fault> {
     let build_dir = BuildDir::enter(job.toolbox).await?;
     let (resolved, mut told) = (build_dir.resolve(job.base.tree.clone()).await?, Vec::new());
     for (pack, part) in resolved.packs() {
@@ -25,7 +29,10 @@ pub async fn write(job: &Job<'_>, folder: &Path, readable: &mut Vec<PathBuf>) ->
         let lines: Vec<_> = commands.iter().map(for_shell).collect();
         toolmend_runtime::disk::write_atomically(&path, lines.join(" &&\n").as_bytes(), 0o644)?;
         readable.extend(read);
-        told.push(format!("`sh {}` builds and tests the {pack} pack.", quoted(&path.to_string_lossy())));
+        told.push(format!(
+            "`sh {}` builds and tests the {pack} pack.",
+            quoted(&path.to_string_lossy())
+        ));
     }
     Ok(told)
 }

@@ -112,7 +112,10 @@ pub fn environment_folder(target: &Target, variant: &str) -> PathBuf {
 /// What a package manager installs an environment from.
 pub fn environment_files(names: &Conventions, target: &Target) -> Tree {
     let stand_in = target.unit.detail.get("stand_in").and_then(|text| text.as_str());
-    Tree::from_iter([(names.manifest, stand_in.unwrap_or_default()), (names.lock_file, target.lock)])
+    Tree::from_iter([
+        (names.manifest, stand_in.unwrap_or_default()),
+        (names.lock_file, target.lock),
+    ])
 }
 
 /// The files that are served, as a release holds them.
@@ -150,7 +153,8 @@ pub fn check_build(built: &Output) -> Result<(), Fault> {
 /// The changed manifests with this name that are directly in a pack's folder.
 pub fn changed_manifests(name: &str, base: &Tree, fix: &Tree) -> Vec<String> {
     let mut paths = base.changed_paths(fix);
-    paths.retain(|path| pack::owning_folder(path).is_some_and(|at| *path == format!("{at}/{name}")));
+    paths
+        .retain(|path| pack::owning_folder(path).is_some_and(|at| *path == format!("{at}/{name}")));
     paths
 }
 
@@ -182,6 +186,7 @@ pub fn fill_templates(templates: &[(&str, &str)], name: &str) -> Vec<(String, St
     let fill = |text: &str| {
         text.replace("{{name}}", name).replace("{{identifier}}", &name.replace('-', "_"))
     };
-    let file = |(path, text): &(&str, &str)| (format!("{}/{path}", pack::folder_of(name)), fill(text));
+    let file =
+        |(path, text): &(&str, &str)| (format!("{}/{path}", pack::folder_of(name)), fill(text));
     templates.iter().map(file).collect()
 }

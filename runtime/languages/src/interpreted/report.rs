@@ -11,7 +11,8 @@ pub fn read(ran: &Output) -> Suite {
     let results = junit(&ran.stdout).or_else(|| jest(&ran.stdout));
     let has_failure = results.iter().flatten().any(|(_, result)| *result == TestResult::Failed);
     // A runner that fails with no test to blame, as after a crash between tests, did not finish.
-    let finished = results.as_ref().is_some_and(|all| has_failure || all.is_empty() || ran.succeeded());
+    let finished =
+        results.as_ref().is_some_and(|all| has_failure || all.is_empty() || ran.succeeded());
     let mut tests = BTreeMap::new();
     for (name, result) in results.unwrap_or_default() {
         let namesakes = (2..).map(|number| format!("{name} ({number})"));
@@ -33,7 +34,9 @@ fn junit(report: &str) -> Option<Vec<(String, TestResult)>> {
         };
         // Node calls every class `test`, and names the groups in the suites around a test.
         let mut parts: Vec<_> = match case.attribute("classname") {
-            Some("test") | None => case.ancestors().filter_map(|node| node.attribute("name")).collect(),
+            Some("test") | None => {
+                case.ancestors().filter_map(|node| node.attribute("name")).collect()
+            }
             class => case.attribute("name").into_iter().chain(class).collect(),
         };
         parts.reverse();

@@ -28,7 +28,13 @@ pub enum Runner {
 }
 
 /// `prepare` is shell lines that run in the copy of `from`.
-pub fn plan(target: &Target, from: &Path, prepare: &str, runner: Runner, path: &[PathBuf]) -> SuitePlan {
+pub fn plan(
+    target: &Target,
+    from: &Path,
+    prepare: &str,
+    runner: Runner,
+    path: &[PathBuf],
+) -> SuitePlan {
     let (run, without_report, words) = match runner {
         Runner::Reporting(line, words) => (line, ":", words),
         Runner::Other(words) => (r#""$@""#, BY_STATUS, words),

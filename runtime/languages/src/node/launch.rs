@@ -42,7 +42,8 @@ rm -rf node_modules
 
 const NODE_TEST: &str = r#"export NODE_OPTIONS="--test-reporter=junit --test-reporter-destination=$TOOLMEND_JUNIT --test-reporter=spec --test-reporter-destination=stdout""#;
 const VITEST: &str = r#"vitest run --exclude='cases/**' --reporter=default --reporter=junit --outputFile.junit="$TOOLMEND_JUNIT""#;
-const JEST: &str = r#"NODE_OPTIONS=--experimental-vm-modules jest --ci --json --outputFile="$TOOLMEND_JUNIT""#;
+const JEST: &str =
+    r#"NODE_OPTIONS=--experimental-vm-modules jest --ci --json --outputFile="$TOOLMEND_JUNIT""#;
 
 fn manifest(target: &Target) -> Result<Manifest, Fault> {
     Manifest::at(&target.files, CONVENTIONS.manifest)
@@ -84,16 +85,22 @@ pub fn build(target: &Target, purpose: Purpose) -> Result<Command, Fault> {
             .args([format!("{}/{}", target.unit.folder, entry_of(target, &sources)?)])
             .cwd(&target.site.sources));
     }
-    let left_out: &[&str] = if purpose == Purpose::Serving { &["cases", "tests"] } else { &["cases"] };
+    let left_out: &[&str] =
+        if purpose == Purpose::Serving { &["cases", "tests"] } else { &["cases"] };
     let script = COMPILE.replace("{{link}}", LINK_PACKAGES);
-    Ok((suite::shell(target, &script, &programs(target)).args([sources, runnable(target, purpose)]))
-        .args([manifest.script("build").unwrap_or("tsc")])
-        .args(left_out)
-        .env("TOOLMEND_PACKAGES", packages(target)))
+    Ok((suite::shell(target, &script, &programs(target))
+        .args([sources, runnable(target, purpose)]))
+    .args([manifest.script("build").unwrap_or("tsc --sourceMap")])
+    .args(left_out)
+    .env("TOOLMEND_PACKAGES", packages(target)))
 }
 
 /// `exists` is asked about paths in the pack.
-fn entry(manifest: &Manifest, wanted: Option<&str>, exists: impl Fn(&str) -> bool) -> Option<String> {
+fn entry(
+    manifest: &Manifest,
+    wanted: Option<&str>,
+    exists: impl Fn(&str) -> bool,
+) -> Option<String> {
     let bins = manifest.bins();
     let candidates: Vec<String> = match wanted {
         Some(wanted) => {
@@ -112,7 +119,9 @@ fn entry(manifest: &Manifest, wanted: Option<&str>, exists: impl Fn(&str) -> boo
 
 /// Where the compiler usually puts a TypeScript file. Any other file is itself.
 fn compiled_from(path: &str) -> Vec<String> {
-    let Some(stem) = path.trim_start_matches("./").strip_suffix(".ts") else { return vec![path.into()] };
+    let Some(stem) = path.trim_start_matches("./").strip_suffix(".ts") else {
+        return vec![path.into()];
+    };
     let stems = [stem, stem.trim_start_matches("src/")];
     let places = ["dist/", "build/", "lib/", "out/", ""].into_iter();
     places.flat_map(|place| stems.map(|stem| format!("{place}{stem}.js"))).collect()
@@ -148,10 +157,15 @@ pub fn release(target: &Target) -> Result<Built, Fault> {
     let link = packages(target).into_os_string().into_encoded_bytes().into();
     written.files.insert(format!("{APP}/node_modules"), File { bytes: link, mode: FileMode::Link });
 
-    let (mut program, mut args) =
-        (Interpreter::of(target.unit).program, vec![IMPORT_START_UP.into(), format!("{{copy}}/{entry}")]);
-    if let Some(file) = written.files.get_mut(&format!("{APP}/{entry}")).filter(|file| !is_for_node(file)) {
-        (file.mode, program, args) = (FileMode::Executable, Path::new(APP).join(&entry), Vec::new());
+    let (mut program, mut args) = (
+        Interpreter::of(target.unit).program,
+        vec![IMPORT_START_UP.into(), format!("{{copy}}/{entry}")],
+    );
+    if let Some(file) =
+        written.files.get_mut(&format!("{APP}/{entry}")).filter(|file| !is_for_node(file))
+    {
+        (file.mode, program, args) =
+            (FileMode::Executable, Path::new(APP).join(&entry), Vec::new());
     }
     let variables = [
         ("TOOLMEND_START", "{release}/boot/start.mjs"),
@@ -162,7 +176,8 @@ pub fn release(target: &Target) -> Result<Built, Fault> {
     let launch = Launch {
         program,
         args,
-        read: [vec![interpreted::environment_folder(target, "")], target.unit.needs.clone()].concat(),
+        read: [vec![interpreted::environment_folder(target, "")], target.unit.needs.clone()]
+            .concat(),
         env: variables.map(|(name, value)| (name.to_owned(), value.to_owned())).into(),
         path: programs(target),
         copy: Some(DataCopy { folder: APP.into(), code: code.into(), is_run: true }),

@@ -7,7 +7,8 @@ use super::manifest::{DEPENDENCY_KEYS, Manifest, is_from_registry};
 use crate::interpreted::parts_in_pack;
 use crate::pack;
 
-const LOCK_FILES: [&str; 4] = ["package-lock.json", "npm-shrinkwrap.json", "yarn.lock", "pnpm-lock.yaml"];
+const LOCK_FILES: [&str; 4] =
+    ["package-lock.json", "npm-shrinkwrap.json", "yarn.lock", "pnpm-lock.yaml"];
 
 /// The starts of their names.
 const CONFIGURATION: [&str; 17] = [
@@ -53,7 +54,8 @@ pub fn check_manifest(path: &str, base: &Tree, fix: &Tree) -> Result<(), String>
     let mut new = Manifest::at(fix, path).map_err(|_| "is removed, or is not valid JSON")?;
     let old = Manifest::at(base, path).ok();
     let known = old.as_ref().map(Manifest::dependencies).unwrap_or_default();
-    let is_foreign = |entry: &(String, String)| !is_from_registry(&entry.1) && !known.contains(entry);
+    let is_foreign =
+        |entry: &(String, String)| !is_from_registry(&entry.1) && !known.contains(entry);
     if let Some((name, _)) = new.dependencies().into_iter().find(is_foreign) {
         return Err(format!("takes {name} from somewhere other than the registry"));
     }
@@ -76,9 +78,11 @@ pub fn changed_script(base: &Tree, fix: &Tree) -> Option<(String, String)> {
         let folder = pack::owning_folder(path)?;
         let manifest = Manifest::at(base, &format!("{folder}/{}", CONVENTIONS.manifest)).ok()?;
         let inside = &path[folder.len() + 1..];
-        let words: Vec<_> = manifest.script("build").unwrap_or_default().split_whitespace().collect();
+        let words: Vec<_> =
+            manifest.script("build").unwrap_or_default().split_whitespace().collect();
         let is_run = |pair: &[&str]| {
-            ["node", "tsx", "sh", "bash"].contains(&pair[0]) && pair[1].trim_start_matches("./") == inside
+            ["node", "tsx", "sh", "bash"].contains(&pair[0])
+                && pair[1].trim_start_matches("./") == inside
         };
         Some(inside.starts_with("tsconfig") || words.windows(2).any(is_run))
     };
@@ -93,7 +97,8 @@ mod tests {
 
     #[test]
     fn a_fix_may_change_code_and_dependencies_from_the_registry() {
-        let manifest = |more: &str| format!(r#"{{"scripts": {{"build": "node ./make.js src/a.ts"}}{more}}}"#);
+        let manifest =
+            |more: &str| format!(r#"{{"scripts": {{"build": "node ./make.js src/a.ts"}}{more}}}"#);
         let base = Tree::from_iter([("tools/p/package.json", manifest(""))]);
         for (path, text, why) in [
             ("src/a.ts", "".into(), ""),

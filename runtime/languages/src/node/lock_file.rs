@@ -50,7 +50,8 @@ impl LockFile {
             needed.filter_map(|name| self.find(folder, name)).collect()
         });
         let describe = |folder: &String| {
-            let (Locked { name, version, .. }, (_, own)) = (&self.packages[folder], folder.rsplit_once("node_modules/")?);
+            let (Locked { name, version, .. }, (_, own)) =
+                (&self.packages[folder], folder.rsplit_once("node_modules/")?);
             Some(format!("{} {version}", name.as_deref().unwrap_or(own)))
         };
         reached.into_iter().filter_map(describe).collect()

@@ -8,14 +8,23 @@ pub const DEPENDENCY_KEYS: [&str; 4] =
     ["dependencies", "devDependencies", "optionalDependencies", "peerDependencies"];
 
 /// The other keys that go into a lock file.
-const LOCKED_KEYS: [&str; 8] =
-    ["name", "version", "license", "bin", "engines", "overrides", "peerDependenciesMeta", "toolmend"];
+const LOCKED_KEYS: [&str; 8] = [
+    "name",
+    "version",
+    "license",
+    "bin",
+    "engines",
+    "overrides",
+    "peerDependenciesMeta",
+    "toolmend",
+];
 
 pub struct Manifest(pub Map<String, Value>);
 
 impl Manifest {
     pub fn at(tree: &Tree, path: &str) -> Result<Self, Fault> {
-        let text = tree.text(path).ok_or_else(|| Fault::patch(format!("{path} is not UTF-8 text")))?;
+        let text =
+            tree.text(path).ok_or_else(|| Fault::patch(format!("{path} is not UTF-8 text")))?;
         Self::read(text).map_err(|error| Fault::patch(format!("{path}: {error}")))
     }
 
@@ -58,7 +67,8 @@ impl Manifest {
 
     /// A manifest that locks the same packages, and has no scripts.
     pub fn stand_in(&self) -> Result<String, Fault> {
-        let is_fetched = |versions: &str| is_from_registry(versions) || versions.starts_with("https://");
+        let is_fetched =
+            |versions: &str| is_from_registry(versions) || versions.starts_with("https://");
         let is_usable = |versions: &str| is_fetched(versions) || versions.starts_with("npm:");
         if let Some((name, from)) = self.dependencies().iter().find(|(_, from)| !is_usable(from)) {
             return Err(Fault::patch(format!(

@@ -142,7 +142,8 @@ impl Language for Node {
     }
 
     fn forbids_change(&self, base: &Tree, fix: &Tree, _: &Request) -> Option<(String, String)> {
-        let mut manifests = interpreted::changed_manifests(CONVENTIONS.manifest, base, fix).into_iter();
+        let mut manifests =
+            interpreted::changed_manifests(CONVENTIONS.manifest, base, fix).into_iter();
         manifests
             .find_map(|path| Some((path.clone(), limits::check_manifest(&path, base, fix).err()?)))
             .or_else(|| limits::changed_script(base, fix))

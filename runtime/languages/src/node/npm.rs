@@ -57,7 +57,8 @@ fn node(site: &Site) -> Result<Command, Fault> {
 pub fn command(site: &Site) -> Result<Command, Fault> {
     let command = Command { program: find(site, "npm")?, ..node(site)? };
     let off = ["audit", "fund", "update_notifier", "git"];
-    let command = off.iter().fold(command, |npm, name| npm.env(&format!("npm_config_{name}"), "false"));
+    let command =
+        off.iter().fold(command, |npm, name| npm.env(&format!("npm_config_{name}"), "false"));
     Ok(command.env("npm_config_ignore_scripts", "true").env("npm_config_allow_git", "none"))
 }
 
@@ -81,7 +82,10 @@ pub fn find_interpreter(site: &Site) -> Result<Command, Fault> {
 pub fn lock(site: &Site) -> Result<Command, Fault> {
     let manifest = Manifest::read(&fs::read_to_string(site.sources.join(CONVENTIONS.manifest))?)?;
     let before = manifest.locked_before().map(|time| format!("--before={time}"));
-    Ok(in_folder(command(site)?.args(["install", "--package-lock-only"]).args(before), &site.sources))
+    Ok(in_folder(
+        command(site)?.args(["install", "--package-lock-only"]).args(before),
+        &site.sources,
+    ))
 }
 
 fn in_folder(npm: Command, folder: &Path) -> Command {

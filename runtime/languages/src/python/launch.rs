@@ -64,7 +64,10 @@ impl Project {
         if let Some(wanted) = wanted.map(|wanted| wanted.trim_start_matches("./")) {
             let script = scripts.iter().find(|(name, _)| name == wanted);
             let module = || self.top_level(files, wanted).map(|_| Entry::Import(wanted.into()));
-            return script.map(|(_, start)| Entry::Import(start.clone())).or(file(wanted)).or_else(module);
+            return script
+                .map(|(_, start)| Entry::Import(start.clone()))
+                .or(file(wanted))
+                .or_else(module);
         }
         if !scripts.is_empty() {
             return interpreted::sole_choice(&scripts, self.name()).map(Entry::Import);
@@ -76,7 +79,9 @@ impl Project {
         };
         match &files.files.keys().filter_map(package).collect::<Vec<_>>()[..] {
             [only] => Some(Entry::Import(only.clone())),
-            _ => ["server.py", "main.py", "src/server.py", "src/main.py"].into_iter().find_map(file),
+            _ => {
+                ["server.py", "main.py", "src/server.py", "src/main.py"].into_iter().find_map(file)
+            }
         }
     }
 
@@ -168,7 +173,8 @@ mod tests {
 
     #[test]
     fn the_entry_is_the_named_one_or_the_only_one() {
-        let (import, file) = (|to: &str| Some(Entry::Import(to.into())), |at: &str| Some(Entry::File(at.into())));
+        let (import, file) =
+            (|to: &str| Some(Entry::Import(to.into())), |at: &str| Some(Entry::File(at.into())));
         let two = "scripts = {x = 'a:x', y = 'a:y'}";
         for (scripts, paths, wanted, expected) in [
             ("scripts = {x = 'a:x', y = 'a:x'}", "server.py", None, import("a:x")),

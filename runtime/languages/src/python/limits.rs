@@ -23,9 +23,12 @@ pub fn forbids_path(path: &str) -> Option<&'static str> {
     let parts = parts_in_pack(path);
     let name = parts.last()?;
     let has = |names: &[&str]| {
-        parts.iter().any(|part| names.contains(&&**part) || names.contains(&part.trim_end_matches(".py")))
+        parts
+            .iter()
+            .any(|part| names.contains(&&**part) || names.contains(&part.trim_end_matches(".py")))
     };
-    let ends = |endings: &[&str]| parts.iter().any(|part| endings.iter().any(|end| part.ends_with(end)));
+    let ends =
+        |endings: &[&str]| parts.iter().any(|part| endings.iter().any(|end| part.ends_with(end)));
     if name == "uv.lock" {
         Some("is the lock file, which toolmend updates when the dependencies change")
     } else if has(&START_UP_FILES) || has(&RUNNER) || ends(&[".pth", ".dist-info", ".egg-info"]) {
@@ -50,7 +53,9 @@ pub fn check_manifest(path: &str, base: &Tree, fix: &Tree) -> Result<(), String>
     match old.map(without_dependencies) {
         Some(old) if old == without_dependencies(new.clone()) => Ok(()),
         Some(_) => Err("changes more than its dependencies".into()),
-        None if new.get("tool.uv").is_some() => Err("sets `tool.uv`, which a new pack may not".into()),
+        None if new.get("tool.uv").is_some() => {
+            Err("sets `tool.uv`, which a new pack may not".into())
+        }
         None => Ok(()),
     }
 }
@@ -75,7 +80,11 @@ mod tests {
         let allowed = "pyproject.toml src/a/config.py tests/test_setup.py cases/workspace/setup.py";
         for (paths, is_forbidden) in [(forbidden, true), (allowed, false)] {
             for path in paths.split(' ') {
-                assert_eq!(forbids_path(&format!("tools/p/{path}")).is_some(), is_forbidden, "{path}");
+                assert_eq!(
+                    forbids_path(&format!("tools/p/{path}")).is_some(),
+                    is_forbidden,
+                    "{path}"
+                );
             }
         }
     }

@@ -31,7 +31,9 @@ struct Needed {
 
 impl Locked {
     fn is_the_pack(&self) -> bool {
-        ["virtual", "editable"].iter().any(|kind| self.source.get(*kind).is_some_and(|at| at == "."))
+        ["virtual", "editable"]
+            .iter()
+            .any(|kind| self.source.get(*kind).is_some_and(|at| at == "."))
     }
 
     fn needs(&self) -> impl Iterator<Item = &str> {
@@ -49,7 +51,8 @@ pub fn packages(lock: &str, asked: &[&str]) -> BTreeSet<String> {
         let needed = all.iter().filter(|locked| locked.name == *name).flat_map(Locked::needs);
         needed.filter(|needed| !asked.iter().any(|name| name == needed)).collect()
     });
-    let foreign = all.iter().filter(|locked| !locked.is_the_pack() && reached.contains(&&*locked.name));
+    let foreign =
+        all.iter().filter(|locked| !locked.is_the_pack() && reached.contains(&&*locked.name));
     foreign.map(|locked| format!("{} {}", locked.name, locked.version)).collect()
 }
 

@@ -29,7 +29,8 @@ pub struct Manifest(pub Table);
 
 impl Manifest {
     pub fn at(tree: &Tree, path: &str) -> Result<Self, Fault> {
-        let text = tree.text(path).ok_or_else(|| Fault::patch(format!("{path} is not UTF-8 text")))?;
+        let text =
+            tree.text(path).ok_or_else(|| Fault::patch(format!("{path} is not UTF-8 text")))?;
         Self::read(text).map_err(|error| Fault::patch(format!("{path}: {error}")))
     }
 
@@ -76,12 +77,18 @@ impl Manifest {
     pub fn import_roots(&self, files: &Tree) -> Vec<String> {
         let wheel = "tool.hatch.build.targets.wheel";
         let packages = self.strings(&format!("{wheel}.packages"));
-        let parents = packages.iter().filter_map(|path| Some(path.trim_end_matches('/').rsplit_once('/')?.0));
+        let parents =
+            packages.iter().filter_map(|path| Some(path.trim_end_matches('/').rsplit_once('/')?.0));
         let sources = format!("{wheel}.sources");
-        let named = [&*sources, "tool.setuptools.packages.find.where", "tool.uv.build-backend.module-root"];
+        let named =
+            [&*sources, "tool.setuptools.packages.find.where", "tool.uv.build-backend.module-root"];
         let renamed = self.get("tool.setuptools.package-dir").and_then(|map| map.get("")?.as_str());
         let mut roots: Vec<String> = Vec::new();
-        for root in parents.chain(named.iter().flat_map(|at| self.strings(at))).chain(renamed).chain(["src"]) {
+        for root in parents
+            .chain(named.iter().flat_map(|at| self.strings(at)))
+            .chain(renamed)
+            .chain(["src"])
+        {
             let root = root.trim_start_matches("./").trim_end_matches('/');
             if files.under(root).next().is_some() && !roots.iter().any(|known| known == root) {
                 roots.push(root.to_owned());
@@ -111,22 +118,34 @@ impl Manifest {
         let is_dynamic = |key| self.strings("project.dynamic").contains(&key);
         let project = self.get("project").and_then(Value::as_table);
         let Some(project) = project.filter(|_| !is_dynamic("dependencies")) else {
-            return Err(Fault::patch("pyproject.toml needs a [project] table that lists its `dependencies`"));
+            return Err(Fault::patch(
+                "pyproject.toml needs a [project] table that lists its `dependencies`",
+            ));
         };
-        let project_keys = ["name", "version", "requires-python", "dependencies", "optional-dependencies"];
+        let project_keys =
+            ["name", "version", "requires-python", "dependencies", "optional-dependencies"];
         let mut project = only(project, &project_keys);
         project.entry("version").or_insert("0".into());
-        let mut uv = self.get("tool.uv").and_then(Value::as_table).map(|all| only(all, &UV_KEYS)).unwrap_or_default();
+        let mut uv = self
+            .get("tool.uv")
+            .and_then(Value::as_table)
+            .map(|all| only(all, &UV_KEYS))
+            .unwrap_or_default();
         // uv then looks for no workspace above it.
         uv.insert("workspace".into(), Table::new().into());
 
         let mut kept = only(&self.0, &["dependency-groups"]);
         if !self.brings_pytest() {
             let groups = kept.entry("dependency-groups").or_insert(Table::new().into());
-            groups.as_table_mut().map(|groups| groups.insert(OWN_GROUP.into(), vec!["pytest"].into()));
+            groups
+                .as_table_mut()
+                .map(|groups| groups.insert(OWN_GROUP.into(), vec!["pytest"].into()));
         }
         let is_package = self.get("tool.uv.package").and_then(Value::as_bool);
-        uv.insert("package".into(), is_package.unwrap_or(self.get("build-system").is_some()).into());
+        uv.insert(
+            "package".into(),
+            is_package.unwrap_or(self.get("build-system").is_some()).into(),
+        );
         kept.insert("project".into(), project.into());
         kept.insert("tool".into(), Table::from_iter([("uv".to_owned(), uv.into())]).into());
         Ok(kept.to_string())
@@ -151,7 +170,8 @@ fn only(table: &Table, keys: &[&str]) -> Table {
 pub fn split(requirement: &str) -> (String, String) {
     let requirement = requirement.trim();
     let is_in_name = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
-    let (name, rest) = requirement.split_at(requirement.find(|c| !is_in_name(c)).unwrap_or(requirement.len()));
+    let (name, rest) =
+        requirement.split_at(requirement.find(|c| !is_in_name(c)).unwrap_or(requirement.len()));
     let words: Vec<_> = name.split(['-', '_', '.']).filter(|word| !word.is_empty()).collect();
     let versions = Some(rest.trim()).filter(|rest| !rest.is_empty()).unwrap_or("*");
     (words.join("-").to_lowercase(), versions.to_owned())

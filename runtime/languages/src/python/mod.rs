@@ -146,8 +146,10 @@ impl Language for Python {
     }
 
     fn forbids_change(&self, base: &Tree, fix: &Tree, _: &Request) -> Option<(String, String)> {
-        let mut manifests = interpreted::changed_manifests(CONVENTIONS.manifest, base, fix).into_iter();
-        manifests.find_map(|path| Some((path.clone(), limits::check_manifest(&path, base, fix).err()?)))
+        let mut manifests =
+            interpreted::changed_manifests(CONVENTIONS.manifest, base, fix).into_iter();
+        manifests
+            .find_map(|path| Some((path.clone(), limits::check_manifest(&path, base, fix).err()?)))
     }
 
     fn requirements(&self, site: &Site) -> Vec<Requirement> {

@@ -96,7 +96,8 @@ pub fn lock(site: &Site, python: &Interpreter) -> Result<Vec<Command>, Fault> {
 }
 
 pub fn environment(target: &Target, purpose: Purpose) -> Result<Environment, Fault> {
-    let (folder, files) = (folder(target, purpose), interpreted::environment_files(&CONVENTIONS, target));
+    let (folder, files) =
+        (folder(target, purpose), interpreted::environment_files(&CONVENTIONS, target));
     let python = Interpreter::of(target.unit).program;
     let sync = ["sync", "--frozen", NO_BUILD, "--no-install-project", "--no-default-groups"];
     // uv would compile with the environment's own Python, which runs the packages' `.pth` files.
@@ -135,8 +136,13 @@ pub fn by_building(command: &Command, failed: &Output) -> Option<Confined> {
 pub fn blame(failed: &Output) -> Fault {
     let says = |words: &[&str]| words.iter().any(|words| failed.stderr.contains(words));
     let problem = format!("uv {}: {}", failed.exit, shorten(failed.stderr.trim(), 2000));
-    if says(&["Failed to fetch", "Request failed", "401 Unauthorized", "403 Forbidden"]) && !says(&["cpython"]) {
-        Fault::machine(problem, "Check the network, and uv's settings for registries and certificates")
+    if says(&["Failed to fetch", "Request failed", "401 Unauthorized", "403 Forbidden"])
+        && !says(&["cpython"])
+    {
+        Fault::machine(
+            problem,
+            "Check the network, and uv's settings for registries and certificates",
+        )
     } else if says(&["No interpreter found", "No download found", "cpython"]) {
         Fault::setup(problem, "Install a Python that fits the pack's `requires-python`")
     } else if says(&["No solution found", "Failed to parse", "Failed to build"]) {

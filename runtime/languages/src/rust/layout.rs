@@ -16,7 +16,9 @@ use crate::{Layout, Unit};
 /// A hash of the manifests, and of which targets exist.
 pub fn key(tree: &Tree) -> String {
     let parts = tree.files.iter().flat_map(|(path, file)| match path.rsplit('/').next() {
-        Some("Cargo.toml" | "Cargo.lock" | "config.toml") => vec![path.as_bytes().into(), without_room(file)],
+        Some("Cargo.toml" | "Cargo.lock" | "config.toml") => {
+            vec![path.as_bytes().into(), without_room(file)]
+        }
         Some("main.rs" | "lib.rs") => vec![path.as_bytes().into()],
         _ if path.contains("/src/bin/") => vec![path.as_bytes().into()],
         _ => vec![],

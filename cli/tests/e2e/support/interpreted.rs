@@ -1,0 +1,38 @@
+//! Toolboxes with one committed Python or Node pack, `demo`. Nothing is live yet.
+
+use super::{Scratch, json};
+
+impl Scratch {
+    /// `tools/demo/server.py`, on the official SDK's first version.
+    pub fn with_python(code: &str) -> Self {
+        Self::with_python_packages(code, &["mcp==1.30.0"])
+    }
+
+    /// With no packages, a pack installs and starts at once.
+    pub fn with_python_packages(code: &str, packages: &[&str]) -> Self {
+        let manifest = format!(
+            "[project]\nname = \"demo\"\nversion = \"1.0.0\"\nrequires-python = \">=3.10\"\n\
+             dependencies = {}\n",
+            json!(packages)
+        );
+        Self::with_demo(&[("pyproject.toml", &manifest), ("server.py", code)])
+    }
+
+    /// `tools/demo/index.js`, an ES module, on the official SDK.
+    pub fn with_node(code: &str) -> Self {
+        let packages = json!({"@modelcontextprotocol/sdk": "1.32.3", "zod": "^4.0.0"});
+        Self::with_node_packages(code, packages)
+    }
+
+    pub fn with_node_packages(code: &str, packages: serde_json::Value) -> Self {
+        let manifest = json!({"name": "demo", "type": "module", "dependencies": packages});
+        Self::with_demo(&[("package.json", &format!("{manifest:#}\n")), ("index.js", code)])
+    }
+
+    fn with_demo(files: &[(&str, &str)]) -> Self {
+        let scratch = Self::without_packs();
+        files.iter().for_each(|(path, text)| scratch.write(&format!("tools/demo/{path}"), text));
+        scratch.commit("Add the demo pack");
+        scratch
+    }
+}

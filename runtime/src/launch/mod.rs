@@ -64,7 +64,7 @@ impl Place {
             .env("HOME", &self.data)
             .env("TOOLMEND_DATA", &self.data)
             .env("TOOLMEND_WORKSPACE", &self.workspace)
-            .envs(launch.env.clone())
+            .envs(launch.env.iter().map(|(name, value)| (name.clone(), own(value))).collect())
             .envs(self.variables.clone())
             .envs(set_env.map(|(name, value)| (name.clone(), given(value))).collect());
         // What a published server leaves in its current folder must last too.

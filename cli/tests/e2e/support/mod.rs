@@ -23,10 +23,12 @@ pub const PATIENCE: Duration = Duration::from_secs(300);
 
 #[track_caller]
 pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
-    let deadline = Instant::now() + PATIENCE;
+    let started = Instant::now();
     while !holds() {
-        assert!(Instant::now() < deadline, "gave up waiting until {what}");
-        std::thread::sleep(Duration::from_millis(20));
+        assert!(started.elapsed() < PATIENCE, "gave up waiting until {what}");
+        // Asking often starts a process, which would take the time of what is waited for.
+        let pause = started.elapsed() / 5;
+        std::thread::sleep(pause.clamp(Duration::from_millis(20), Duration::from_millis(500)));
     }
 }
 

@@ -17,28 +17,38 @@ pub fn before(toolbox: &Toolbox, commit: Oid) -> Result<(Base, Tree)> {
     let repository = git::open(toolbox)?;
     let found = repository.find_commit(commit)?;
     let base = Base::at(toolbox, found.parent_id(0).context("the commit has no parent")?)?;
-    let changed = changed_to(&base, &repository, found.tree_id())?;
+    let changed = changed_to(toolbox, &base, &repository, found.tree_id())?;
     Ok((base, changed))
 }
 
-fn changed_to(base: &Base, repository: &Repository, tree: Oid) -> Result<Tree> {
+fn changed_to(toolbox: &Toolbox, base: &Base, repository: &Repository, tree: Oid) -> Result<Tree> {
+    let folders = toolbox.folders();
     let before = git::read_tree(repository, &repository.find_commit(base.commit)?.tree()?)?;
     let after = git::read_tree(repository, &repository.find_tree(tree)?)?;
-    Ok(base.tree.clone().with_changes(&before, &after))
+    let (before, after) = (folders.tree_of(before), folders.tree_of(after));
+    let mut changed = base.tree.clone().with_changes(&before, &after);
+    // The base lacks what is not source, so the removal of such a file would not show.
+    let unseen =
+        |path: &&String| !base.tree.files.contains_key(*path) && !after.files.contains_key(*path);
+    before.files.keys().filter(unseen).for_each(|path| changed.copy_from(&before, path));
+    Ok(changed)
 }
 
 fn write_tree<'r>(
+    toolbox: &Toolbox,
     base: &Base,
     repository: &'r Repository,
     changed: &Tree,
 ) -> Result<git2::Tree<'r>> {
-    let mut update = TreeUpdateBuilder::new();
+    let (mut update, folders) = (TreeUpdateBuilder::new(), toolbox.folders());
     for path in base.tree.changed_paths(changed) {
+        let real = folders.real(&path);
+        ensure!(folders.in_tree(&real) == path, "{path} has no place in this repository");
         match changed.files.get(&path) {
             Some(file) => {
-                update.upsert(path, repository.blob(&file.bytes)?, git::git_mode(file.mode))
+                update.upsert(real, repository.blob(&file.bytes)?, git::git_mode(file.mode))
             }
-            None => update.remove(path),
+            None => update.remove(real),
         };
     }
     let tree = update.create_updated(repository, &repository.find_commit(base.commit)?.tree()?)?;
@@ -50,7 +60,7 @@ pub fn commit(toolbox: &Toolbox, base: &Base, changed: &Tree, message: &str) -> 
     let repository = git::open(toolbox)?;
     let toolmend = Signature::now("toolmend", "toolmend@localhost")?;
     let parent = repository.find_commit(base.commit)?;
-    let tree = write_tree(base, &repository, changed)?;
+    let tree = write_tree(toolbox, base, &repository, changed)?;
     let message = toolbox.config().secrets.mask(message);
     Ok(repository.commit(None, &toolmend, &toolmend, &message, &tree, &[&parent])?)
 }
@@ -60,12 +70,12 @@ pub fn carry(toolbox: &Toolbox, base: &Base, changed: &Tree, onto: &Base) -> Res
     let repository = git::open(toolbox)?;
     let ancestor = repository.find_commit(base.commit)?.tree()?;
     let ours = repository.find_commit(onto.commit)?.tree()?;
-    let theirs = write_tree(base, &repository, changed)?;
+    let theirs = write_tree(toolbox, base, &repository, changed)?;
     let mut merged = repository.merge_trees(&ancestor, &ours, &theirs, None)?;
     if merged.has_conflicts() {
         return Ok(None);
     }
-    changed_to(onto, &repository, merged.write_tree_to(&repository)?).map(Some)
+    changed_to(toolbox, onto, &repository, merged.write_tree_to(&repository)?).map(Some)
 }
 
 /// Applies a person's diff with git itself, which forgives more than libgit2 does.
@@ -81,7 +91,7 @@ pub async fn patched(toolbox: &Toolbox, base: &Base, patch: &str) -> Result<Tree
     ensure!(is_diff, "the patch is not a unified diff. Make one with `git diff`");
     run(toolbox, apply, patch).await.context("the patch does not apply to HEAD")?;
     let tree = run(toolbox, git(&["write-tree"]), "").await?.trim().parse()?;
-    changed_to(base, &git::open(toolbox)?, tree)
+    changed_to(toolbox, base, &git::open(toolbox)?, tree)
 }
 
 /// Creates or moves a branch, unless it is checked out.

@@ -6,12 +6,14 @@
 mod attempt;
 mod author;
 mod commits;
+pub mod dropped;
 mod land;
 mod lock;
 mod merged;
 mod message;
 mod preflight;
 mod prove;
+mod real_paths;
 mod repair;
 mod reproduce;
 pub mod review;

@@ -12,7 +12,7 @@ use toolmend_runtime::git::{self, Base};
 
 use crate::attempt::{RunningAttempt, lasting};
 use crate::author::Submitted;
-use crate::{commits, message};
+use crate::{commits, message, real_paths};
 
 /// After the gate has broken down so often on one submission, the item waits for a person.
 pub const MAX_BREAKDOWNS: usize = 5;
@@ -29,10 +29,11 @@ pub struct Proven {
     pub _build_dir: BuildDir,
 }
 
-pub async fn prove(attempt: &RunningAttempt<'_>, submitted: Submitted) -> Judged {
-    let Submitted { base, submission, .. } = &submitted;
-    let (approach, diff) =
-        (submission.approach.trim().to_owned(), commits::diff(&base.tree, &submission.tree));
+pub async fn prove(attempt: &RunningAttempt<'_>, mut submitted: Submitted) -> Judged {
+    let Submitted { base, submission, .. } = &mut submitted;
+    submission.approach = attempt.toolbox.folders().in_words(&submission.approach);
+    let approach = submission.approach.trim().to_owned();
+    let diff = real_paths::diff(attempt.toolbox, &base.tree, &submission.tree);
     attempt.transcript.record("Submitted", &format!("{approach}\n\n{diff}"));
     let result = match judge(attempt, submitted).await {
         Ok(Judged::Ended(result)) => *result,
@@ -58,6 +59,12 @@ async fn judge(attempt: &RunningAttempt<'_>, submitted: Submitted) -> Result<Jud
     let Submitted { mut base, mut submission, mode, bans_apply } = submitted;
     let RunningAttempt { toolbox, item, lock, .. } = attempt;
     let ended = |result: AttemptResult| Ok(Judged::Ended(result.into()));
+    let folders = toolbox.folders();
+    let mode = real_paths::for_gate(&folders, mode);
+    // Before the gate would say the same, since git cannot hold a file that has no real path.
+    if let Err(refusal) = folders.check_change(toolbox.languages(), &base.tree, &submission.tree) {
+        return ended(AttemptResult::new(Ending::Refused, refusal.to_string()));
+    }
     keep(attempt, &base, &submission).await?;
     Failpoint::Submitted.reach();
 
@@ -86,7 +93,8 @@ async fn judge(attempt: &RunningAttempt<'_>, submitted: Submitted) -> Result<Jud
             Verdict::Refused(refusal) => {
                 let (test_result, ban) =
                     (refusal.output().to_owned(), ban.filter(|_| refusal.bans()));
-                let refused = AttemptResult::new(Ending::Refused, refusal.to_string());
+                let refused =
+                    AttemptResult::new(Ending::Refused, folders.in_words(&refusal.to_string()));
                 return ended(AttemptResult { test_result, ban, ..refused });
             }
             Verdict::Held { tree, receipt } => (tree, receipt),
@@ -169,7 +177,7 @@ async fn hold(
     };
     let result = commit(attempt, base, &submission.tree, &submission.approach, receipt).await?;
     commits::push(attempt.toolbox, &attempt.item).await;
-    Ok(AttemptResult { reason, ..result })
+    Ok(AttemptResult { reason: attempt.toolbox.folders().in_words(&reason), ..result })
 }
 
 /// Commits what the gate did not refuse to the item's own branch. As it stands, that is held.
@@ -178,9 +186,10 @@ pub async fn commit(
     base: &Base,
     tree: &Tree,
     approach: &str,
-    mut receipt: Receipt,
+    receipt: Receipt,
 ) -> Result<AttemptResult, Fault> {
     let RunningAttempt { toolbox, item, .. } = attempt;
+    let mut receipt = real_paths::receipt(&toolbox.folders(), receipt);
     receipt.author.clone_from(&attempt.author);
     receipt.cost_usd = attempt.lock.store.spent_on(item.id).await?.usd();
     let message = message::for_fix(item, &toolbox.config().secrets.mask(approach), &receipt);
@@ -189,7 +198,7 @@ pub async fn commit(
     attempt.transcript.record("Committed", &message);
     Ok(AttemptResult {
         approach: approach.trim().to_owned(),
-        diff: commits::diff(&base.tree, tree),
+        diff: real_paths::diff(toolbox, &base.tree, tree),
         test_result: receipt.test_summary(),
         commit: Some(commit.to_string()),
         receipt: Some(receipt),

@@ -10,14 +10,14 @@ use toolmend_core::{ItemId, Outcome};
 use toolmend_gate::ban_for;
 use toolmend_runtime::Toolbox;
 use toolmend_runtime::build::{self, BuildDir, Rebuilt, Silent};
-use toolmend_runtime::git::Base;
+use toolmend_runtime::git::{self, Base};
 use toolmend_runtime::release::Releases;
 use toolmend_runtime::replay::{Reach, Replayer};
 use toolmend_store::{Store, Suspect};
 
 use crate::land::intent::{Advance, Intent};
 use crate::lock::RepairLock;
-use crate::{commits, land, message};
+use crate::{commits, dropped, land, message};
 
 enum Cause<'a> {
     Person,
@@ -94,6 +94,14 @@ async fn undo(lock: &RepairLock, id: ItemId, cause: &Cause<'_>) -> Result<Item> 
         }
         Some(Some(fix)) => fix.hash.parse()?,
     };
+    let history = git::commits_since(&git::open(toolbox)?, git::head(toolbox)?, item.created_at)?;
+    if let Some(upgrade) = dropped::upgrade_that_dropped(&history, &item.uuid) {
+        bail!(
+            "there is no fix of {id} to roll back: an upgrade dropped it, since the new release \
+             passes its case by itself. `git revert {:.10}` goes back to the release before",
+            upgrade.hash
+        );
+    }
     let landed = attempts.iter().rfind(|attempt| attempt.outcome == Some(Outcome::Resolved));
     let landed = landed.context("this fix was not made here. Use `git revert`")?;
     let receipt = landed.receipt.clone().unwrap_or_default();

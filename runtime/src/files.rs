@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use toolmend_core::tree::{File, FileMode, Tree, is_source};
@@ -35,14 +35,23 @@ pub fn read_all(root: &Path) -> Tree {
 
 /// The paths that [`read_folder`] reads.
 pub(crate) fn list(root: &Path) -> impl Iterator<Item = String> {
+    let files = walk(root).filter(|entry| entry.file_type().is_some_and(|kind| !kind.is_dir()));
+    files.filter_map(move |entry| relative(root, entry.path()))
+}
+
+/// The folders that [`read_folder`] looks in.
+pub fn folders(root: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let folders = walk(root).filter(|entry| entry.file_type().is_some_and(|kind| kind.is_dir()));
+    folders.map(ignore::DirEntry::into_path)
+}
+
+fn walk(root: &Path) -> impl Iterator<Item = ignore::DirEntry> + use<> {
     let (mut walk, top) = (ignore::WalkBuilder::new(root), root.to_owned());
     walk.hidden(false).parents(false).ignore(false).require_git(false);
     walk.filter_entry(move |entry| {
         relative(&top, entry.path()).is_some_and(|path| is_source(&path))
     });
-    let files =
-        walk.build().flatten().filter(|entry| entry.file_type().is_some_and(|kind| !kind.is_dir()));
-    files.filter_map(move |entry| relative(root, entry.path()))
+    walk.build().flatten()
 }
 
 fn relative(root: &Path, path: &Path) -> Option<String> {

@@ -5,12 +5,15 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use git2::{Oid, Repository, RepositoryState, TreeWalkMode, TreeWalkResult};
+use serde_json::json;
 use toolmend_core::fault::Fault;
 use toolmend_core::history::{self, Commit};
 use toolmend_core::hold::Hold;
 use toolmend_core::tree::{File, FileMode, Tree, is_source, is_within};
 
 use crate::Toolbox;
+use crate::folders::{Folders, OWN_SETTINGS, SETTINGS};
+use crate::settings::{Config, parse_settings};
 
 /// Settings that make git write what libgit2 cannot read, each with the way back.
 const UNREADABLE: [(&str, &str, &str); 4] = [
@@ -27,7 +30,7 @@ const UNREADABLE: [(&str, &str, &str); 4] = [
 /// How far a committer's clock may be behind ours.
 const CLOCK_SLACK_SECONDS: i64 = 86_400;
 
-/// A commit and its source files.
+/// A commit and its source files, with every pack under `tools/`.
 #[derive(Clone)]
 pub struct Base {
     pub commit: Oid,
@@ -36,12 +39,34 @@ pub struct Base {
 
 impl Base {
     pub fn at(toolbox: &Toolbox, commit: Oid) -> Result<Self> {
-        Ok(Self { commit, tree: read_commit(&open(toolbox)?, commit)? })
+        Ok(Self { commit, tree: toolbox.folders().tree_of(read_commit(&open(toolbox)?, commit)?) })
     }
 
     pub fn head(toolbox: &Toolbox) -> Result<Self> {
         Self::at(toolbox, head(toolbox)?)
     }
+}
+
+/// The toolbox with the settings that a commit holds, and none of this machine's.
+pub fn toolbox_at(toolbox: &Toolbox, commit: Oid) -> Result<Toolbox> {
+    let tree = read_commit(&open(toolbox)?, commit)?;
+    let read = |name| tree.files.get(name).map(|file| parse_settings(name, &file.bytes));
+    let (file, settings) = match (read(OWN_SETTINGS), read(SETTINGS)) {
+        (Some(own), _) => (OWN_SETTINGS, own?),
+        // The commit is older than `init --in-place`. Only how to start the packs is taken over.
+        (None, None | Some(Err(_))) if toolbox.settings_file() == OWN_SETTINGS => {
+            let mut settings = json!({"deploy": "review"});
+            for (name, pack) in &toolbox.config().settings.packs {
+                settings["packs"][name] =
+                    json!({"path": pack.path, "entry": pack.entry, "args": pack.args});
+            }
+            (OWN_SETTINGS, settings)
+        }
+        (None, usual) => (SETTINGS, usual.unwrap_or_else(|| Ok(json!({})))?),
+    };
+    let config = Config::new(settings, BTreeMap::new())?;
+    Folders::check(&config.settings, file, toolbox.root())?;
+    Ok(toolbox.with_settings_of(file, config))
 }
 
 pub fn open(toolbox: &Toolbox) -> Result<Repository, Fault> {
@@ -109,14 +134,24 @@ pub fn has_conflicts(toolbox: &Toolbox) -> bool {
         .is_ok_and(|repository| repository.index().is_ok_and(|index| index.has_conflicts()))
 }
 
-/// The changed, staged or new files at or inside the given paths. Git's ignore rules apply.
+/// The changed, staged or new files at or inside these paths of a tree. Git's ignore rules apply.
 pub fn uncommitted(toolbox: &Toolbox, paths: &[String]) -> Result<Vec<String>> {
+    let folders = toolbox.folders();
+    let real: Vec<_> = paths.iter().map(|path| folders.real(path)).collect();
+    let found = uncommitted_on_disk(toolbox, &real)?.into_iter().map(|path| folders.in_tree(&path));
+    Ok(found.filter(|path| paths.iter().any(|top| is_within(path, top))).collect())
+}
+
+/// The same, in real paths.
+pub fn uncommitted_on_disk(toolbox: &Toolbox, paths: &[String]) -> Result<Vec<String>> {
     if paths.is_empty() {
         return Ok(Vec::new());
     }
     let mut options = git2::StatusOptions::new();
     options.include_untracked(true).recurse_untracked_dirs(true).disable_pathspec_match(true);
-    paths.iter().fold(&mut options, |options, path| options.pathspec(path));
+    if !paths.iter().any(String::is_empty) {
+        paths.iter().fold(&mut options, |options, path| options.pathspec(path));
+    }
     let repository = open(toolbox)?;
     let statuses = repository.statuses(Some(&mut options)).map_err(|e| unreadable(toolbox, &e))?;
     let found = statuses.iter().map(|entry| String::from_utf8_lossy(entry.path_bytes()).into());
@@ -130,6 +165,11 @@ pub fn standing_fixes(
     tip: Oid,
     since: i64,
 ) -> Result<BTreeMap<String, Commit>> {
+    Ok(history::standing_fixes(commits_since(repository, tip, since)?))
+}
+
+/// The commits that lead to `tip` and were made since that time, newest first.
+pub fn commits_since(repository: &Repository, tip: Oid, since: i64) -> Result<Vec<Commit>> {
     let (mut walk, mut commits) = (repository.revwalk()?, Vec::new());
     walk.push(tip)?;
     for id in walk {
@@ -143,7 +183,7 @@ pub fn standing_fixes(
             written_at: commit.author().when().seconds(),
         });
     }
-    Ok(history::standing_fixes(commits))
+    Ok(commits)
 }
 
 pub fn has_file(repository: &Repository, commit: Oid, path: &str) -> bool {
@@ -151,7 +191,7 @@ pub fn has_file(repository: &Repository, commit: Oid, path: &str) -> bool {
     tree.is_ok_and(|tree| tree.get_path(Path::new(path)).is_ok())
 }
 
-/// A commit's source files.
+/// A commit's source files, by their real paths.
 pub fn read_commit(repository: &Repository, commit: Oid) -> Result<Tree> {
     let mut tree = read_tree(repository, &repository.find_commit(commit)?.tree()?)?;
     tree.files.retain(|path, file| is_source(path) && file.mode != FileMode::Submodule);

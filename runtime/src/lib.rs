@@ -7,6 +7,7 @@ pub mod build;
 pub mod disk;
 pub mod failpoint;
 pub mod files;
+pub mod folders;
 pub mod git;
 pub mod http;
 pub mod launch;

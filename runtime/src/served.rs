@@ -42,8 +42,9 @@ impl ServedNow {
             PackState { problem: None, .. } => git::head(&self.toolbox).ok()?,
             _ => return None,
         };
-        // Its case outlasts a squash that drops the trailer.
-        if git::has_file(&repository, head, &report_file(&pack::folder_of(pack), &commit.slug())) {
+        // Its case outlasts a squash that drops the trailer, and an upgrade that makes it needless.
+        let case = report_file(&pack::folder_of(pack), &commit.slug());
+        if git::has_file(&repository, head, &self.toolbox.folders().real(&case)) {
             return Some(true);
         }
         let mut histories = self.histories.lock().ok()?;

@@ -12,14 +12,16 @@ use toolmend_languages::{Languages, Site};
 use toolmend_sandbox::{SandboxMode, Surroundings};
 
 use crate::disk::FileLock;
+use crate::folders::{Folders, OWN_SETTINGS, SETTINGS};
 use crate::settings::{Config, ConfigFiles};
 
-/// A git repository with `tools/`. Clones share one settings cache.
+/// A git repository with `tools/` or `toolmend.json`. Clones share one settings cache.
 #[derive(Clone)]
 pub struct Toolbox {
     root: Arc<Path>,
     workspace: Arc<Path>,
     languages: Languages,
+    settings_file: &'static str,
     config: Arc<ConfigFiles>,
     /// The root of the toolbox that this one stands in for.
     original: Option<Arc<Path>>,
@@ -46,13 +48,17 @@ impl Toolbox {
         let root = root.or_else(nearest).ok_or_else(|| {
             Fault::setup(
                 "there is no toolbox here or in any folder above",
-                "Name one with --root DIR, or make one with `toolmend init DIR`",
+                "Name one with --root DIR, or make one with `toolmend init DIR`. \
+                 In a server's own repository, run `toolmend init --in-place`",
             )
         })?;
         ensure!(
             Self::is_at(root, languages),
             Fault::setup(
-                format!("{} is not a toolbox: it needs settings.json and tools/", root.display()),
+                format!(
+                    "{} is not a toolbox: it needs settings.json and tools/, or toolmend.json",
+                    root.display()
+                ),
                 "Make one with `toolmend init DIR`",
             )
         );
@@ -61,8 +67,10 @@ impl Toolbox {
         let workspace = workspace
             .canonicalize()
             .with_context(|| format!("cannot use {} as the workspace", workspace.display()))?;
-        let config = Arc::new(ConfigFiles::load(&root)?);
-        let toolbox = Self { root, workspace: workspace.into(), languages, config, original: None };
+        let settings_file = if root.join(OWN_SETTINGS).is_file() { OWN_SETTINGS } else { SETTINGS };
+        let (config, workspace) =
+            (ConfigFiles::load(&root, settings_file)?.into(), workspace.into());
+        let toolbox = Self { root, workspace, languages, settings_file, config, original: None };
         toolbox.create_data_folder()?;
         Ok(toolbox)
     }
@@ -71,8 +79,9 @@ impl Toolbox {
     pub fn is_at(folder: &Path, languages: Languages) -> bool {
         let shared = languages.iter().map(|language| language.conventions());
         let manifests = shared.filter(|names| names.shared_inputs.contains(&names.manifest));
-        let mut marks = manifests.map(|names| names.manifest).chain(["settings.json"]);
-        folder.join(pack::PACKS).is_dir() && marks.any(|mark| folder.join(mark).is_file())
+        let mut marks = manifests.map(|names| names.manifest).chain([SETTINGS]);
+        folder.join(OWN_SETTINGS).is_file()
+            || folder.join(pack::PACKS).is_dir() && marks.any(|mark| folder.join(mark).is_file())
     }
 
     /// The same toolbox with the settings of this moment, whatever happens to their files.
@@ -85,12 +94,23 @@ impl Toolbox {
         Self { config: Arc::new(ConfigFiles::fixed(config.into())), ..self.clone() }
     }
 
+    /// The same with settings that were read from the file of this name.
+    pub(crate) fn with_settings_of(&self, settings_file: &'static str, config: Config) -> Self {
+        Self { settings_file, ..self.with_fixed_config(config) }
+    }
+
     /// A new, empty toolbox at `root`. No grant of its settings opens this one.
-    pub fn stand_in(&self, root: &Path, config: Config) -> Result<Self> {
+    pub fn stand_in(&self, root: &Path, mut config: Config) -> Result<Self> {
+        // It is filled from a tree, in which every pack is under `tools/`.
+        config.settings.packs.values_mut().for_each(|pack| pack.path = None);
         let root: Arc<Path> = root.into();
         let original = Some(self.root.clone());
-        let toolbox =
-            Self { workspace: root.clone(), root, original, ..self.with_fixed_config(config) };
+        let toolbox = Self {
+            workspace: root.clone(),
+            root,
+            original,
+            ..self.with_settings_of(SETTINGS, config)
+        };
         toolbox.create_data_folder()?;
         Ok(toolbox)
     }
@@ -101,7 +121,40 @@ impl Toolbox {
 
     /// By name.
     pub fn packs(&self) -> Vec<Pack> {
-        pack::on_disk(self.languages, &self.root)
+        let folders = self.folders();
+        let mut packs = pack::on_disk(self.languages, &self.root);
+        packs.retain(|pack| folders.in_tree(&pack.folder) == pack.folder);
+        packs.retain(|pack| folders.moved().iter().all(|(name, _)| *name != pack.name));
+        let at =
+            |(name, at): &(String, String)| pack::at(self.languages, name, &self.root.join(at));
+        packs.extend(folders.moved().iter().filter_map(at));
+        packs.sort_by(|a, b| a.name.cmp(&b.name));
+        packs
+    }
+
+    /// The name of the settings that are committed.
+    pub fn settings_file(&self) -> &'static str {
+        self.settings_file
+    }
+
+    pub fn folders(&self) -> Folders {
+        Folders::new(&self.config().settings, self.settings_file)
+    }
+
+    /// Where a pack's files are on disk.
+    pub fn pack_folder(&self, pack: &str) -> PathBuf {
+        self.root.join(self.folders().real(&pack::folder_of(pack)))
+    }
+
+    /// Whether packs may be added under `tools/`.
+    pub fn check_room_for_packs(&self) -> Result<(), Fault> {
+        if self.settings_file != OWN_SETTINGS {
+            return Ok(());
+        }
+        Err(Fault::setup(
+            format!("{} is a server's own repository, so no pack is added", self.root.display()),
+            "Make a toolbox for other packs with `toolmend init DIR --packs none`",
+        ))
     }
 
     pub fn pack_names(&self) -> Vec<String> {

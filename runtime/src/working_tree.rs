@@ -15,15 +15,16 @@ pub fn read(toolbox: &Toolbox) -> Tree {
     let read = |path: String| files::read(&toolbox.root().join(&path)).map(|file| (path, file));
     let mut tree = Tree { files: paths(toolbox, &tracked).into_iter().filter_map(read).collect() };
     undo_line_end_conversion(toolbox, &mut tree, &tracked);
-    tree
+    toolbox.folders().tree_of(tree)
 }
 
 /// Changes with any save, and reads no file's content.
 pub fn stamp(toolbox: &Toolbox) -> String {
+    let folders = toolbox.folders();
     digest(paths(toolbox, &tracked(toolbox)).into_iter().map(|path| {
         let found = toolbox.root().join(&path).symlink_metadata().ok();
         let stamp = found.map(|file| (file.ino(), file.len(), file.ctime(), file.ctime_nsec()));
-        format!("{path} {stamp:?}")
+        format!("{} {stamp:?}", folders.in_tree(&path))
     }))
 }
 
@@ -52,7 +53,7 @@ fn undo_line_end_conversion(toolbox: &Toolbox, tree: &mut Tree, tracked: &BTreeM
     };
     let converted: BTreeMap<_, _> = tracked.iter().filter_map(committed_form).collect();
     let paths: Vec<_> = converted.keys().cloned().collect();
-    let Ok(edited) = git::uncommitted(toolbox, &paths) else { return };
+    let Ok(edited) = git::uncommitted_on_disk(toolbox, &paths) else { return };
     for (path, text) in converted.into_iter().filter(|(path, _)| !edited.contains(path)) {
         tree.write(&path, text);
     }

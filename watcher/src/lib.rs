@@ -5,6 +5,7 @@
 
 mod complaint;
 mod queue;
+mod saves;
 mod sources;
 
 use anyhow::Result;

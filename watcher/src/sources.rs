@@ -3,15 +3,14 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use notify::{EventKind, RecursiveMode, Watcher};
 use tokio::sync::Notify;
-use toolmend_languages::pack;
 use toolmend_runtime::build::{self, Progress};
 use toolmend_runtime::release::Releases;
 use toolmend_runtime::settings::Settings;
 use toolmend_runtime::{Toolbox, git, working_tree};
 
 use crate::complaint::Complaint;
+use crate::saves::Saves;
 
 /// A save is often several writes.
 const SETTLE: Duration = Duration::from_millis(25);
@@ -39,15 +38,17 @@ type Pointers = (Option<String>, u64);
 
 pub async fn follow(toolbox: &Toolbox, progress: &dyn Progress) {
     let saved = Arc::new(Notify::new());
-    let _notifications = subscribe(toolbox, saved.clone()).inspect_err(|error| {
-        tracing::warn!("saves will be noticed only every {RESCAN:?}: {error}")
-    });
-    let mut complaint = Complaint::default();
+    let mut saves = Saves::new(saved.clone());
+    let (mut complaint, mut unwatched) = (Complaint::default(), Complaint::default());
     complaint
         .update(build::discard_damaged(toolbox, |_| true).err().map(|error| format!("{error:#}")));
     // Remembered, so that sources which do not build are not compiled again and again.
     let (mut built, mut retry_at, mut failures) = (None, None::<Instant>, 0);
     loop {
+        let problem = saves.subscribe(toolbox).err();
+        unwatched.update(
+            problem.map(|error| format!("saves will be noticed only every {RESCAN:?}: {error}")),
+        );
         let before = Inputs::of(toolbox);
         if built.as_ref() != Some(&before) || retry_at.is_some_and(|time| time <= Instant::now()) {
             let rebuilt = build::rebuild(toolbox, |_| true, progress).await;
@@ -86,20 +87,4 @@ impl Inputs {
 
 fn pointers(toolbox: &Toolbox) -> Pointers {
     (git::head(toolbox).ok().map(|commit| commit.to_string()), Releases::of(toolbox).generation())
-}
-
-fn subscribe(toolbox: &Toolbox, saved: Arc<Notify>) -> notify::Result<impl Watcher> {
-    let mut watcher = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
-        // Reading the files causes events too.
-        if !event.is_ok_and(|event| matches!(event.kind, EventKind::Access(_))) {
-            saved.notify_one();
-        }
-    })?;
-    watcher.watch(toolbox.root(), RecursiveMode::NonRecursive)?;
-    for folder in pack::EDITABLE.map(|name| toolbox.root().join(name)) {
-        if folder.is_dir() {
-            watcher.watch(&folder, RecursiveMode::Recursive)?;
-        }
-    }
-    Ok(watcher)
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use git2::{Index, IndexEntry, IndexTime, ObjectType, Oid, Repository};
-use toolmend_core::tree::File;
+use toolmend_core::tree::{File, Tree};
 use toolmend_runtime::{Toolbox, disk, files, git};
 
 /// Git's `index.lock`, with a mark in it. So after a crash, a lock that we left can be told from
@@ -81,11 +81,18 @@ pub fn update(
     fs::File::options().write(true).open(&draft)?.set_modified(real.metadata()?.modified()?)?;
     let mut index = Index::open(&draft)?;
 
-    for path in before.changed_paths(&after) {
+    // Removals come first, since a file may take the place of a folder.
+    let mut changed = before.changed_paths(&after);
+    changed.sort_by_key(|path| after.files.contains_key(path));
+    for path in changed {
         let (old, new) = (before.files.get(&path), after.files.get(&path));
         let target = toolbox.root().join(&path);
         if same_lines(files::read(&target).as_ref(), old) {
             match new {
+                Some(link) if link.is_link() => {
+                    let files = [(path.clone(), link.clone())].into();
+                    files::write(&Tree { files }, toolbox.root())?
+                }
                 Some(file) => disk::write_by_way_of(
                     &toolbox.data(""),
                     &target,

@@ -21,6 +21,7 @@ use toolmend_runtime::release::Releases;
 use toolmend_runtime::{Toolbox, disk, git};
 use toolmend_store::{Error, Store};
 
+use super::plain::PlainCommit;
 use super::{checkout, grants};
 use crate::{attempt, commits};
 
@@ -52,6 +53,10 @@ pub struct Advance {
 pub async fn finish(toolbox: &Toolbox, store: &Store) -> Result<()> {
     if !toolbox.landing_path().exists() {
         return Ok(());
+    }
+    if let Some(commit) = PlainCommit::read(toolbox) {
+        let _build_dir = BuildDir::enter(toolbox).await?;
+        return commit.complete(toolbox).map(drop).map_err(stuck);
     }
     let intent = Intent::read(toolbox, store).await.map_err(stuck)?;
     tracing::debug!("{}: completing a landing that was cut short", intent.ticket.item);
@@ -98,7 +103,7 @@ pub async fn abort(toolbox: &Toolbox, store: &Store) -> Result<Option<Item>> {
     Ok(item)
 }
 
-fn stuck(error: anyhow::Error) -> anyhow::Error {
+pub(super) fn stuck(error: anyhow::Error) -> anyhow::Error {
     let remedy = "It goes on once that is mended, and `toolmend abort` gives it up";
     Fault::machine(format!("a landing cannot finish: {error:#}"), remedy).into()
 }
@@ -197,7 +202,7 @@ async fn from_first_format(intent: &Value, store: &Store) -> Result<Value> {
 
 impl Advance {
     /// False if the branch is no longer where the intent found it.
-    fn make(&self, toolbox: &Toolbox) -> Result<bool> {
+    pub(super) fn make(&self, toolbox: &Toolbox) -> Result<bool> {
         let (branch, from, to): (_, Oid, Oid) =
             (&self.branch, self.from.parse()?, self.to.parse()?);
         let repository = git::open(toolbox)?;

@@ -3,6 +3,7 @@
 mod checkout;
 mod grants;
 pub mod intent;
+mod plain;
 
 use anyhow::Result;
 use toolmend_core::attempt::{AttemptResult, Ending};
@@ -13,8 +14,8 @@ use toolmend_runtime::{Toolbox, git};
 
 use self::intent::{Advance, Intent};
 use crate::attempt::RunningAttempt;
-use crate::commits;
 use crate::prove::{self, Proven};
+use crate::{commits, real_paths};
 
 /// Commits a verified fix and makes its releases live.
 pub async fn land(attempt: &RunningAttempt<'_>, proven: Proven) -> Result<Item> {
@@ -31,7 +32,11 @@ pub async fn land(attempt: &RunningAttempt<'_>, proven: Proven) -> Result<Item> 
         // A landing that has begun is completed by the next holder of the lock.
         Err(error) if toolbox.landing_path().exists() => Err(error),
         Err(error) => {
-            let diff = commits::diff(&proven.verified.base().tree, proven.verified.tree());
+            let diff = real_paths::diff(
+                attempt.toolbox,
+                &proven.verified.base().tree,
+                proven.verified.tree(),
+            );
             let failed = prove::broke_down(attempt, &error.into()).await;
             attempt.end(AttemptResult { approach: proven.approach, diff, ..failed }).await
         }
@@ -44,7 +49,7 @@ pub fn check_way_is_clear(toolbox: &Toolbox, changed: &[String]) -> Result<Strin
     let branch = git::landing_branch(toolbox)?;
     let branch = branch
         .map_err(|why| Fault::setup(why.to_string(), "Finish that, and switch to a branch"))?;
-    match git::uncommitted(toolbox, changed)?.join(", ") {
+    match toolbox.folders().in_words(&git::uncommitted(toolbox, changed)?.join(", ")) {
         dirty if dirty.is_empty() => Ok(branch),
         dirty => Err(Fault::setup(
             format!("it would overwrite uncommitted edits in {dirty}"),

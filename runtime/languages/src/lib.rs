@@ -7,6 +7,7 @@ pub mod editing;
 mod interpreted;
 mod layout;
 mod node;
+pub mod own_sources;
 pub mod pack;
 mod parsed;
 mod plan;

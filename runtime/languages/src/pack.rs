@@ -77,6 +77,11 @@ pub fn on_disk(languages: Languages, root: &Path) -> Vec<Pack> {
     names.iter().filter_map(pack).collect()
 }
 
+/// The pack in a folder that `packs.NAME.path` names.
+pub fn at(languages: Languages, name: &str, folder: &Path) -> Option<Pack> {
+    recognise(languages, name, &OnDisk(folder))
+}
+
 /// The languages whose rules hold for a path: its pack's, or else all of them.
 pub fn languages_at(languages: Languages, tree: &Tree, path: &str) -> Vec<&'static dyn Language> {
     let folder = owning_folder(path).filter(|folder| is_within(folder, PACKS));

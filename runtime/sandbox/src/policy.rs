@@ -37,7 +37,7 @@ const SYSTEM: &str = "/usr /bin /sbin /lib /lib32 /lib64 /nix/store /opt/homebre
 const PRIVATE: &[&str] = &[".toolmend", ".env", "settings.local.json"];
 
 /// In the toolbox, and never written: each decides what runs with more rights than a pack.
-const READ_ONLY: &[&str] = &[".git", "settings.json"];
+const READ_ONLY: &[&str] = &[".git", "settings.json", "toolmend.json"];
 
 /// In the home folder, and opened only by a grant that names them.
 const CREDENTIALS: &str = ".ssh .gnupg .aws .azure .kube .docker .netrc .npmrc .pypirc .pgpass \

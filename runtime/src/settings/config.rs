@@ -12,9 +12,8 @@ use toolmend_languages::Machine;
 
 use super::Settings;
 use super::parse::{merge, parse_dotenv, parse_settings};
+use crate::folders::{Folders, OWN_SETTINGS};
 use crate::secrets::{Secrets, is_secret_entry, names_a_secret};
-
-const FILES: [&str; 3] = ["settings.json", "settings.local.json", ".env"];
 
 #[derive(Clone, Default)]
 pub struct Config {
@@ -128,8 +127,9 @@ pub(crate) struct ConfigFiles {
 }
 
 impl ConfigFiles {
-    pub(crate) fn load(root: &Path) -> Result<Self> {
-        let paths = FILES.map(|name| root.join(name)).to_vec();
+    pub(crate) fn load(root: &Path, settings_file: &str) -> Result<Self> {
+        let paths = [settings_file, "settings.local.json", ".env"].map(|name| root.join(name));
+        let paths = paths.to_vec();
         let loaded = Mutex::new((stamps(&paths), Arc::new(read(&paths, false)?)));
         Ok(Self { paths, loaded })
     }
@@ -164,9 +164,13 @@ fn stamps(paths: &[PathBuf]) -> Vec<Stamp> {
 fn read(paths: &[PathBuf], reloading: bool) -> Result<Config> {
     let mut settings = serde_json::json!({});
     let mut dotenv = BTreeMap::new();
-    for (name, path) in FILES.into_iter().zip(paths) {
+    for path in paths {
+        let name = name_of(path);
         let bytes = match fs::read(path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
+            // Without that one there would be no pack, and fixes would need no review.
+            Err(error) if error.kind() == io::ErrorKind::NotFound && name != OWN_SETTINGS => {
+                continue;
+            }
             read => read.with_context(|| format!("cannot read {name}"))?,
         };
         if name == ".env" {
@@ -180,5 +184,12 @@ fn read(paths: &[PathBuf], reloading: bool) -> Result<Config> {
             merge(&mut settings, parse_settings(name, &bytes)?);
         }
     }
-    Config::new(settings, dotenv)
+    let config = Config::new(settings, dotenv)?;
+    let root = paths[0].parent().context("a file has a folder")?;
+    Folders::check(&config.settings, name_of(&paths[0]), root)?;
+    Ok(config)
+}
+
+fn name_of(path: &Path) -> &str {
+    path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
 }

@@ -17,18 +17,23 @@ pub fn author() -> Result<Signature<'static>> {
     Ok(Signature::now("toolmend", "toolmend@localhost")?)
 }
 
+/// Stores these files in git, under no name.
+pub fn write_tree<'r>(repository: &'r Repository, sources: &Tree) -> Result<git2::Tree<'r>> {
+    let mut files = TreeUpdateBuilder::new();
+    for (path, file) in &sources.files {
+        files.upsert(path, repository.blob(&file.bytes)?, git_mode(file.mode));
+    }
+    let empty = repository.find_tree(repository.treebuilder(None)?.write()?)?;
+    Ok(repository.find_tree(files.create_updated(repository, &empty)?)?)
+}
+
 /// Points the branch at these sources, with a new commit unless `parent` holds them already.
 pub fn record<'r>(
     repository: &'r Repository,
     sources: &Tree,
     parent: Option<&Commit<'r>>,
 ) -> Result<Commit<'r>> {
-    let mut files = TreeUpdateBuilder::new();
-    for (path, file) in &sources.files {
-        files.upsert(path, repository.blob(&file.bytes)?, git_mode(file.mode));
-    }
-    let empty = repository.find_tree(repository.treebuilder(None)?.write()?)?;
-    let tree = repository.find_tree(files.create_updated(repository, &empty)?)?;
+    let tree = write_tree(repository, sources)?;
     let commit = match parent {
         Some(parent) if parent.tree_id() == tree.id() => parent.id(),
         _ => {

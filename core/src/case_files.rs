@@ -3,8 +3,13 @@
 use crate::case::Case;
 use crate::tree::Tree;
 
+/// In `cases/`, for those that are not [plain](Case::is_plain). The first `library` fails a pack's
+/// tests on a field that it does not know, and does not look here.
+const WORLD: &str = "world/";
+
 pub fn is_case_file(folder: &str, path: &str) -> bool {
     let name = path.strip_prefix(folder).and_then(|rest| rest.strip_prefix("/cases/"));
+    let name = name.map(|name| name.strip_prefix(WORLD).unwrap_or(name));
     name.is_some_and(|name| name.ends_with(".jsonl") && !name.contains('/'))
 }
 
@@ -33,7 +38,76 @@ pub fn cases_of<'a>(tree: &'a Tree, folder: &str) -> impl Iterator<Item = Case> 
     written_cases(tree, folder).filter_map(|(_, line)| serde_json::from_str(line).ok())
 }
 
-/// Where the host keeps the reported calls of the item with this slug.
+/// Where the host keeps the plain reported calls of the item with this slug.
 pub fn report_file(folder: &str, slug: &str) -> String {
     format!("{folder}/cases/{slug}.jsonl")
+}
+
+/// That file, and the one for its other calls.
+pub fn report_files(folder: &str, slug: &str) -> [String; 2] {
+    [report_file(folder, slug), format!("{folder}/cases/{WORLD}{slug}.jsonl")]
+}
+
+/// Adds a line to a case file that does not have it yet.
+pub fn add_line(tree: &mut Tree, path: &str, line: &str) {
+    let mut lines: Vec<&str> = tree.text(path).unwrap_or_default().lines().collect();
+    if !lines.contains(&line) {
+        lines.push(line);
+        tree.write(path, lines.join("\n") + "\n");
+    }
+}
+
+/// Moves each case that is new since `base`, and not plain, to where it fails no pack's tests.
+pub fn set_apart_new_cases(base: &Tree, tree: &mut Tree, folder: &str) {
+    let cases = format!("{folder}/cases/");
+    for path in base.changed_paths(tree).iter().filter(|path| is_case_file(folder, path)) {
+        let (name, known) = (&path[cases.len()..], base.text(path).unwrap_or_default());
+        let text = tree.text(path).unwrap_or_default().to_owned();
+        let (moved, kept): (Vec<&str>, Vec<&str>) = text.split_inclusive('\n').partition(|line| {
+            !known.contains(line.trim())
+                && serde_json::from_str::<Case>(line).is_ok_and(|case| !case.is_plain())
+        });
+        if moved.is_empty() || name.starts_with(WORLD) {
+            continue;
+        } else if kept.is_empty() && !base.files.contains_key(path) {
+            tree.files.remove(path);
+        } else {
+            tree.write(path, kept.concat());
+        }
+        for line in moved {
+            add_line(tree, &format!("{cases}{WORLD}{name}"), line.trim_end());
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const PLAIN: &str = "{\"tool\": \"t\"}\n";
+    const FURTHER: &str = "{\"tool\": \"t\", \"not_contains\": [\"a\"]}\n";
+
+    #[test]
+    fn cases_are_in_two_folders_and_a_workspaces_files_are_none() {
+        let paths = ["p/cases/a.jsonl", "p/cases/world/a.jsonl", "p/cases/workspace/a.jsonl"];
+        assert_eq!(paths.map(|path| is_case_file("p", path)), [true, true, false]);
+    }
+
+    #[test]
+    fn only_new_cases_that_are_not_plain_are_set_apart() {
+        let base = Tree::from_iter([("p/cases/a.jsonl", PLAIN), ("p/cases/own.jsonl", FURTHER)]);
+        let mut tree = Tree::from_iter([
+            ("p/cases/a.jsonl", [PLAIN, FURTHER].concat()),
+            ("p/cases/b.jsonl", FURTHER.to_owned()),
+            ("p/cases/own.jsonl", [FURTHER, PLAIN].concat()),
+        ]);
+        set_apart_new_cases(&base, &mut tree, "p");
+        let sorted = Tree::from_iter([
+            ("p/cases/a.jsonl", PLAIN.to_owned()),
+            ("p/cases/own.jsonl", [FURTHER, PLAIN].concat()),
+            ("p/cases/world/a.jsonl", FURTHER.to_owned()),
+            ("p/cases/world/b.jsonl", FURTHER.to_owned()),
+        ]);
+        assert_eq!(tree, sorted);
+    }
 }

@@ -50,7 +50,8 @@ impl Oracle {
         let mut calls = Vec::new();
         for tool in sound.listing.tools.iter().filter(|tool| is_pure(tool)) {
             let written = cases_of(sources, &pack::folder_of(&sound.pack))
-                .filter(|case| case.tool == tool.name);
+                // Each of the many calls near a case with a world would need a new process.
+                .filter(|case| case.tool == tool.name && !case.brings_world());
             let written: Vec<_> = written.map(|case| case.bare_call()).collect();
             let count = MADE_UP_FOR_TOOL + MADE_UP_FOR_CASE * written.len();
             let made_up = nearby::calls(&written, &tool.input_schema, count, random);

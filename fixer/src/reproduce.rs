@@ -8,6 +8,7 @@ use toolmend_core::fix::Fix;
 use toolmend_core::item::{Event, Item};
 use toolmend_core::receipt::Swap;
 use toolmend_core::reply::{Reply, ReplyKind};
+use toolmend_core::request::Grants;
 use toolmend_core::text::shorten;
 use toolmend_core::{ItemKind, Origin};
 use toolmend_gate::{Claim, ReportedCall};
@@ -31,6 +32,8 @@ pub struct Findings {
     pub calls: Vec<ReportedCall>,
     /// Where every call already does what the report asks: the first one's reply, in words.
     already_right: Option<String>,
+    /// Where no call can be made, through the report's own fault: why, in words.
+    unusable: Option<String>,
     /// What made them so, where that is known.
     cure: Option<Fix>,
     /// The changes since the last release that got the first call right.
@@ -57,8 +60,11 @@ impl Findings {
     }
 
     /// How the item ends with no attempt, if it does. A person's own patch is never turned away
-    /// as `not reproduced`.
+    /// because the call is right.
     pub fn settlement(&self, item: &Item, may_close: bool) -> Option<Event> {
+        if let Some(reply) = self.unusable.clone().filter(|_| item.is_queued()) {
+            return Some(Event::NotReproduced { seen: item.seen(), reply });
+        }
         let (seen, reply) = (item.seen(), self.already_right.clone()?);
         match self.cure.clone() {
             Some(fix) => Some(Event::Cured { seen, fix }),
@@ -98,27 +104,45 @@ pub async fn reproduce(toolbox: &Toolbox, store: &Store, item: &Item) -> Result<
     let mut findings = Findings { pack: Some(release.pack.clone()), ..Findings::default() };
     let (mut replayer, mut all_right) = (replayer(toolbox, &release), true);
     let grants = toolbox.config().settings.pack(&release.pack).grants();
-    // What a pack finds in the user's files or sessions, the sandbox does not show it.
-    let self_contained = grants.read.is_empty() && grants.write.is_empty() && !grants.sockets;
+    let mask = |reply: &Reply| toolbox.config().secrets.mask(&reply.to_string());
+    let mut broken = Vec::new();
     for case in evidence.calls() {
-        let reply = replayer.call(case).await?;
-        let again = if reply.timed_out { reply.clone() } else { replayer.call(case).await? };
+        let reply = replayer.call_afresh(case).await?;
+        let seen = Some((release.key.clone(), reply.clone()));
+        if reply.broken_case {
+            broken.push(ReportedCall { case: case.clone(), binding: true, seen });
+            continue;
+        }
+        let again =
+            if reply.timed_out { reply.clone() } else { replayer.call_afresh(case).await? };
+        let self_contained = is_self_contained(case, &reply, &grants);
         let (binding, is_right) = weigh(item, case, [&reply, &again], self_contained);
         all_right &= is_right;
-        let seen = Some((release.key.clone(), reply));
         findings.calls.push(ReportedCall { case: case.clone(), binding, seen });
     }
     findings.calls.sort_by_key(|call| !call.binding);
-    if all_right {
-        let mask = |reply: &Reply| toolbox.config().secrets.mask(&reply.to_string());
+    if findings.calls.is_empty() {
+        findings.calls = broken;
+        let advise = |why| format!("{why}. Correct the case, and report it again");
+        findings.unusable = findings.reply().map(mask).map(advise);
+    } else if let Some(case) = findings.case().filter(|_| all_right) {
+        findings.cure = cure(toolbox, store, item, &release, case).await?;
         findings.already_right = findings.reply().map(mask);
-        findings.cure = cure(toolbox, store, item, &release, &evidence.call).await?;
     } else if let Some((case, _)) =
         findings.reproduced().filter(|(case, reply)| !case.accepts(reply))
     {
         findings.regression = regression(toolbox, &release, case).await;
     }
     Ok(findings)
+}
+
+/// Whether the sandbox shows the call all that it would find outside. It has none of the user's
+/// files or sessions, and a pack that marks no errors does not say when it misses the network.
+fn is_self_contained(case: &Case, reply: &Reply, grants: &Grants) -> bool {
+    let sees_outside = !grants.read.is_empty() || !grants.write.is_empty() || grants.sockets;
+    let may_be_offline = grants.network && reply.kind == ReplyKind::Unmarked;
+    let needed_nothing = case.needs_workspace() && reply.kind == ReplyKind::Answer;
+    case.brings_world() || needed_nothing || !(sees_outside || may_be_offline)
 }
 
 /// Whether a call is binding, and whether it is known to be right already.
@@ -133,7 +157,7 @@ fn weigh(
     let is_open_question = steady && !case.states_answer() && item.kind == ItemKind::Bug;
     // A fix has been proved on this very call, or the sandbox shows all that the tool does.
     let is_telling = match case.states_answer() {
-        true => steady && (faithful || item.fix.is_some()),
+        true => reply.resembles(again) && (faithful || item.fix.is_some()),
         false => {
             item.origin == Origin::Defect && (self_contained || reply.kind == ReplyKind::Answer)
         }
@@ -153,7 +177,7 @@ fn replayer<'a>(toolbox: &'a Toolbox, release: &Release) -> Replayer<'a> {
 async fn got_it_right(toolbox: &Toolbox, earlier: &Release, case: &Case) -> Option<bool> {
     let reply =
         replayer(toolbox, earlier).call_within(case, EARLIER_RELEASE_DEADLINE).await.ok()?;
-    Some(case.accepts(&reply))
+    (!reply.broken_case).then(|| case.accepts(&reply))
 }
 
 /// The fix that made a call right: the item's own, or the one that followed the last release that
@@ -202,4 +226,35 @@ async fn regression(toolbox: &Toolbox, live: &Release, case: &Case) -> Option<St
         }
     }
     None
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_call_is_self_contained_by_its_own_world_or_by_its_packs_lack_of_grants() {
+        let (files, online) = (json!({"write": ["{workspace}"]}), json!({"network": true}));
+        let after = json!({"after": {"shell": "ls", "expected": ""}});
+        for (mut case, grants, kind, expected) in [
+            (json!({}), &json!({}), ReplyKind::Unmarked, true),
+            (json!({}), &files, ReplyKind::Answer, false),
+            (json!({}), &online, ReplyKind::Answer, true),
+            (json!({}), &online, ReplyKind::Unmarked, false),
+            (json!({"files": {"a": ""}}), &files, ReplyKind::Unmarked, true),
+            (json!({"calls": [{"tool": "t"}]}), &files, ReplyKind::Unmarked, true),
+            (after.clone(), &files, ReplyKind::Answer, true),
+            (after, &files, ReplyKind::Unmarked, false),
+        ] {
+            case["tool"] = "t".into();
+            let found = is_self_contained(
+                &serde_json::from_value(case.clone()).unwrap(),
+                &Reply::new(kind, ""),
+                &serde_json::from_value(grants.clone()).unwrap(),
+            );
+            assert_eq!(found, expected, "{case} with {grants}: {kind:?}");
+        }
+    }
 }

@@ -5,7 +5,7 @@ use git2::Oid;
 use serde::Serialize;
 use toolmend_core::ItemId;
 use toolmend_core::case::Case;
-use toolmend_core::case_files::{case_lines, report_file};
+use toolmend_core::case_files::{case_lines, report_files};
 use toolmend_core::history::Trailers;
 use toolmend_core::hold::Hold;
 use toolmend_core::receipt::Receipt;
@@ -158,14 +158,16 @@ fn only_adds_lines(before: Option<&str>, after: Option<&str>) -> bool {
 
 /// The cases that the host wrote for the report, and their pack.
 fn reported_cases(base: &Tree, committed: &Tree, slug: &str) -> Option<(String, Vec<Case>)> {
-    base.changed_paths(committed).iter().find_map(|path| {
-        let pack =
-            pack::name_at(path).filter(|p| *path == report_file(&pack::folder_of(p), slug))?;
-        let earlier = base.text(path).unwrap_or_default();
-        let added = case_lines(committed.text(path)?).filter(|(_, line)| !earlier.contains(line));
-        Some((
-            pack.to_owned(),
-            added.filter_map(|(_, line)| serde_json::from_str(line).ok()).collect(),
-        ))
-    })
+    let files_of = |pack: &str| report_files(&pack::folder_of(pack), slug);
+    let changed = base.changed_paths(committed);
+    let pack = changed
+        .iter()
+        .find_map(|path| pack::name_at(path).filter(|pack| files_of(pack).contains(path)))?;
+    let mut cases = Vec::new();
+    for path in files_of(pack) {
+        let [earlier, now] = [base, committed].map(|tree| tree.text(&path).unwrap_or_default());
+        let added = case_lines(now).filter(|(_, line)| !earlier.contains(line));
+        cases.extend(added.filter_map(|(_, line)| serde_json::from_str::<Case>(line).ok()));
+    }
+    Some((pack.to_owned(), cases))
 }

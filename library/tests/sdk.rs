@@ -96,6 +96,8 @@ fn cases_pass_and_fail_by_the_documented_rules() {
         r#"{"tool": "divide", "arguments": {"a": 8, "b": 2}, "expected": {"quotient": 4.0}}"#,
         r#"{"tool": "fail", "arguments": {"how": "input"}, "error": true, "contains": ["no"]}"#,
         r#"{"tool": "fail", "arguments": {"how": "input"}}"#,
+        r#"{"tool": "repeat", "arguments": {"text": "a"}, "not_contains": ["b"], "types": ["text"]}"#,
+        r#"{"tool": "repeat", "files": {"a": ""}, "setup": ["ls"], "expected": "left to the gate"}"#,
     ];
     let failing = [
         r#"{"tool": "repeat", "arguments": {"text": "a"}, "expected": "a"}"#,
@@ -104,11 +106,14 @@ fn cases_pass_and_fail_by_the_documented_rules() {
         r#"{"tool": "fail", "arguments": {"how": "input"}, "contains": ["no"]}"#,
         r#"{"tool": "fail", "arguments": {"how": "upstream"}, "error": true}"#,
         r#"{"tool": "divide", "arguments": {"a": 1, "b": 0}}"#,
+        r#"{"tool": "repeat", "arguments": {"text": "a"}, "not_contains": ["a"]}"#,
+        r#"{"tool": "repeat", "arguments": {"text": "a"}, "types": ["image"]}"#,
+        r#"{"tool": "repeat", "arguments": {"text": "a"}, "structured": {}}"#,
     ];
     let folder = tempfile::tempdir().unwrap();
-    std::fs::create_dir(folder.path().join("cases")).unwrap();
+    std::fs::create_dir_all(folder.path().join("cases/world")).unwrap();
     std::fs::write(folder.path().join("cases/good.jsonl"), passing.join("\r\n")).unwrap();
-    std::fs::write(folder.path().join("cases/bad.jsonl"), failing.join("\n")).unwrap();
+    std::fs::write(folder.path().join("cases/world/bad.jsonl"), failing.join("\n")).unwrap();
     // No other test in this file uses the current folder.
     std::env::set_current_dir(folder.path()).unwrap();
 

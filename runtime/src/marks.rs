@@ -11,8 +11,17 @@ use toolmend_core::reply::{Reply, ReplyKind};
 pub const FAILURE_KEY: &str = "toolmend/failure";
 
 pub fn reply_of(result: &CallToolResult) -> Reply {
-    let texts: Vec<&str> =
-        result.content.iter().filter_map(|block| Some(block.as_text()?.text.as_str())).collect();
+    let (mut texts, mut types, mut attachments) = (Vec::new(), Vec::new(), Vec::new());
+    for block in &result.content {
+        if let Some(text) = block.as_text() {
+            texts.push(text.text.as_str());
+            types.push("text".to_owned());
+        } else {
+            let block = json!(block);
+            types.push(block["type"].as_str().unwrap_or_default().to_owned());
+            attachments.push(block);
+        }
+    }
     let mark = result.meta.as_ref().and_then(|meta| meta.get(FAILURE_KEY));
     let mark = mark.filter(|mark| mark["version"] == 1).unwrap_or(&Value::Null);
     let kind = match ReplyKind::deserialize(&mark["kind"]) {
@@ -21,11 +30,12 @@ pub fn reply_of(result: &CallToolResult) -> Reply {
         Ok(kind) => kind,
     };
     Reply {
-        kind,
-        text: texts.join("\n"),
         cause: mark["cause"].as_str().map(str::to_owned),
         http: mark["http"].as_array().cloned().unwrap_or_default(),
-        timed_out: false,
+        structured: result.structured_content.clone(),
+        types,
+        attachments,
+        ..Reply::new(kind, texts.join("\n"))
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Mutex;
 
 use git2::Oid;
-use toolmend_core::case_files::report_file;
+use toolmend_core::case_files::report_files;
 use toolmend_core::fix::{Absence, Fix, FixCommit, Served};
 use toolmend_core::history::Commit;
 use toolmend_core::item::Item;
@@ -43,8 +43,9 @@ impl ServedNow {
             _ => return None,
         };
         // Its case outlasts a squash that drops the trailer, and an upgrade that makes it needless.
-        let case = report_file(&pack::folder_of(pack), &commit.slug());
-        if git::has_file(&repository, head, &self.toolbox.folders().real(&case)) {
+        let (cases, folders) =
+            (report_files(&pack::folder_of(pack), &commit.slug()), self.toolbox.folders());
+        if cases.iter().any(|case| git::has_file(&repository, head, &folders.real(case))) {
             return Some(true);
         }
         let mut histories = self.histories.lock().ok()?;

@@ -2,9 +2,10 @@
 
 use std::io::IsTerminal;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use console::style;
 use toolmend_core::attempt::Attempt;
+use toolmend_core::case::Case;
 use toolmend_core::evidence::Evidence;
 use toolmend_core::item::Item;
 use toolmend_core::text::{one_line, printable};
@@ -33,6 +34,10 @@ impl App {
             contains: report.contains,
             error: report.error,
             ..Arguments::default()
+        };
+        let arguments = match report.case {
+            Some(fields) => arguments.with_case(fields).context("cannot use --case")?,
+            None => arguments,
         };
         let sources = Sources::open(&self.toolbox, true).await;
         let feedback = Feedback::new(&self.toolbox, &self.store, sources, self.standing.clone());
@@ -132,8 +137,11 @@ impl App {
             item.origin
         );
         let calls = item.evidence.iter().flat_map(Evidence::calls);
-        let evidence: Vec<_> =
-            calls.map(|call| format!("{call}\nshould {}", call.expectation())).collect();
+        let describe = |call: &Case| {
+            let made = if call.brings_world() { call.in_full() } else { call.to_string() };
+            format!("{made}\nshould {}", call.expectation())
+        };
+        let evidence: Vec<_> = calls.map(describe).collect();
         let notes: Vec<String> =
             self.store.notes(item.id).await?.into_iter().map(|note| note.text).collect();
         let sections = [

@@ -113,8 +113,8 @@ impl Item {
             (Some(known), Some(later)) => {
                 let joined = known.joined_by(later);
                 // One more crash in the same place tells an open item nothing new.
-                let is_more_of_the_same =
-                    joined.more.len() > known.more.len() && !later.call.states_answer();
+                let is_more_of_the_same = joined.more.len() > known.more.len()
+                    && !(later.call.states_answer() || later.call.brings_world());
                 Some(joined).filter(|_| reopens || !is_more_of_the_same)
             }
             (_, later) => later.clone(),

@@ -12,8 +12,10 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use toolmend_core::attempt::Starter;
+use toolmend_core::case_files::set_apart_new_cases;
 use toolmend_core::item::{Denied, Event, Item, Why};
 use toolmend_gate::{GateMode, Submission};
+use toolmend_languages::pack::{self, Pack};
 use toolmend_model::Fixer;
 use toolmend_runtime::Toolbox;
 use toolmend_runtime::git::Base;
@@ -91,7 +93,7 @@ impl Author<'_> {
 impl Start {
     pub async fn submission(self, attempt: &RunningAttempt<'_>) -> Result<Submitted, Halt> {
         let Self { base, source, mode, bans_apply, .. } = self;
-        let submission = match source {
+        let mut submission = match source {
             Source::Ready(submission) => submission,
             Source::Fixer(fixer) => {
                 let job = Job {
@@ -111,8 +113,17 @@ impl Start {
                 }
             }
         };
+        let packs = pack::in_tree(attempt.toolbox.languages(), &submission.tree);
+        for pack in packs.iter().filter(|pack| uses_library(pack)) {
+            set_apart_new_cases(&base.tree, &mut submission.tree, &pack.folder);
+        }
         Ok(Submitted { base, submission, mode, bans_apply })
     }
+}
+
+/// Whether a pack is built in one project with `library/`.
+fn uses_library(pack: &Pack) -> bool {
+    pack.language.project_of(&pack.folder) != pack.folder
 }
 
 async fn write(fixer: &Fixer, job: &Job<'_>) -> Result<Submission, Halt> {

@@ -3,11 +3,19 @@
 use toolmend_core::Outcome;
 use toolmend_core::attempt::Attempt;
 use toolmend_core::text::{fenced, shorten};
+use toolmend_core::tree::is_within;
 use toolmend_languages::pack;
 
 use super::job::Job;
+use super::uses_library;
 
 const SHOWN_ATTEMPTS: usize = 5;
+
+/// What a model sees of each part of a reply.
+pub const SHOWN_OF_REPLY: usize = 3000;
+
+/// A larger file is better searched than read.
+const LARGE_FILE_BYTES: usize = 100_000;
 
 /// Replaces each `{{name}}` in one pass, so that a value cannot bring in another.
 pub fn fill(template: &str, values: &[(&str, &str)]) -> String {
@@ -58,9 +66,9 @@ fn describe_findings(job: &Job<'_>) -> String {
     let Some(case) = findings.case() else {
         return "The report gives no call. Write a case that fails now and passes after your change.".into();
     };
-    let mut facts = format!("call: {case}");
+    let mut facts = case.in_full();
     if let Some(reply) = findings.reply() {
-        facts += &format!("\nnow it {reply}");
+        facts += &format!("\nnow it {}", reply.in_words(SHOWN_OF_REPLY));
     }
     if case.states_answer() {
         facts += &format!("\nit should {}", case.expectation());
@@ -69,7 +77,8 @@ fn describe_findings(job: &Job<'_>) -> String {
         facts += &format!("\nrecorded HTTP exchange: {}", shorten(&exchange.to_string(), 4000));
     }
     for other in &findings.calls[1..] {
-        facts += &format!("\nalso: {} should {}", other.case, other.case.expectation());
+        let (call, wish) = (shorten(&other.case.in_full(), 2500), other.case.expectation());
+        facts += &format!("\n\nalso:\n{call}\nit should {wish}");
     }
     let verdict = match findings.is_binding() {
         true => "The gate will make this call, and it must come out right:",
@@ -102,18 +111,36 @@ fn describe_history(job: &Job<'_>) -> String {
     }
 }
 
-/// The reported pack file by file, and the rest by folder.
+/// The reported pack file by file, and the rest by folder. What names the tool comes first, since
+/// a published server may have more files than are shown.
 fn describe_files(job: &Job<'_>) -> String {
-    let own = job.findings.pack.as_ref().map(|pack| pack::folder_of(pack) + "/");
-    let paths = job.base.tree.under("library/src").chain(job.base.tree.under("tools"));
-    let mut lines: Vec<String> = paths
-        .filter_map(|(path, _)| match path.strip_prefix("tools/") {
-            Some(rest) if !own.as_ref().is_some_and(|own| path.starts_with(own)) => {
-                Some(format!("tools/{}/", rest.split_once('/')?.0))
+    let (tree, reported) = (&job.base.tree, job.findings.pack.as_deref());
+    let packs = pack::in_tree(job.toolbox.languages(), tree);
+    let own = packs.iter().find(|pack| Some(&*pack.name) == reported);
+    let is_own = |path: &str| own.is_some_and(|own| is_within(path, &own.folder));
+    let tool = job.findings.case().map(|case| &*case.tool);
+    let names_tool =
+        |path: &str| tree.text(path).zip(tool).is_some_and(|(text, t)| text.contains(t));
+
+    let library = tree.under("library/src").filter(|_| own.is_none_or(uses_library));
+    let mut lines: Vec<(bool, String)> = library
+        .chain(tree.under("tools"))
+        .filter_map(|(path, file)| match path.strip_prefix("tools/") {
+            Some(rest) if !is_own(path) => {
+                Some((true, format!("tools/{}/", rest.split_once('/')?.0)))
             }
-            _ => Some(path.clone()),
+            _ => {
+                let is_of_interest = is_own(path) && names_tool(path);
+                let mut line = path.clone();
+                if file.bytes.len() > LARGE_FILE_BYTES {
+                    line += &format!(" ({} kB: search it)", file.bytes.len() / 1000);
+                }
+                line += if is_of_interest { " (names the tool)" } else { "" };
+                Some((!is_of_interest, line))
+            }
         })
         .collect();
     lines.dedup();
-    shorten(&lines.join("\n"), 4000)
+    lines.sort_by_key(|(comes_later, _)| *comes_later);
+    shorten(&lines.into_iter().map(|(_, line)| line).collect::<Vec<_>>().join("\n"), 4000)
 }

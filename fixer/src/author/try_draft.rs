@@ -92,8 +92,8 @@ pub async fn cases(
         let reply = new.call(&case).await?;
         // A case that fails only now and then must not get a draft banned.
         if !case.accepts(&reply)
-            && case.accepts(&old.call(&case).await?)
-            && !case.accepts(&new.call(&case).await?)
+            && case.accepts(&old.call_afresh(&case).await?)
+            && !case.accepts(&new.call_afresh(&case).await?)
         {
             return Ok(Some(format!("it breaks a case: {case} {reply}")));
         }

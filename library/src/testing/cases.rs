@@ -1,5 +1,5 @@
-//! Runs `cases/*.jsonl`. The gate has its own reader of this format, since it must not
-//! rely on code that a fix can edit.
+//! Runs `cases/*.jsonl` and `cases/world/*.jsonl`. The gate has its own reader of this format,
+//! since it must not rely on code that a fix can edit.
 
 use std::path::Path;
 
@@ -22,10 +22,25 @@ struct Case {
     error: bool,
     #[serde(default)]
     http: Vec<Value>,
+    #[serde(default)]
+    not_contains: Vec<String>,
+    structured: Option<Value>,
+    #[serde(default)]
+    types: Vec<String>,
+    #[serde(rename = "pack")]
+    _pack: Option<String>,
+    #[serde(default)]
+    files: Map<String, Value>,
+    #[serde(default)]
+    setup: Vec<String>,
+    #[serde(default)]
+    calls: Vec<Value>,
+    after: Option<Value>,
 }
 
 /// Runs every case of the pack under test, with `cases/workspace/` as the workspace,
-/// and panics with a list of those that fail.
+/// and panics with a list of those that fail. A case that needs a process or a workspace of its
+/// own, or names `{workspace}`, is only read: the gate runs it.
 pub fn run_cases(pack: Pack) {
     let folder = std::path::absolute("cases").expect("tests run in their crate's folder");
     let failures = failures(pack, &folder);
@@ -34,7 +49,8 @@ pub fn run_cases(pack: Pack) {
 
 fn failures(pack: Pack, folder: &Path) -> Vec<String> {
     let harness = Harness::new(pack.with_workspace(&folder.join("workspace")));
-    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    let folders = [folder.to_owned(), folder.join("world")];
+    let entries = folders.iter().flat_map(std::fs::read_dir).flatten().flatten();
     let mut files: Vec<_> = entries.map(|entry| entry.path()).collect();
     files.retain(|file| file.extension().is_some_and(|extension| extension == "jsonl"));
     files.sort();
@@ -45,7 +61,7 @@ fn failures(pack: Pack, folder: &Path) -> Vec<String> {
         let lines = (1..).zip(text.trim_start_matches('\u{feff}').lines());
         for (number, line) in lines.filter(|(_, line)| !line.trim().is_empty()) {
             if let Err(problem) = run(&harness, line) {
-                let name = file.file_name().unwrap_or_default().display();
+                let name = file.strip_prefix(folder).unwrap_or(&file).display();
                 failures.push(format!("{name}:{number}: {line}\n  {problem}"));
             }
         }
@@ -55,6 +71,10 @@ fn failures(pack: Pack, folder: &Path) -> Vec<String> {
 
 fn run(harness: &Harness, line: &str) -> Result<(), String> {
     let case: Case = serde_json::from_str(line).map_err(|error| format!("not a case: {error}"))?;
+    let brings_world = !(case.files.is_empty() && case.setup.is_empty() && case.calls.is_empty());
+    if brings_world || case.after.is_some() || line.contains("{workspace}") {
+        return Ok(());
+    }
     let reply = harness.replay(&case.tool, case.arguments.clone().into(), &case.http);
     match reply.failure {
         _ if case.accepts(&reply) => Ok(()),
@@ -65,14 +85,23 @@ fn run(harness: &Harness, line: &str) -> Result<(), String> {
 
 impl Case {
     fn accepts(&self, reply: &Reply) -> bool {
-        let states_answer = self.expected.is_some() || !self.contains.is_empty();
+        let states_answer = self.expected.is_some()
+            || self.structured.is_some()
+            || !(self.contains.is_empty() && self.not_contains.is_empty() && self.types.is_empty());
+        let images = reply.images.iter().filter(|_| !self.types.is_empty());
+        let has =
+            |part: &String| images.clone().chain([&reply.text]).any(|text| text.contains(part));
+        let is_structured_as = |wanted| reply.structured.as_ref().is_some_and(|s| same(wanted, s));
         let right_kind = match reply.failure {
             None => !self.error,
             Some(Kind::BadInput) => self.error || !states_answer,
             Some(Kind::Upstream | Kind::Defect) => false,
         };
         right_kind
-            && self.contains.iter().all(|part| reply.text.contains(part))
+            && self.contains.iter().all(has)
+            && !self.not_contains.iter().any(has)
+            && self.structured.as_ref().is_none_or(is_structured_as)
+            && (self.types.is_empty() || self.types == reply.types)
             && self.expected.as_ref().is_none_or(|expected| matches(expected, &reply.text))
     }
 }

@@ -65,6 +65,9 @@ pub struct Reply {
     pub text: String,
     /// Each image, in base64.
     pub images: Vec<String>,
+    /// Those of its content blocks, in order.
+    pub types: Vec<String>,
+    pub structured: Option<Value>,
     pub failure: Option<Kind>,
     /// The HTTP exchanges attached to a defect.
     pub exchanges: Vec<Value>,
@@ -96,6 +99,8 @@ impl Reply {
 impl From<CallToolResult> for Reply {
     fn from(result: CallToolResult) -> Self {
         let (mut texts, mut images) = (Vec::new(), Vec::new());
+        let type_of = |block| serde_json::json!(block)["type"].as_str().map(str::to_owned);
+        let types = result.content.iter().filter_map(type_of).collect();
         for block in result.content {
             match block {
                 ContentBlock::Text(block) => texts.push(block.text),
@@ -107,6 +112,8 @@ impl From<CallToolResult> for Reply {
         Self {
             text: texts.join("\n"),
             images,
+            types,
+            structured: result.structured_content,
             failure: serde_json::from_value(mark["kind"].clone()).ok(),
             exchanges: mark["http"].as_array().cloned().unwrap_or_default(),
         }

@@ -32,7 +32,7 @@ use toolmend_core::process::{Command, Output};
 
 pub use self::child::{Child, Life, each_line};
 pub use self::launcher::run_if_launcher;
-pub use self::policy::{NETWORK_VARIABLES, Policy, Rules, SandboxMode, Surroundings};
+pub use self::policy::{NETWORK_VARIABLES, Policy, Rules, SandboxMode, Surroundings, scratch_root};
 use self::wire::Readiness;
 
 static NAMESPACES_REFUSED: AtomicBool = AtomicBool::new(false);

@@ -221,8 +221,9 @@ fn both_spellings(paths: impl Iterator<Item = PathBuf>) -> Vec<PathBuf> {
     paths.flat_map(|path| [target(&path), Some(path)]).flatten().collect()
 }
 
-/// Short, because socket paths inside it are limited to about a hundred bytes.
-fn scratch_root() -> Result<PathBuf> {
+/// The folder of the jails' scratch folders, which no grant opens. It is short, because socket
+/// paths inside it are limited to about a hundred bytes.
+pub fn scratch_root() -> Result<PathBuf> {
     let user = rustix::process::geteuid().as_raw();
     let temporary = Some(std::env::temp_dir()).filter(|folder| folder.as_os_str().len() < 20);
     let temporary = temporary.unwrap_or_else(|| "/tmp".into()).canonicalize()?;

@@ -4,37 +4,38 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use rmcp::model::JsonObject;
-use serde_json::Value;
-use toolmend_core::case::Case;
+use toolmend_core::case::{Case, WORKSPACE};
 use toolmend_core::evidence::{DefectPlace, Evidence, Owner};
+use toolmend_core::text::{one_line, suggestion};
 use toolmend_runtime::Toolbox;
+use toolmend_runtime::replay::check_case;
 use toolmend_store::Store;
 
 use super::arguments::{Arguments, given};
-use crate::catalog::Source;
+use crate::catalog::{Catalog, Entry, Source};
 use crate::journal;
 use crate::sources::Sources;
 
 /// It becomes a file in the repository.
 const MAX_EVIDENCE_BYTES: usize = 1 << 20;
 
-/// `earlier` supplies the call when only its right answer is being corrected. With a call that
-/// met a defect comes the place of that.
+/// `earlier` supplies what an update leaves out. With a call that met a defect comes the place of
+/// that.
 pub async fn gather(
     (toolbox, store, sources): (&Toolbox, &Store, &Arc<Sources>),
     arguments: &Arguments,
     earlier: Option<&Evidence>,
 ) -> Result<Option<(Evidence, Option<DefectPlace>)>> {
-    let answer = right_answer(arguments);
+    let stated = arguments.case()?;
+    let needs_call = stated.states_answer() || stated.brings_world();
     let names_its_call = given(&arguments.call_id).is_some() || arguments.arguments.is_some();
     ensure!(
-        names_its_call
-            || !answer.states_answer()
-            || earlier.is_none_or(|known| known.more.is_empty()),
+        names_its_call || !needs_call || earlier.is_none_or(|known| known.more.is_empty()),
         "the item has several calls. Say which one with `call_id`, or `tool` and `arguments`"
     );
-    let earlier_tool =
-        earlier.filter(|_| arguments.arguments.is_some()).map(|known| &*known.call.tool);
+    let earlier_tool = earlier
+        .filter(|_| arguments.arguments.is_some() || given(&arguments.pack).is_some())
+        .map(|known| &*known.call.tool);
     let (called, defect) = if let Some(id) = given(&arguments.call_id) {
         let entry = store.journal_entry(id).await?.with_context(|| {
             format!("the journal has no call {id:?}. Give `tool` and `arguments` instead")
@@ -44,53 +45,123 @@ pub async fn gather(
         let same_tool = earlier.filter(|known| known.call.tool == tool);
         let known = same_tool.map(|known| &known.call.arguments);
         let passed = arguments.arguments.as_ref().or(known).cloned().unwrap_or_default();
-        (as_called(sources, tool, same_tool.and_then(Evidence::pack), passed).await, None)
-    } else if let (Some(earlier), true) = (earlier, answer.states_answer()) {
+        let catalog = sources.full_catalog().await;
+        let called = match given(&arguments.pack) {
+            Some(pack) => in_named_pack(toolbox, &catalog, pack, tool, passed)?,
+            None => {
+                let own = same_tool.and_then(|known| find_in(&catalog, known.pack()?, tool));
+                as_called(own.or(catalog.get(tool)), tool, passed)
+            }
+        };
+        (called, None)
+    } else if let (Some(earlier), true) = (earlier, needs_call) {
         (Evidence::new(earlier.owner.clone(), earlier.call.clone()), None)
-    } else if answer.states_answer() {
-        bail!("a right answer needs its call: give `call_id`, or `tool` and `arguments`");
+    } else if needs_call {
+        bail!(
+            "a right answer needs its call, as do `files`, `setup` and `calls`: give `call_id`, \
+             or `tool` and `arguments`"
+        );
     } else {
         return Ok(None);
     };
 
-    let Case { tool, arguments, http, .. } = called.call;
-    let call = toolbox.config().secrets.mask_all(&Case { tool, arguments, http, ..answer })?;
+    let Case { tool, arguments, http, .. } = called.call.clone();
+    let http = if stated.http.is_empty() { http } else { stated.http.clone() };
+    let mut call = Case { tool, arguments, http, ..stated };
+    if let (Some(pack), false) = (called.pack(), call.calls.is_empty()) {
+        resolve_earlier_calls(&*sources.full_catalog().await, pack, &mut call)?;
+    }
+    if let Some(earlier) = earlier {
+        call = completed(call, earlier, &|case| without_real_workspace(toolbox, case));
+    }
+    if call.brings_world() || call.needs_workspace() {
+        call = without_real_workspace(toolbox, call);
+    }
     ensure!(
         serde_json::to_vec(&call)?.len() <= MAX_EVIDENCE_BYTES,
         "the evidence is over 1 MB. Find a smaller call that shows the problem"
     );
+    check_case(toolbox, called.pack().unwrap_or_default(), &call)?;
+    let call = toolbox.config().secrets.mask_all(&call)?;
     Ok(Some((Evidence::new(called.owner, call), defect)))
 }
 
-/// A case with no call yet.
-fn right_answer(arguments: &Arguments) -> Case {
-    let fields = arguments.expected_fields.clone().filter(|fields| !fields.is_empty());
-    let says_more = fields.is_some() || !arguments.contains.is_empty() || arguments.error;
-    // An empty `expected` is a real answer only where nothing suggests a host's filler.
-    let may_be_empty =
-        !says_more && given(&arguments.tool).is_some() && given(&arguments.call_id).is_none();
-    let whole = arguments.expected.clone().filter(|expected| may_be_empty || expected != "");
-    let expected = fields.map(Value::Object).or(whole);
+/// An update keeps each part of the world that it does not give anew. If it changes only the
+/// world, it keeps the right answer too.
+fn completed(mut call: Case, earlier: &Evidence, portable: &dyn Fn(Case) -> Case) -> Case {
+    let spellings = [call.arguments.clone(), portable(call.clone()).arguments];
+    let is_named = |known: &&Case| known.tool == call.tool && spellings.contains(&known.arguments);
+    let same = earlier.calls().find(|known| known.is_same_call(&call));
+    let named = same.or(earlier.calls().find(is_named));
+    let Some(known) = named.or(Some(&earlier.call).filter(|first| first.tool == call.tool)) else {
+        return call;
+    };
+    if named.is_some() && call.brings_world() && !call.states_answer() {
+        call = call.with_checks_of(known);
+    }
     Case {
-        expected,
-        contains: arguments.contains.clone(),
-        error: arguments.error,
-        ..Case::default()
+        files: if call.files.is_empty() { known.files.clone() } else { call.files },
+        setup: if call.setup.is_empty() { known.setup.clone() } else { call.setup },
+        calls: if call.calls.is_empty() { known.calls.clone() } else { call.calls },
+        ..call
     }
 }
 
-/// The call as its pack would receive it. With `pack`, `tool` is its name there.
-async fn as_called(
-    sources: &Arc<Sources>,
+/// A case with a world of its own never runs in the reporter's, so the paths there mean its own.
+fn without_real_workspace(toolbox: &Toolbox, case: Case) -> Case {
+    match toolbox.workspace().to_str().filter(|path| *path != "/") {
+        Some(path) => case.with_texts(&|text| name_workspace(text, path)),
+        None => case,
+    }
+}
+
+/// Only where `path` is not a part of a longer path or name.
+fn name_workspace(text: &str, path: &str) -> String {
+    let is_in_name = |c: char| c.is_alphanumeric() || "._-}".contains(c);
+    let (mut named, mut copied) = (String::new(), 0);
+    for (at, _) in text.match_indices(path) {
+        let end = at + path.len();
+        if !text[..at].ends_with(is_in_name) && !text[end..].starts_with(is_in_name) {
+            named.extend([&text[copied..at], WORKSPACE]);
+            copied = end;
+        }
+    }
+    named + &text[copied..]
+}
+
+/// By its name in that pack, or else by the name that hosts see.
+fn find_in<'a>(catalog: &'a Catalog, pack: &str, tool: &str) -> Option<&'a Entry> {
+    let is_inside = |entry: &&Entry| entry.source.name() == pack;
+    let own = catalog.entries().filter(is_inside).find(|entry| entry.own_name == tool);
+    own.or(catalog.get(tool).filter(is_inside))
+}
+
+/// The pack may lack the tool: it is wanted, or the pack does not start.
+fn in_named_pack(
+    toolbox: &Toolbox,
+    catalog: &Catalog,
+    pack: &str,
     tool: &str,
-    pack: Option<&str>,
     arguments: JsonObject,
-) -> Evidence {
-    let catalog = sources.full_catalog().await;
-    let in_pack = |pack| {
-        catalog.entries().find(|entry| entry.source.name() == pack && entry.own_name == tool)
-    };
-    let Some(entry) = pack.and_then(in_pack).or(catalog.get(tool)) else {
+) -> Result<Evidence> {
+    let entry = find_in(catalog, pack, tool);
+    let mut called = as_called(entry, tool, arguments);
+    if entry.is_none() {
+        let packs = toolbox.pack_names();
+        ensure!(
+            packs.iter().any(|name| name == pack),
+            "there is no pack `{}`.{} Leave `pack` out, unless two packs have the tool",
+            one_line(pack, 60),
+            suggestion(pack, packs.iter().map(String::as_str))
+        );
+        called.owner = Owner::Pack(pack.to_owned());
+    }
+    Ok(called)
+}
+
+/// The call as its pack would receive it.
+fn as_called(entry: Option<&Entry>, tool: &str, arguments: JsonObject) -> Evidence {
+    let Some(entry) = entry else {
         return Evidence::new(
             Owner::Unknown,
             Case { tool: tool.to_owned(), arguments, ..Case::default() },
@@ -103,4 +174,62 @@ async fn as_called(
         other => (Owner::Foreign(other.name().to_owned()), tool.to_owned()),
     };
     Evidence::new(owner, Case { tool, arguments, ..Case::default() })
+}
+
+/// They go to the same worker, so each must be to a tool of the same pack.
+fn resolve_earlier_calls(catalog: &Catalog, pack: &str, case: &mut Case) -> Result<()> {
+    let is_served = find_in(catalog, pack, &case.tool).is_some();
+    for call in &mut case.calls {
+        let entry = find_in(catalog, pack, &call.tool);
+        let tools = catalog.entries().filter(|entry| entry.source.name() == pack);
+        ensure!(
+            entry.is_some() || !is_served,
+            "`calls` has `{}`, which is no tool of the {pack} pack.{} Use `files` or `setup` for \
+             what another pack did",
+            one_line(&call.tool, 60),
+            suggestion(&call.tool, tools.map(|entry| &*entry.own_name))
+        );
+        let received = as_called(entry, &call.tool, std::mem::take(&mut call.arguments)).call;
+        (call.tool, call.arguments) = (received.tool, received.arguments);
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    #[test]
+    fn only_the_whole_path_of_the_workspace_is_named() {
+        let text = "/w/p /w/p/a file:///w/p/b /w/project /x/w/p {workspace}/w/p";
+        assert_eq!(
+            name_workspace(text, "/w/p"),
+            "{workspace} {workspace}/a file://{workspace}/b /w/project /x/w/p {workspace}/w/p"
+        );
+    }
+
+    #[test]
+    fn an_update_keeps_what_it_does_not_give_anew() {
+        let case = |mut fields: Value| -> Case {
+            fields["tool"] = "t".into();
+            serde_json::from_value(fields).unwrap()
+        };
+        let first = json!({"files": {"a": "1"}, "setup": ["x"], "expected": "e"});
+        let earlier = Evidence::new(Owner::Unknown, case(first));
+        for (update, whole) in [
+            (
+                json!({"setup": ["y"]}),
+                json!({"files": {"a": "1"}, "setup": ["y"], "expected": "e"}),
+            ),
+            (json!({"error": true}), json!({"files": {"a": "1"}, "setup": ["x"], "error": true})),
+            (
+                json!({"arguments": {"n": 1}}),
+                json!({"arguments": {"n": 1}, "files": {"a": "1"}, "setup": ["x"]}),
+            ),
+        ] {
+            assert_eq!(completed(case(update), &earlier, &|case| case), case(whole));
+        }
+    }
 }

@@ -112,8 +112,8 @@ impl Feedback {
                 "The evidence is committed to git with a fix that it proves."
             }
             Some(_) => {
-                "If you know the right answer, update the item with `expected`, `contains` or \
-                 `error`. Evidence is committed to git."
+                "If you know the right answer, update the item with `expected`, `contains`, \
+                 `error` or `after`. Evidence is committed to git."
             }
             None => {
                 "It has no evidence. Update the item with a `call_id`, or with `tool`, \

@@ -94,6 +94,9 @@ impl Observer<'_> {
         for (place, line) in written_cases(&self.new.tree, &folder) {
             let is_new = !existing.contains(line.trim());
             let replies = match serde_json::from_str(line) {
+                Ok(Case { pack: Some(named), .. }) if is_new && named != sides.pair.pack => {
+                    Err(format!("it names the pack {named:?}, and lies in another"))
+                }
                 Ok(case) if is_new => Ok(sides.new_case(case).await?),
                 Ok(case) => Ok(sides.existing_case(case).await?),
                 Err(error) => Err(error.to_string()),
@@ -110,11 +113,12 @@ impl Observer<'_> {
 
 impl Sides<'_> {
     fn owns(&self, case: &Case, claim: &Claim) -> bool {
-        claim.pack.as_ref().is_none_or(|pack| *pack == self.pair.pack)
+        claim.pack.as_ref().or(case.pack.as_ref()).is_none_or(|pack| *pack == self.pair.pack)
             && (self.new.offers(&case.tool) || self.old.offers(&case.tool))
     }
 
     /// The right answer may take long, and no baseline says how long, so these get the full time.
+    /// Each try has a new process, so that none is right or wrong through what another left.
     async fn reported(
         &mut self,
         ReportedCall { case, seen, .. }: &ReportedCall,
@@ -122,42 +126,45 @@ impl Sides<'_> {
         let old_key = self.pair.old.as_ref().map(|old| &old.key);
         let first = match seen {
             Some((key, hang)) if hang.timed_out && Some(key) == old_key => hang.clone(),
-            _ => self.old.call(case).await?,
+            _ => self.old.call_afresh(case).await?,
         };
         let has_standard = case.states_answer() || first.is_defect();
         let mut replies = Replies { case: case.clone(), before: vec![first], after: Vec::new() };
         for _ in 0..if has_standard { TRIES } else { 1 } {
-            replies.after.push(self.new.call(case).await?);
+            replies.after.push(self.new.call_afresh(case).await?);
             if !replies.after.iter().all(|reply| case.accepts(reply)) {
                 break;
             }
         }
-        if !has_standard {
-            self.repeat_on_old(&mut replies).await?;
+        while !has_standard && replies.before.len() < TRIES && replies.was_steady() {
+            replies.before.push(self.old.call_afresh(case).await?);
         }
         Ok(Reported { pack: self.pair.pack.clone(), replies })
     }
 
     async fn new_case(&mut self, case: Case) -> Result<Replies, Fault> {
         let started = Instant::now();
-        let after = self.new.call(&case).await?;
+        let after = self.new.call_afresh(&case).await?;
         let mut before = Vec::new();
         if case.accepts(&after) {
+            self.old.restart();
             before.push(self.old.call_within(&case, scaled(started.elapsed())).await?);
         }
         Ok(Replies { case, before, after: vec![after] })
     }
 
-    /// The old release is asked only about a case that the new one fails.
+    /// The old release is asked only about a case that the new one fails. Both then start afresh,
+    /// since an earlier case may have left something behind.
     async fn existing_case(&mut self, case: Case) -> Result<Replies, Fault> {
         let (mut before, mut after) =
             (Vec::new(), vec![self.new.call_within(&case, ALLOWANCE).await?]);
         while after.len() < TRIES && !after.iter().any(|reply| case.accepts(reply)) {
             let started = Instant::now();
-            before.push(self.old.call(&case).await?);
+            before.push(self.old.call_afresh(&case).await?);
             if !before.iter().all(|reply| case.accepts(reply)) {
                 break;
             }
+            self.new.restart();
             after.push(self.new.call_within(&case, scaled(started.elapsed())).await?);
         }
         Ok(Replies { case, before, after })
@@ -171,6 +178,9 @@ impl Sides<'_> {
     ) -> Result<bool, Fault> {
         let (mut slow_calls, mut old_time, mut new_time) = (0, Duration::ZERO, Duration::ZERO);
         let journal = seen.journal.get_or_insert_default();
+        // Only the new release has had the cases.
+        self.old.restart();
+        self.new.restart();
         for case in calls {
             if !self.old.offers(&case.tool) || !self.new.offers(&case.tool) {
                 continue;

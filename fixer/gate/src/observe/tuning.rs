@@ -59,7 +59,10 @@ impl Observer<'_> {
         let (mut ours, mut theirs) = (replayer(fixed.clone()), replayer(release));
         for case in reports.iter().cloned().chain(cases_of(&self.new.tree, &pack::folder_of(pack)))
         {
-            if !case.accepts(&theirs.call(&case).await?) && case.accepts(&ours.call(&case).await?) {
+            if !case.accepts(&theirs.call(&case).await?)
+                && !case.accepts(&theirs.call_afresh(&case).await?)
+                && case.accepts(&ours.call_afresh(&case).await?)
+            {
                 return Ok(false);
             }
         }

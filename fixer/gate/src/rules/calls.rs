@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use toolmend_core::case::Case;
-use toolmend_core::case_files::report_file;
+use toolmend_core::case_files::{add_line, report_files};
 use toolmend_core::hold::Hold;
 use toolmend_core::receipt::{Proof, Receipt};
 use toolmend_core::refusal::{Refusal, WrongReply};
@@ -68,8 +68,15 @@ impl Replies {
     fn showed_fault(&self) -> bool {
         self.before.first().is_some_and(|before| {
             !self.case.accepts(before)
+                && !before.broken_case
                 && (before.kind != ReplyKind::Upstream || !self.case.http.is_empty())
         })
+    }
+
+    /// The refusal, if the case itself could not be run. That bans no change.
+    fn malformed(&self, place: &str) -> Option<Refusal> {
+        let error = self.after.iter().find(|reply| reply.broken_case)?.text.clone();
+        Some(Refusal::MalformedCase { place: place.to_owned(), error })
     }
 
     fn wrong(&self) -> Box<WrongReply> {
@@ -113,6 +120,9 @@ pub fn judge<'a>(
 /// Whether the call is now a case.
 fn judge_report(replies: &Replies, binding: bool, receipt: &mut Receipt) -> Result<bool, Refusal> {
     let (case, before) = (&replies.case, &replies.before[0]);
+    if let Some(refusal) = replies.malformed("the reported call").filter(|_| binding) {
+        return Err(refusal);
+    }
     let has_standard = case.states_answer() || before.is_defect();
     // An answer that varies could be right once by luck, so each one must be.
     let is_cured = replies.after.iter().all(|after| case.accepts(after))
@@ -155,7 +165,10 @@ fn judge_cases<'a>(
                 }
             }
             (Ok(replies), true) => {
-                return Err(Refusal::NewCaseFails { place, wrong: replies.wrong() });
+                let malformed = replies.malformed(&place);
+                return Err(
+                    malformed.unwrap_or(Refusal::NewCaseFails { place, wrong: replies.wrong() })
+                );
             }
             (Ok(replies), false) if replies.is_broken() => {
                 return Err(Refusal::CaseBroken { place, wrong: replies.wrong() });
@@ -206,13 +219,9 @@ fn judge_journal(
 /// Keeps the cured calls as cases of their packs.
 pub fn add_cases(tree: &mut Tree, cured: &[&Reported], slug: &str) {
     for Reported { pack, replies } in cured {
-        let path = report_file(&pack::folder_of(pack), slug);
-        let line = serde_json::json!(replies.case).to_string();
-        let mut lines: Vec<&str> = tree.text(&path).unwrap_or_default().lines().collect();
-        if !lines.contains(&line.as_str()) {
-            lines.push(&line);
-            tree.write(&path, lines.join("\n") + "\n");
-        }
+        let [plain, world] = report_files(&pack::folder_of(pack), slug);
+        let path = if replies.case.is_plain() { plain } else { world };
+        add_line(tree, &path, &serde_json::json!(replies.case).to_string());
     }
 }
 
@@ -222,7 +231,8 @@ mod tests {
 
     use super::*;
 
-    /// `4 4 > ! 5`: the old replies, then the new. `!` crashes, `?` is bad input, `~` is upstream.
+    /// `4 4 > ! 5`: the old replies, then the new. `!` crashes, `?` is bad input, `~` is upstream,
+    /// and with `#` the case's setup failed.
     fn replies(case: Value, story: &str) -> Replies {
         let read = |side: &str| -> Vec<Reply> {
             let kind = |word| match word {
@@ -231,7 +241,11 @@ mod tests {
                 "~" => ReplyKind::Upstream,
                 _ => ReplyKind::Answer,
             };
-            side.split_whitespace().map(|word| Reply::new(kind(word), word)).collect()
+            let reply = |word| match word {
+                "#" => Reply::of_broken_case("no setup"),
+                _ => Reply::new(kind(word), word),
+            };
+            side.split_whitespace().map(reply).collect()
         };
         let (before, after) = story.split_once('>').unwrap();
         Replies {
@@ -263,6 +277,8 @@ mod tests {
             (&stated, "3 > 4 4 4", "failed before and passes now"),
             (&stated, "3 > 4 5", "answers \"5\", but it should give \"4\"; bans: true"),
             (&stated, "~ > 4 4 4", ""),
+            (&stated, "# > 4 4 4", ""),
+            (&stated, "3 > #", "is not a case: no setup; bans: false"),
             (&bare, "! > ? ? ?", "failed before and passes now"),
             (&bare, "3 3 3 > 4", "changed; the report gave no right answer"),
             (&bare, "3 2 > 4", ""),
@@ -288,6 +304,9 @@ mod tests {
             (true, "> 5", "should give \"4\"; bans: false"),
             (true, "5 > 4", "the author's own case here"),
             (true, "4 > 4", ""),
+            (true, "> #", "here is not a case: no setup; bans: false"),
+            (true, "# > 4", ""),
+            (false, "# > #", ""),
         ] {
             let replies = Ok(replies(json!({"tool": "t", "expected": "4"}), story));
             let cases = vec![WrittenCase { place: "here".into(), is_new, replies }];

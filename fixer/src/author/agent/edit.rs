@@ -6,6 +6,7 @@ use anyhow::{Result, bail, ensure};
 
 pub fn replace_once(text: &str, old: &str, new: &str) -> Result<String> {
     ensure!(!old.trim().is_empty(), "`old` is empty. Quote the passage to replace");
+    let (old, new) = (&with_line_ends_of(text, old), &*with_line_ends_of(text, new));
     let exact = occurrences(text, old);
     let (places, new) =
         if exact.is_empty() { (loose_occurrences(text, old), new.trim()) } else { (exact, new) };
@@ -21,6 +22,14 @@ pub fn replace_once(text: &str, old: &str, new: &str) -> Result<String> {
                 lines.join(", ")
             )
         }
+    }
+}
+
+/// A model is shown no carriage returns, and writes none. Most of a file's lines decide.
+pub fn with_line_ends_of(file: &str, passage: &str) -> String {
+    match file.matches("\r\n").count() * 2 > file.matches('\n').count() {
+        true => passage.replace("\r\n", "\n").replace('\n', "\r\n"),
+        false => passage.to_owned(),
     }
 }
 
@@ -49,6 +58,12 @@ mod tests {
     fn white_space_is_forgiven() {
         let edited = replace_once(TEXT, "\té(1, 2);\n", "\tc();\n").unwrap();
         assert_eq!(edited, "fn a() {\n    c();\n    b();\n    b();\n}\n");
+    }
+
+    #[test]
+    fn a_file_keeps_its_carriage_returns() {
+        let edited = replace_once("if a:\r\n    b\r\nc\r\n", "    b\nc\n", "    b\n    c\nd\n");
+        assert_eq!(edited.unwrap(), "if a:\r\n    b\r\n    c\r\nd\r\n");
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! The tool-calling loop.
 
 mod edit;
+mod excerpt;
 mod tools;
 
 use toolmend_gate::Submission;

@@ -12,11 +12,12 @@ use toolmend_gate::{Submission, check_path};
 use toolmend_languages::pack;
 use toolmend_model::{ToolCall, ToolSpec};
 
-use super::edit::replace_once;
+use super::edit::{replace_once, with_line_ends_of};
+use super::excerpt::{around_matches, lines_from};
 use crate::author::job::Job;
+use crate::author::prompt::SHOWN_OF_REPLY;
 use crate::author::try_draft;
 
-const LINES_PER_READ: usize = 400;
 const MAX_MATCHES: usize = 60;
 const MAX_RESULT_BYTES: usize = 20_000;
 
@@ -40,9 +41,18 @@ enum Action {
     WriteFile { path: String, content: String },
     NewPack { name: String },
     RunTests {},
-    CallTool { tool: Option<String>, arguments: Option<Value>, pack: Option<String> },
+    CallTool(Trial),
     Submit { approach: String, dependencies: Option<Vec<String>>, grants: Option<Value> },
     GiveUp { reason: String },
+}
+
+/// How a call differs from the reported one.
+#[derive(Deserialize)]
+struct Trial {
+    tool: Option<String>,
+    arguments: Option<Value>,
+    pack: Option<String>,
+    case: Option<Value>,
 }
 
 pub enum Step {
@@ -92,7 +102,10 @@ impl<'a> Draft<'a> {
                     self.tree.text(path).with_context(|| format!("there is no file {path}"))?;
                 self.write(path, &replace_once(current, &old, &new)?)?
             }
-            Action::WriteFile { path, content } => self.write(tidy(&path), &content)?,
+            Action::WriteFile { path, content } => {
+                let current = self.tree.text(tidy(&path)).unwrap_or_default();
+                self.write(tidy(&path), &with_line_ends_of(current, &content))?
+            }
             Action::NewPack { name } => {
                 let made = pack::add(self.job.languages()[0], &mut self.tree, &name)?.files;
                 format!(
@@ -101,7 +114,7 @@ impl<'a> Draft<'a> {
                 )
             }
             Action::RunTests {} => self.on_host(try_draft::tests(self.job, &self.tree)).await?,
-            Action::CallTool { tool, arguments, pack } => self.call(tool, arguments, pack).await?,
+            Action::CallTool(trial) => self.call(trial).await?,
             Action::Submit { approach, dependencies, grants } => {
                 let request = Request::parse(&dependencies.unwrap_or_default(), object(grants)?)?;
                 return Ok(Step::Submit(Submission { tree: self.tree.clone(), approach, request }));
@@ -117,10 +130,7 @@ impl<'a> Draft<'a> {
             ensure!(!listed.is_empty(), "there is no text file or folder {path}");
             return Ok(listed.join("\n"));
         };
-        let (first, total) = (start_line.max(1), text.lines().count());
-        let lines: Vec<_> = text.lines().skip(first - 1).take(LINES_PER_READ).collect();
-        let last = (first - 1).saturating_add(lines.len());
-        Ok(format!("{path}, lines {first} to {last} of {total}:\n{}", lines.join("\n")))
+        Ok(format!("{path}, {}", lines_from(text, start_line)))
     }
 
     fn files_in<'p>(&'p self, path: &'p str) -> impl Iterator<Item = &'p str> {
@@ -134,13 +144,20 @@ impl<'a> Draft<'a> {
     fn search(&self, pattern: &str, path: &str) -> Result<String> {
         let regex =
             regex::Regex::new(pattern).or_else(|_| regex::Regex::new(&regex::escape(pattern)))?;
+        let packs = pack::in_tree(self.job.toolbox.languages(), &self.tree);
+        let locks: Vec<_> = packs.iter().map(pack::Pack::lock_path).collect();
+        let mut files: Vec<_> = self.files_in(path).collect();
+        // The reported pack comes first, and what no fix edits last.
+        files.sort_by_key(|file| {
+            let is_other = pack::name_at(file) != self.job.findings.pack.as_deref();
+            (locks.iter().any(|lock| lock == file), is_other)
+        });
         let mut found = Vec::new();
-        for file in self.files_in(path) {
-            let lines = (1..).zip(self.tree.text(file).unwrap_or_default().lines());
-            let matching = lines.filter(|(_, line)| regex.is_match(line));
-            found.extend(
-                matching.map(|(number, line)| format!("{file}:{number}: {}", one_line(line, 200))),
-            );
+        for file in files {
+            for (number, line) in (1..).zip(self.tree.text(file).unwrap_or_default().lines()) {
+                let passages = around_matches(line, &regex).into_iter();
+                found.extend(passages.map(|passage| format!("{file}:{number}: {passage}")));
+            }
         }
         let total = found.len();
         found.truncate(MAX_MATCHES);
@@ -158,28 +175,16 @@ impl<'a> Draft<'a> {
         Ok(format!("Saved {path}."))
     }
 
-    async fn call(
-        &self,
-        tool: Option<String>,
-        arguments: Option<Value>,
-        pack: Option<String>,
-    ) -> Result<String> {
-        let reported = self.job.findings.case().cloned();
-        let case = match (tool, arguments) {
-            (None, None) => reported.context("the report gives no call, so name a tool")?,
-            (tool, arguments) => {
-                let Case { tool: reported_tool, http, .. } = reported.unwrap_or_default();
-                Case {
-                    tool: tool.unwrap_or(reported_tool),
-                    arguments: object(arguments)?,
-                    http,
-                    ..Case::default()
-                }
-            }
+    async fn call(&self, trial: Trial) -> Result<String> {
+        let case = trial.into_case(self.job.findings.case())?;
+        let tried = try_draft::call(self.job, &self.tree, case.pack.as_deref(), &case);
+        let reply = self.on_host(tried).await?;
+        let verdict = match (case.states_answer(), case.accepts(&reply)) {
+            (false, _) => String::new(),
+            (true, true) => "\nThat passes the case.".to_owned(),
+            (true, false) => format!("\nThat fails the case: it should {}", case.expectation()),
         };
-        let reply =
-            self.on_host(try_draft::call(self.job, &self.tree, pack.as_deref(), &case)).await?;
-        Ok(format!("{case} {reply}"))
+        Ok(format!("{case} {}{verdict}", reply.in_words(SHOWN_OF_REPLY)))
     }
 
     /// The conversation is paid for, so it goes on even if the machine fails.
@@ -190,6 +195,30 @@ impl<'a> Draft<'a> {
                 anyhow!("the machine failed, not your change, which you can still submit: {fault}")
             }
         })
+    }
+}
+
+impl Trial {
+    /// Another call keeps the reported one's world, and none of its checks.
+    fn into_case(self, reported: Option<&Case>) -> Result<Case> {
+        let mut given = object(self.case)?;
+        given.extend(self.tool.map(|tool| ("tool".to_owned(), tool.into())));
+        given.extend(self.pack.map(|pack| ("pack".to_owned(), pack.into())));
+        if self.arguments.is_some() {
+            given.insert("arguments".to_owned(), object(self.arguments)?.into());
+        }
+        let base = match reported {
+            Some(case) if given.keys().all(|field| field == "pack") => case.clone(),
+            Some(case) if given.contains_key("tool") => {
+                Case { arguments: Map::new(), ..case.bare_call() }
+            }
+            Some(case) => case.bare_call(),
+            None if given.contains_key("tool") => Case::default(),
+            None => bail!("the report gives no call, so name a tool"),
+        };
+        let mut fields = object(Some(json!(base)))?;
+        fields.extend(given);
+        serde_json::from_value(fields.into()).context("`case` is not a case")
     }
 }
 

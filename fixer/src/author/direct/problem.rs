@@ -2,7 +2,7 @@
 
 use toolmend_core::case::Case;
 use toolmend_core::reply::{Reply, ReplyKind};
-use toolmend_core::text::{one_line, shorten};
+use toolmend_core::text::{fenced, one_line, shorten};
 
 use super::contrast;
 use crate::author::job::Job;
@@ -37,6 +37,9 @@ pub fn in_full(job: &Job<'_>, tool: &str) -> String {
             (ReplyKind::Answer, Ok(_)) => format!("answers {}", one_line(&reply.text, 600)),
             _ => reply.to_string(),
         };
+        if case.brings_world() {
+            lines.push(format!("The case:\n{}", fenced(&shorten(&case.in_full(), 1500))));
+        }
         lines.push(format!("With {}, `{tool}` {got}.", shorten(&arguments_of(case), 1000)));
         if case.states_answer() {
             lines.push(format!("It should {}.", case.expectation()));

@@ -34,7 +34,7 @@ pub fn read_all(root: &Path) -> Tree {
 }
 
 /// The paths that [`read_folder`] reads.
-pub(crate) fn list(root: &Path) -> impl Iterator<Item = String> {
+pub fn list(root: &Path) -> impl Iterator<Item = String> {
     let files = walk(root).filter(|entry| entry.file_type().is_some_and(|kind| !kind.is_dir()));
     files.filter_map(move |entry| relative(root, entry.path()))
 }

@@ -147,7 +147,9 @@ async fn connect(toolbox: &Toolbox, settings: &MountSettings) -> Result<Worker> 
     match (&settings.command, &settings.url) {
         (Some(program), None) => {
             let found = config.find_program(program).unwrap_or_else(|| program.into());
-            let mut command = Command::new(found).args(&settings.args).cwd(toolbox.workspace());
+            let args =
+                settings.args.iter().map(|word| substitute_argument(&config, settings, word));
+            let mut command = Command::new(found).args(args).cwd(toolbox.workspace());
             command = command
                 .envs(config.variables(&INHERITED))
                 .envs(config.variables(NETWORK_VARIABLES));
@@ -158,6 +160,7 @@ async fn connect(toolbox: &Toolbox, settings: &MountSettings) -> Result<Worker> 
             Ok(Worker::start(Arc::new(jail), command, START_PATIENCE).await?)
         }
         (None, Some(url)) => {
+            let url = substitute(&config, url)?;
             let mut transport = StreamableHttpClientTransportConfig::with_uri(url.as_str());
             for (name, value) in &settings.headers {
                 let value = substitute(&config, value)?
@@ -172,6 +175,16 @@ async fn connect(toolbox: &Toolbox, settings: &MountSettings) -> Result<Worker> 
                 .await
         }
         _ => bail!("give it either a `command` or a `url`"),
+    }
+}
+
+/// An argument may be a shell's line, so what the server's own variables could fill is left to it.
+fn substitute_argument(config: &Config, settings: &MountSettings, word: &str) -> String {
+    let own = settings.env.iter().filter(|(name, value)| **value != format!("${{{name}}}"));
+    let mut own = own.map(|(name, _)| format!("${{{name}}}"));
+    match own.any(|reference| word.contains(&reference)) {
+        true => word.to_owned(),
+        false => substitute(config, word).unwrap_or_else(|_| word.to_owned()),
     }
 }
 

@@ -53,6 +53,11 @@ const SERVICES: [Service; 3] = [
     },
 ];
 
+/// Whether setting this variable would choose a provider for the fixer.
+pub fn is_provider_key(variable: &str) -> bool {
+    SERVICES.iter().any(|service| service.keys.contains(&variable))
+}
+
 pub struct ToolSpec {
     pub name: String,
     pub description: String,

@@ -5,7 +5,7 @@ mod doctor;
 mod in_place;
 mod init;
 mod prebuilt;
-mod sources;
+pub(super) mod sources;
 mod upgrade;
 pub(super) mod upstream;
 

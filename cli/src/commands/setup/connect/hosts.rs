@@ -12,7 +12,11 @@ const CLINE_EXTENSION: &str = "Code/User/globalStorage/saoudrizwan.claude-dev";
 
 pub struct Profile {
     pub name: &'static str,
+    /// The one that `connect` writes.
     pub file: PathBuf,
+    /// Its file for this project, and its file for all projects, where it has them.
+    pub project_file: Option<PathBuf>,
+    pub user_file: Option<PathBuf>,
     pub syntax: Syntax,
     /// False if it starts servers in the project at hand. Others may start them in `/`, and a
     /// grant of `{workspace}` must not come to mean that.
@@ -46,12 +50,21 @@ impl Profile {
             Host::Gemini => ("Gemini CLI", home.join(".gemini/settings.json")),
             Host::Codex => ("Codex", folder("CODEX_HOME", ".codex").join("config.toml")),
         };
+        let own = Some(file.clone());
+        let (project_file, user_file) = match host {
+            Host::ClaudeCode => (own, Some(folder("CLAUDE_CONFIG_DIR", "").join(".claude.json"))),
+            Host::Cursor => (own, Some(home.join(".cursor/mcp.json"))),
+            Host::Vscode => (own, Some(applications.join("Code/User/mcp.json"))),
+            Host::Gemini => (Some(project.join(".gemini/settings.json")), own),
+            Host::Codex => (Some(project.join(".codex/config.toml")), own),
+            Host::ClaudeDesktop | Host::Cline => (None, own),
+        };
         let syntax = match host {
             Host::Codex => Syntax::Toml,
             Host::Vscode => Syntax::Json { servers: "servers", names_transport: true },
             _ => Syntax::Json { servers: "mcpServers", names_transport: false },
         };
         let needs_workspace = !matches!(host, Host::Gemini | Host::Codex);
-        Ok(Self { name, file, syntax, needs_workspace })
+        Ok(Self { name, file, project_file, user_file, syntax, needs_workspace })
     }
 }

@@ -2,6 +2,7 @@
 
 mod hosts;
 mod merge;
+mod scopes;
 
 use std::fs;
 use std::io::ErrorKind;
@@ -14,6 +15,7 @@ use toolmend_runtime::release::Releases;
 
 use self::hosts::Profile;
 use self::merge::Launch;
+pub use self::scopes::Scope;
 use crate::arguments::Connect;
 use crate::commands::App;
 
@@ -25,16 +27,21 @@ impl App {
         let launch = self.launch(pins_workspace, options.all_tools)?;
         if options.print {
             eprintln!("For {}:", file.display());
-            say!("{}", host.syntax.merge("", &launch)?.trim_end());
+            say!("{}", host.syntax.merge("", &[], &launch)?.trim_end());
             return Ok(());
         }
 
-        edit(&file, |saved| host.syntax.merge(saved, &launch))?;
+        edit(&file, |saved| host.syntax.merge(saved, &[], &launch))?;
         say!("Connected {} in {}", host.name, file.display());
         if pins_workspace {
             say!("Its workspace is {}", self.toolbox.workspace().display());
         }
         self.make_ready().await.context("the host is connected, but some tools are missing")?;
+        self.tell_what_is_next(host.name);
+        Ok(())
+    }
+
+    pub(in crate::commands) fn tell_what_is_next(&self, host: &str) {
         match toolmend_model::Fixer::obstacle(&self.toolbox.config()) {
             Some(why) => say!("Reports will only queue: {why}"),
             None if self.toolbox.root().join(".env").exists() => {}
@@ -42,8 +49,7 @@ impl App {
                 say!("A host may not pass on your shell's keys. Put them in the toolbox's .env.")
             }
         }
-        say!("Restart {} to load the tools.", host.name);
-        Ok(())
+        say!("Restart {host} to load the tools.");
     }
 
     /// Every path is absolute, because a host has its own `PATH` and working folder.
@@ -68,7 +74,7 @@ impl App {
     }
 
     /// Some hosts list the tools only once, so they must exist before it starts.
-    async fn make_ready(&self) -> Result<()> {
+    pub(in crate::commands) async fn make_ready(&self) -> Result<()> {
         self.build_missing().await?;
         let (releases, config) = (Releases::of(&self.toolbox), self.toolbox.config());
         let mut missing = self.toolbox.pack_names();

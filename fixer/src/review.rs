@@ -15,10 +15,9 @@ use toolmend_gate::{Claim, Gate, GateMode, ReportedCall, Submission, Verdict};
 use toolmend_languages::pack;
 use toolmend_runtime::Toolbox;
 use toolmend_runtime::build::BuildDir;
-use toolmend_runtime::git::{self, Base};
-use toolmend_runtime::settings::{Config, parse_settings};
+use toolmend_runtime::git;
 
-use crate::commits;
+use crate::{commits, real_paths};
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -57,10 +56,7 @@ impl Review {
 /// `range` is `BASE..HEAD`. The settings are BASE's, so that no commit can loosen its own review.
 pub async fn review(toolbox: &Toolbox, range: &str) -> Result<Review> {
     let (base, commits) = commits_in(toolbox, range)?;
-    let settings = Base::at(toolbox, base)?.tree.files.remove("settings.json");
-    let settings =
-        parse_settings("settings.json", settings.as_ref().map_or(b"{}", |file| &file.bytes))?;
-    let toolbox = &toolbox.with_fixed_config(Config::new(settings, Default::default())?);
+    let toolbox = &git::toolbox_at(toolbox, base)?;
     let build_dir = BuildDir::enter(toolbox).await?;
 
     let mut review = Review { journal: false, commits: Vec::new(), skipped: Vec::new() };
@@ -114,7 +110,10 @@ async fn regate(
     trailers: &Trailers<'_>,
     slug: String,
 ) -> Result<(Decision, Vec<String>, Option<Receipt>)> {
-    let refused = |refusal: Refusal| Ok((Decision::Refused, vec![refusal.to_string()], None));
+    let folders = toolbox.folders();
+    let refused = |refusal: Refusal| {
+        Ok((Decision::Refused, vec![folders.in_words(&refusal.to_string())], None))
+    };
     let ((base, committed), languages) = (commits::before(toolbox, commit)?, toolbox.languages());
     let (pack, cases) = reported_cases(&base.tree, &committed, &slug).unzip();
     let cases = cases.into_iter().flatten().chain(trailers.call());
@@ -147,6 +146,7 @@ async fn regate(
         }
         receipt.holds.push(hold);
     }
+    let receipt = real_paths::receipt(&folders, receipt);
     let verdict = if receipt.holds.is_empty() { Decision::Passed } else { Decision::Held };
     Ok((verdict, receipt.holds.iter().map(Hold::to_string).collect(), Some(receipt)))
 }

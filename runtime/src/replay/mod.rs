@@ -60,7 +60,10 @@ pub fn check_case(toolbox: &Toolbox, pack: &str, case: &Case) -> Result<()> {
 impl<'a> Replayer<'a> {
     /// The pack's `cases/workspace/` under `sources` is the workspace, as in its own tests.
     pub fn new(toolbox: &'a Toolbox, release: Option<Release>, sources: &Path) -> Self {
-        let in_sources = |release: &Release| sources.join(pack::folder_of(&release.pack));
+        let in_sources = |release: &Release| match sources == toolbox.root() {
+            true => toolbox.pack_folder(&release.pack),
+            false => sources.join(pack::folder_of(&release.pack)),
+        };
         let workspace = release.as_ref().map(|release| in_sources(release).join("cases/workspace"));
         let is_real_folder =
             |path: &PathBuf| path.is_dir() && path.canonicalize().is_ok_and(|real| real == *path);

@@ -5,6 +5,7 @@ mod doctor;
 mod in_place;
 mod init;
 mod prebuilt;
+mod settings_merge;
 pub(super) mod sources;
 mod upgrade;
 pub(super) mod upstream;

@@ -4,15 +4,19 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use git2::build::CheckoutBuilder;
-use git2::{Commit, IndexEntry, Repository, RepositoryState, Tree};
+use git2::{Commit, Index, IndexConflict, IndexEntry, Repository, RepositoryState, Tree};
 use toolmend_fixer::RepairLock;
+use toolmend_languages::pack;
+use toolmend_languages::registry::Origin;
 use toolmend_runtime::build::BuildDir;
+use toolmend_runtime::folders::SETTINGS;
+use toolmend_runtime::git::Base;
 use toolmend_runtime::release::Releases;
 use toolmend_runtime::{Toolbox, git};
 
-use super::prebuilt;
 use super::sources::{self, Packs};
 use super::upstream::{self, VERSION};
+use super::{prebuilt, settings_merge};
 use crate::commands::App;
 
 /// The bits of an index entry's flags that say which side of a conflict it is.
@@ -21,12 +25,20 @@ const STAGE_BITS: u16 = 0x3000;
 impl App {
     pub(super) async fn upgrade(&self, add: &[String]) -> Result<bool> {
         let added = sources::named_packs(add)?;
+        if self.toolbox.folders().is_own_repository() {
+            if !added.is_empty() {
+                self.toolbox.check_room_for_packs()?;
+            }
+            say!("This is a server's own repository, with none of toolmend's sources to upgrade.");
+            return Ok(true);
+        }
         {
             // No fix may land, and no build may read the files, while they change.
             self.mention_running_repair();
-            let _repairs = RepairLock::acquire(&self.toolbox, &self.store).await?;
+            let repairs = RepairLock::acquire(&self.toolbox, &self.store).await?;
             let _builds = BuildDir::enter(&self.toolbox).await?;
             merge_sources(&self.toolbox, &added)?;
+            make_room(&self.toolbox, &repairs)?;
         }
         prebuilt::take(&self.toolbox).await?;
 
@@ -35,6 +47,10 @@ impl App {
         others.retain(|other| !packs.iter().any(|pack| pack == other));
         if !others.is_empty() {
             say!("`toolmend upgrade --add PACK` adds any of: {}", sources::listed(&others));
+        }
+        let head = Base::head(&self.toolbox)?.tree;
+        for adopted in packs.iter().filter(|pack| Origin::read(&head, pack).is_some()) {
+            say!("`toolmend upgrade {adopted}` merges the newest release of that adopted server.");
         }
         let releases = Releases::of(&self.toolbox);
         packs.retain(|pack| releases.live(pack).is_some() || added.contains(pack.as_str()));
@@ -57,11 +73,23 @@ fn merge_sources(toolbox: &Toolbox, added: &Packs) -> Result<()> {
             "{pack} was deleted here. Bring it back with `git checkout {:.10} -- tools/{pack}`",
             shared.id()
         );
+        ensure!(
+            !has_pack(&ours, pack) || has_pack(&shared, pack),
+            "this toolbox has a pack of its own called {pack}. Rename or remove that one first"
+        );
     }
     // A pack that the user deleted stays deleted, and one of their own is not replaced.
     let mut packs = sources::all_packs();
     packs.retain(|pack| added.contains(pack) || (has_pack(&shared, pack) && has_pack(&ours, pack)));
-    let theirs = upstream::record(&repository, &sources::toolbox(&packs)?, Some(&previous))?;
+    let mut shipped = sources::toolbox(&packs)?;
+    // With no shipped pack left, the user's own may still be built on the library.
+    if packs.is_empty() && shared.tree()?.get_name("library").is_some() {
+        let (mut shared_code, usual) = (sources::toolbox(&sources::all_packs())?, shipped);
+        shared_code.files.retain(|path, _| pack::name_at(path).is_none());
+        shared_code.copy_from(&usual, SETTINGS);
+        shipped = shared_code;
+    }
+    let theirs = upstream::record(&repository, &shipped, Some(&previous))?;
     if shared.id() == theirs.id() {
         say!("The toolbox has the sources of toolmend {VERSION} already.");
         return Ok(());
@@ -69,7 +97,7 @@ fn merge_sources(toolbox: &Toolbox, added: &Packs) -> Result<()> {
 
     let merged = merge(toolbox, &repository, &ours, &theirs)?;
     let changed = changed_paths(&repository, &ours.tree()?, &merged)?;
-    let in_the_way = git::uncommitted(toolbox, &changed)?;
+    let in_the_way = git::uncommitted_on_disk(toolbox, &changed)?;
     ensure!(
         in_the_way.is_empty(),
         "the upgrade would overwrite uncommitted work in {}. \
@@ -89,6 +117,18 @@ fn merge_sources(toolbox: &Toolbox, added: &Packs) -> Result<()> {
         .context("cannot write the merged files. See `git status --ignored` for what is in the way")?;
     branch.set_target(commit, message.trim())?;
     say!("Merged the sources of toolmend {VERSION}. Files changed: {}.", changed.len());
+    Ok(())
+}
+
+/// A workspace that has just arrived must skip the packs that are in other languages.
+fn make_room(toolbox: &Toolbox, repairs: &RepairLock) -> Result<()> {
+    let head = Base::head(toolbox)?;
+    let mut tree = head.tree.clone();
+    pack::make_room(toolbox.languages(), &mut tree);
+    let changed = head.tree.changed_paths(&tree);
+    if !changed.is_empty() && git::uncommitted(toolbox, &changed)?.is_empty() {
+        repairs.commit(&head, &tree, "Keep each language to its own packs\n", Vec::new())?;
+    }
     Ok(())
 }
 
@@ -127,6 +167,8 @@ fn merge<'r>(
         }
     }
 
+    merge_settings(repository, &mut index)?;
+
     let sides = index.conflicts()?.flatten().filter_map(|sides| sides.our.or(sides.their));
     let conflicts: Vec<_> =
         sides.map(|entry| String::from_utf8_lossy(&entry.path).into_owned()).collect();
@@ -138,6 +180,24 @@ fn merge<'r>(
         conflicts.join(", ")
     );
     Ok(repository.find_tree(index.write_tree_to(repository)?)?)
+}
+
+/// `adopt` and `upgrade --add` both append to `packs`, which git takes for a conflict.
+fn merge_settings(repository: &Repository, index: &mut Index) -> Result<()> {
+    let Ok(IndexConflict { ancestor: Some(ancestor), our: Some(our), their: Some(their) }) =
+        index.conflict_get(Path::new(SETTINGS))
+    else {
+        return Ok(());
+    };
+    let text = |side: &IndexEntry| {
+        anyhow::Ok(String::from_utf8_lossy(repository.find_blob(side.id)?.content()).into_owned())
+    };
+    if let Some(merged) = settings_merge::merge(&text(&ancestor)?, &text(&our)?, &text(&their)?) {
+        let (id, flags) = (repository.blob(merged.as_bytes())?, our.flags & !STAGE_BITS);
+        index.conflict_remove(Path::new(SETTINGS))?;
+        index.add(&IndexEntry { id, flags, ..our })?;
+    }
+    Ok(())
 }
 
 fn changed_paths(repository: &Repository, before: &Tree, after: &Tree) -> Result<Vec<String>> {

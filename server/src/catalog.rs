@@ -6,6 +6,7 @@ use std::sync::atomic::AtomicU64;
 
 use rmcp::model::{JsonObject, Prompt, Resource, ResourceTemplate, Tool};
 use toolmend_runtime::listing::{Listing, is_pure, is_read_only};
+use toolmend_runtime::worker::Contract;
 
 use crate::compat::{coerce, schema};
 
@@ -34,6 +35,7 @@ pub struct Entry {
     pub(crate) own_name: String,
     /// The schema that arguments are coerced by.
     pub(crate) schema: JsonObject,
+    pub(crate) contract: Arc<Contract>,
     pub(crate) pure: bool,
     pub(crate) calls: AtomicU64,
 }
@@ -75,7 +77,7 @@ pub struct Catalog {
 
 impl Catalog {
     /// Earlier sources keep their names; a later tool of the same name gets its source as a prefix.
-    pub(crate) fn new<'a>(sources: impl Iterator<Item = (Source, &'a Listing, bool)>) -> Self {
+    pub(crate) fn new(sources: impl Iterator<Item = (Source, Listing, bool)>) -> Self {
         let mut catalog = Self::default();
         builtin_tools().iter().for_each(|tool| catalog.add_tool(&Source::Builtin, tool, true));
         for (source, listing, listed) in sources {
@@ -137,6 +139,7 @@ impl Catalog {
             listed: listed || !is_read_only(tool),
             own_name: tool.name.to_string(),
             schema,
+            contract: Arc::new(Contract::of(tool)),
             pure: is_pure(tool),
             calls: AtomicU64::new(0),
         });

@@ -80,8 +80,12 @@ impl Gateway {
         Ok(marks::reply_of(&result))
     }
 
-    pub(crate) fn deadline(&self) -> Duration {
-        self.toolbox.last_config().settings.call_timeout()
+    pub(crate) fn deadline(&self, source: &Source) -> Duration {
+        let config = self.toolbox.last_config();
+        match source {
+            Source::Pack(pack) => config.settings.call_timeout_of(pack),
+            Source::Builtin | Source::Mount(_) => config.settings.call_timeout(),
+        }
     }
 
     /// Only an unknown tool is a protocol error. All else is a result that a model can read.
@@ -106,7 +110,8 @@ impl Gateway {
             Err((kind, message)) => return Ok(marks::failure(kind, message)),
         };
 
-        let control = CallControl { deadline: self.deadline(), cancellation, progress };
+        let control =
+            CallControl { deadline: self.deadline(&entry.source), cancellation, progress };
         let mut result = match entry.source {
             Source::Builtin => match control
                 .cancellation
@@ -192,10 +197,14 @@ impl Gateway {
                 return result;
             }
         };
-        let called = worker.call(request, control).await;
+        let mut called = worker.call(request, control).await;
         if called.result.is_error != Some(true) {
+            self.journal.check_answer(entry, &release, &arguments, &called.result);
             self.journal.answered(entry, release, arguments);
             return called.result;
+        }
+        if let Some(excuse) = entry.contract.excuse(&arguments, &called.result) {
+            called.result = excuse;
         }
         Box::pin(self.explain_failure(Call::to(entry, release, arguments), worker, called)).await
     }
@@ -213,8 +222,8 @@ impl Gateway {
         match (end, call.release.clone()) {
             (CallEnd::Cancelled, None) => return result,
             (CallEnd::Cancelled, Some(release)) => {
-                let (toolbox, journal, deadline) =
-                    (self.toolbox.clone(), self.journal.clone(), self.deadline());
+                let (toolbox, journal) = (self.toolbox.clone(), self.journal.clone());
+                let deadline = toolbox.last_config().settings.call_timeout_of(&release.pack);
                 tokio::spawn(async move {
                     if call.pure && blame::hangs(&toolbox, &release, &call.case).await {
                         journal.failed(call, &mut marks::hang(deadline)).await;

@@ -44,7 +44,7 @@ impl Handler {
             .worker(source)
             .await
             .map_err(|error| failed(format!("{error:#}")))?;
-        match tokio::time::timeout(self.gateway.deadline(), request(worker.peer())).await {
+        match tokio::time::timeout(self.gateway.deadline(source), request(worker.peer())).await {
             Ok(Ok(answer)) => Ok(answer),
             Ok(Err(ServiceError::McpError(error))) => Err(error),
             Ok(Err(error)) => Err(failed(error.to_string())),

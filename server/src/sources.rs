@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use tokio::sync::watch;
+use toolmend_core::text::suggestion;
 use toolmend_runtime::Toolbox;
 use toolmend_runtime::pool::Pool;
 use toolmend_runtime::release::Release;
@@ -154,17 +155,25 @@ impl Sources {
             return;
         };
         let (releases, mounted) = (self.pool.refresh().await, self.mounts.listings());
+        let mut misspelt = Vec::new();
         let packs = releases.iter().map(|release| {
-            let listed = inputs.1.settings.pack(&release.pack).listed;
-            (Source::Pack(release.pack.clone()), &release.listing, listed)
+            let (pack, settings) = (&release.pack, inputs.1.settings.pack(&release.pack));
+            misspelt.extend(release.listing.unknown_names(&settings).iter().map(|(key, name)| {
+                let known = release.listing.tools.iter().map(|tool| &*tool.name);
+                let hint = suggestion(name, known);
+                format!("packs.{pack}.{key} names `{name}`, but the pack has no such tool.{hint}")
+            }));
+            (Source::Pack(pack.clone()), release.listing.as_served(&settings), settings.listed)
         });
         let mounts = mounted
-            .iter()
-            .map(|(name, listing, listed)| (Source::Mount(name.clone()), listing, *listed));
+            .into_iter()
+            .map(|(name, listing, listed)| (Source::Mount(name), listing, listed));
         let sources = packs
             .chain(mounts)
             .map(|(source, listing, listed)| (source, listing, listed || self.all_tools));
-        let before = self.catalog.send_replace(Arc::new(Catalog::new(sources)));
+        let mut catalog = Catalog::new(sources);
+        catalog.left_out.append(&mut misspelt);
+        let before = self.catalog.send_replace(Arc::new(catalog));
         for problem in
             self.catalog().left_out.iter().filter(|known| !before.left_out.contains(known))
         {

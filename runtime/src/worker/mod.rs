@@ -1,38 +1,40 @@
 //! A client session with one MCP server process.
 
+mod contract;
 mod outcome;
+mod process;
 mod shortcut;
+mod sieve;
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::HashMap;
 use std::path::Path;
 use std::pin::Pin;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, bail};
 use rmcp::model::{
     CallToolRequest, CallToolRequestParams, ClientConfig, Implementation,
     ProgressNotificationParam, ProgressToken, ProtocolVersion, RequestMetaObject,
 };
 use rmcp::service::{NotificationContext, PeerRequestOptions, RunningService};
 use rmcp::transport::IntoTransport;
-use rmcp::{ClientHandler, Peer, RoleClient, ServiceExt};
-use tokio::sync::{mpsc, watch};
-use tokio_util::sync::{CancellationToken, DropGuard};
+use rmcp::{ClientHandler, Peer, RoleClient, ServiceError, ServiceExt};
+use tokio::sync::{OnceCell, mpsc};
+use tokio_util::sync::CancellationToken;
 use toolmend_core::case::Case;
 use toolmend_core::process::{Command, Exit};
 use toolmend_core::reply::{Reply, ReplyKind};
-use toolmend_core::text::one_line;
-use toolmend_sandbox::{Jail, each_line};
+use toolmend_sandbox::Jail;
 
+pub use self::contract::Contract;
 pub use self::outcome::{CallEnd, Called, StartFailure};
-use self::shortcut::Shortcut;
+use self::process::Process;
 use crate::listing::Listing;
 use crate::marks;
 
 const START_DEADLINE: Duration = Duration::from_secs(30);
-const KEPT_STDERR_LINES: usize = 12;
 
 /// The `_meta` key that tells a pack to answer HTTP requests from recorded exchanges.
 const REPLAY_KEY: &str = "toolmend/http";
@@ -55,14 +57,8 @@ pub struct Worker {
     died_in_company: OnceLock<bool>,
     /// Each call that is being waited for holds it for reading.
     awaited: tokio::sync::RwLock<()>,
-}
-
-struct Process {
-    exit: watch::Receiver<Option<Exit>>,
-    stderr: Arc<Mutex<VecDeque<String>>>,
-    stop: CancellationToken,
-    _stop_on_drop: DropGuard,
-    jail: Arc<Jail>,
+    /// By tool. Only replays need them.
+    contracts: OnceCell<HashMap<String, Contract>>,
 }
 
 impl Worker {
@@ -81,34 +77,14 @@ impl Worker {
         command: Command,
         patience: Option<Duration>,
     ) -> Result<Self, StartFailure> {
-        let child = jail.spawn(command).map_err(|error| StartFailure::Machine(error.into()))?;
-        let stop = CancellationToken::new();
-        let (report, exit) = watch::channel(None);
-        tokio::spawn(stop.clone().run_until_cancelled_owned(async move {
-            report.send_replace(Some(child.life.ended().await));
-        }));
-        let stderr = Arc::new(Mutex::new(VecDeque::new()));
-        let tail = stderr.clone();
-        tokio::spawn(each_line(child.stderr, move |line| {
-            let mut tail = lock(&tail);
-            if tail.len() == KEPT_STDERR_LINES {
-                tail.pop_front();
-            }
-            tail.push_back(one_line(line, 2000));
-        }));
-
-        let process =
-            Process { exit, stderr, stop: stop.clone(), _stop_on_drop: stop.drop_guard(), jail };
+        let (process, pipes) = Process::start(jail, command)?;
         let connected = tokio::select! {
-            connected = Self::connect(Shortcut::new(child.stdout, child.stdin), patience) => connected,
+            connected = Self::connect(pipes, patience) => connected,
             exit = process.ended() => Err(anyhow!("it {exit}")),
         };
         match connected {
             Ok(worker) => Ok(Self { process: Some(process), ..worker }),
-            Err(error) => {
-                let problem = format!("{error:#}{}", process.last_words().await);
-                Err(StartFailure::new(problem, process.exit.borrow().as_ref()))
-            }
+            Err(error) => Err(process.failure(error).await),
         }
     }
 
@@ -134,6 +110,7 @@ impl Worker {
             unanswered: AtomicUsize::new(0),
             died_in_company: OnceLock::new(),
             awaited: tokio::sync::RwLock::default(),
+            contracts: OnceCell::new(),
         })
     }
 
@@ -145,18 +122,18 @@ impl Worker {
     /// Ends its process as soon as nobody waits for a call.
     pub async fn end_when_idle(&self) {
         let _idle = self.awaited.write().await;
-        self.process.iter().for_each(|process| process.stop.cancel());
+        self.process.iter().for_each(Process::stop);
     }
 
     /// Whether its process was ended from outside, as when memory runs out.
     pub fn was_killed(&self) -> bool {
-        let exit = self.process.as_ref().and_then(|process| process.exit.borrow().clone());
+        let exit = self.process.as_ref().and_then(Process::exit);
         matches!(exit, Some(Exit::Lost | Exit::Signal(outcome::KILLED)))
     }
 
     /// False once it has died, hung or been retired.
     pub fn is_usable(&self) -> bool {
-        let exited = self.process.as_ref().is_some_and(|process| process.exit.borrow().is_some());
+        let exited = self.process.as_ref().is_some_and(Process::has_ended);
         !(exited || self.retired.load(Ordering::Relaxed) || self.peer().is_transport_closed())
     }
 
@@ -193,12 +170,40 @@ impl Worker {
             }
             Ok(listing)
         };
-        tokio::time::timeout(START_DEADLINE, list)
-            .await
-            .map_err(|_| anyhow!("it did not list its tools"))?
+        let listed: Result<Listing, ServiceError> = tokio::select! {
+            biased;
+            listed = list => listed,
+            _ = self.ended() => Err(ServiceError::TransportClosed),
+            () = tokio::time::sleep(START_DEADLINE) => bail!("it did not list its tools"),
+        };
+        match (listed, &self.process) {
+            (
+                Err(ServiceError::TransportClosed | ServiceError::TransportSend(_)),
+                Some(process),
+            ) => Err(process.failure(anyhow!("it ended while it listed its tools")).await.into()),
+            (listed, _) => Ok(listed?),
+        }
     }
 
-    /// Makes a case's call, with its recorded exchanges in place of the network.
+    /// Never, for another machine's server.
+    async fn ended(&self) -> Exit {
+        match &self.process {
+            Some(process) => process.ended().await,
+            None => std::future::pending().await,
+        }
+    }
+
+    async fn contract(&self, tool: &str) -> Option<&Contract> {
+        let list = || async {
+            let tools = tokio::time::timeout(START_DEADLINE, self.peer().list_all_tools()).await;
+            let tools = tools.ok().and_then(Result::ok).unwrap_or_default();
+            tools.iter().map(|tool| (tool.name.to_string(), Contract::of(tool))).collect()
+        };
+        self.contracts.get_or_init(list).await.get(tool)
+    }
+
+    /// Makes a case's call, with its recorded exchanges in place of the network. An answer that
+    /// breaks the tool's output schema is a defect here.
     pub async fn replay(&self, case: &Case, deadline: Duration) -> Reply {
         let mut request =
             CallToolRequestParams::new(case.tool.clone()).with_arguments(case.arguments.clone());
@@ -206,7 +211,11 @@ impl Worker {
         meta.insert(REPLAY_KEY.to_owned(), case.http.clone().into());
         let control =
             CallControl { deadline, cancellation: CancellationToken::new(), progress: None };
-        let Called { result, end } = self.call(request, control).await;
+        let contract = self.contract(&case.tool).await;
+        let Called { mut result, end } = self.call(request, control).await;
+        if let Some(contract) = contract {
+            result = contract.judge(&case.arguments, result);
+        }
         Reply { timed_out: end == CallEnd::TimedOut, ..marks::reply_of(&result) }
     }
 
@@ -226,12 +235,6 @@ impl Worker {
             lock(listeners).insert(pending.progress_token.clone(), listener);
             pending.progress_token.clone()
         });
-        let died = async {
-            match &self.process {
-                Some(process) => process.ended().await,
-                None => std::future::pending().await,
-            }
-        };
         let called = tokio::select! {
             biased;
             response = &mut pending.rx => match response.ok().and_then(outcome::result_of) {
@@ -242,7 +245,7 @@ impl Worker {
                 None => self.crash().await,
             },
             // A grandchild that holds the pipe open would hide the death.
-            _ = died => self.crash().await,
+            _ = self.ended() => self.crash().await,
             () = control.cancellation.cancelled() => {
                 tokio::spawn(pending.cancel(None));
                 let result = marks::failure(ReplyKind::BadInput, "The call was cancelled.");
@@ -276,29 +279,11 @@ impl Worker {
                 end: CallEnd::Answered,
             };
         };
-        let ended = tokio::time::timeout(Duration::from_secs(2), process.ended()).await;
+        let ended = process.ended_soon().await;
         let how = ended.map_or("closed its output".to_owned(), |exit| exit.to_string());
         let last_words = process.last_words().await;
         let text = format!("The tool's process {how}. The next call restarts it.{last_words}");
         Called { result: marks::defect(text, &how), end: CallEnd::Died { in_company } }
-    }
-}
-
-impl Process {
-    async fn ended(&self) -> Exit {
-        let mut exit = self.exit.clone();
-        let ended = exit.wait_for(Option::is_some).await;
-        ended.ok().and_then(|exit| exit.clone()).unwrap_or(Exit::Lost)
-    }
-
-    async fn last_words(&self) -> String {
-        // Its final lines may still be in the pipe.
-        tokio::time::sleep(Duration::from_millis(20)).await;
-        let mut tail = lock(&self.stderr);
-        if tail.is_empty() {
-            return String::new();
-        }
-        format!("\nIts last output:\n{}", tail.make_contiguous().join("\n"))
     }
 }
 

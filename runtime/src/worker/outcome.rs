@@ -3,7 +3,7 @@
 use std::fmt;
 
 use rmcp::ServiceError;
-use rmcp::model::{CallToolResult, ContentBlock, ServerResult};
+use rmcp::model::{CallToolResult, ContentBlock, ErrorCode, ErrorData, MetaObject, ServerResult};
 use toolmend_core::fault::Fault;
 use toolmend_core::process::Exit;
 use toolmend_core::reply::ReplyKind;
@@ -15,6 +15,9 @@ pub(super) const KILLED: i32 = 9;
 
 /// The status with which a Python or Node pack ends after a programming error of its own.
 const DEFECT_STATUS: i32 = 70;
+
+/// The JSON-RPC error with which it answers after one. The error's `data` has the mark.
+const DEFECT_CODE: ErrorCode = ErrorCode(-32070);
 
 #[derive(Debug)]
 pub enum StartFailure {
@@ -58,7 +61,12 @@ impl StartFailure {
 
     /// For an error of [`super::Worker::listing`].
     pub fn of_listing(error: anyhow::Error) -> Self {
-        Self::Program(format!("{error:#}"))
+        match error.downcast_ref() {
+            Some(ServiceError::McpError(answer)) if answer.code == DEFECT_CODE => {
+                Self::Defect(format!("it could not list what it offers: {}", answer.message))
+            }
+            _ => error.downcast().unwrap_or_else(|other| Self::Program(format!("{other:#}"))),
+        }
     }
 
     /// For a release that is known to work, so that the failure cannot be its own.
@@ -87,9 +95,7 @@ impl std::error::Error for StartFailure {}
 pub(super) fn result_of(response: Result<ServerResult, ServiceError>) -> Option<CallToolResult> {
     Some(match response {
         Ok(ServerResult::CallToolResult(result)) => result,
-        Err(ServiceError::McpError(error)) => {
-            CallToolResult::error(vec![ContentBlock::text(error.message)])
-        }
+        Err(ServiceError::McpError(error)) => result_of_error(error),
         Err(ServiceError::ResponseTooLarge { max_line_length }) => marks::failure(
             ReplyKind::BadInput,
             format!("The answer is over the limit of {} MB. Ask for less.", max_line_length >> 20),
@@ -99,4 +105,13 @@ pub(super) fn result_of(response: Result<ServerResult, ServiceError>) -> Option<
         }
         Err(_) => return None,
     })
+}
+
+/// A low-level server answers a tool's exception with a protocol error.
+fn result_of_error(ErrorData { code, message, data }: ErrorData) -> CallToolResult {
+    let mut result = CallToolResult::error(vec![ContentBlock::text(message)]);
+    if let (true, Some(serde_json::Value::Object(mark))) = (code == DEFECT_CODE, data) {
+        result.meta = Some(MetaObject(mark));
+    }
+    result
 }

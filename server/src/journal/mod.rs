@@ -1,26 +1,25 @@
 //! Records calls off the call path, and lets defects file themselves.
 
-use std::collections::BTreeMap;
+mod writer;
+
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use anyhow::Result;
 use rmcp::model::{CallToolResult, ContentBlock, JsonObject};
+use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
-use tokio::task::spawn_blocking;
 use toolmend_core::case::Case;
-use toolmend_core::evidence::{DefectPlace, Evidence, Owner, Report};
+use toolmend_core::evidence::{DefectPlace, Evidence, Owner};
 use toolmend_core::item::Item;
 use toolmend_core::reply::{Reply, ReplyKind};
-use toolmend_core::text::{one_line, shorten};
-use toolmend_core::{ItemKind, Origin};
+use toolmend_runtime::Toolbox;
 use toolmend_runtime::marks::{self, FAILURE_KEY};
 use toolmend_runtime::release::{Release, Releases};
-use toolmend_runtime::settings::Config;
-use toolmend_runtime::{Toolbox, git};
+use toolmend_runtime::worker::Contract;
 use toolmend_store::{JournalEntry, Store};
 
+use self::writer::Writer;
 use crate::catalog::{Entry, Source};
 use crate::standing::Standing;
 
@@ -30,12 +29,6 @@ const MOUNT_PREFIX: &str = "mcpServers/";
 /// After a tool's first calls, only one in so many is looked at.
 const ALWAYS_SAMPLED: u64 = 256;
 const SAMPLING_INTERVAL: u64 = 256;
-
-const MAX_SAMPLE_BYTES: usize = 16 << 10;
-const MAX_FAILURE_BYTES: usize = 2 << 20;
-
-/// Samples wait this long for company, since each batch is a write to disk.
-const BATCH_TIME: Duration = Duration::from_millis(100);
 
 /// How long a crash's caller waits to be told its item.
 const FILING_PATIENCE: Duration = Duration::from_secs(5);
@@ -56,8 +49,16 @@ struct Observation {
     filed: Option<oneshot::Sender<Item>>,
 }
 
+/// An answer that has yet to be checked against its tool's output schema.
+struct Unchecked {
+    call: Call,
+    contract: Arc<Contract>,
+    structured: Option<Value>,
+}
+
 enum Message {
     Call(Box<Observation>),
+    Answer(Box<Unchecked>),
     Flush(oneshot::Sender<()>),
 }
 
@@ -96,10 +97,28 @@ impl Journal {
         }
     }
 
+    /// Has a pack's answer checked later, so that its caller does not wait. In a flood, the rest
+    /// of the queue is kept for failures.
+    pub fn check_answer(
+        &self,
+        entry: &Entry,
+        release: &Option<Arc<Release>>,
+        arguments: &JsonObject,
+        result: &CallToolResult,
+    ) {
+        let is_promised = release.is_some() && entry.contract.has_output_schema();
+        if is_promised && self.writer.capacity() > self.writer.max_capacity() / 2 {
+            let call = Call::to(entry, release.clone(), arguments.clone());
+            let (contract, structured) =
+                (entry.contract.clone(), result.structured_content.clone());
+            let unchecked = Unchecked { call, contract, structured };
+            let _ = self.writer.try_send(Message::Answer(Box::new(unchecked)));
+        }
+    }
+
     /// Ends a failure's text with its item, or with how to report it.
     pub async fn failed(&self, call: Call, result: &mut CallToolResult) {
-        let id = format!("call-{:.12}", uuid::Uuid::new_v4().simple().to_string());
-        let reply = marks::reply_of(result);
+        let (id, reply) = (new_call_id(), marks::reply_of(result));
         let (kind, (sender, filed)) = (reply.kind, oneshot::channel());
         let sender = Some(sender).filter(|_| reply.is_defect());
         self.send(Observation { call, failure: Some((id.clone(), reply)), filed: sender });
@@ -141,6 +160,17 @@ impl Journal {
     }
 }
 
+fn new_call_id() -> String {
+    format!("call-{:.12}", uuid::Uuid::new_v4().simple().to_string())
+}
+
+impl Unchecked {
+    fn into_defect(self) -> Option<Observation> {
+        let reply = marks::reply_of(&self.contract.breach(self.structured.as_ref())?);
+        Some(Observation { call: self.call, failure: Some((new_call_id(), reply)), filed: None })
+    }
+}
+
 /// A journalled failure as evidence, and for a defect its place.
 pub fn evidence_of(toolbox: &Toolbox, entry: &JournalEntry) -> (Evidence, Option<DefectPlace>) {
     let owner = match entry.pack.strip_prefix(MOUNT_PREFIX) {
@@ -173,129 +203,4 @@ fn annotate(
         mark.extend(call_id.map(|id| ("call_id".to_owned(), id.into())));
         mark.extend(item.map(|item| ("item".to_owned(), item.id.to_string().into())));
     }
-}
-
-struct Writer {
-    toolbox: Toolbox,
-    store: Store,
-}
-
-/// A batch as it is stored.
-#[derive(Default)]
-struct Batch {
-    entries: Vec<JournalEntry>,
-    calls_by_pack: BTreeMap<String, i64>,
-    defects: Vec<(Report, Option<oneshot::Sender<Item>>)>,
-}
-
-impl Writer {
-    async fn run(self, mut messages: mpsc::Receiver<Message>) {
-        while let Some(mut message) = messages.recv().await {
-            let (mut batch, mut waiter) = (Vec::new(), None);
-            let deadline = tokio::time::Instant::now() + BATCH_TIME;
-            loop {
-                match message {
-                    Message::Call(observation) => batch.push(*observation),
-                    Message::Flush(done) => waiter = Some(done),
-                }
-                let urgent = messages.is_empty() && batch.iter().any(|seen| seen.failure.is_some());
-                if waiter.is_some() || urgent || batch.len() >= 512 {
-                    break;
-                }
-                let Ok(Some(next)) = tokio::time::timeout_at(deadline, messages.recv()).await
-                else {
-                    break;
-                };
-                message = next;
-            }
-            if let Err(error) = self.write(batch).await {
-                tracing::warn!("cannot write the journal: {error:#}");
-            }
-            drop(waiter);
-        }
-    }
-
-    async fn write(&self, observations: Vec<Observation>) -> Result<()> {
-        if observations.is_empty() {
-            return Ok(());
-        }
-        // Masking megabytes and asking git would hold up the thread that takes the calls.
-        let toolbox = self.toolbox.clone();
-        let batch = spawn_blocking(move || Batch::of(&toolbox, observations)).await??;
-        if self.toolbox.config().settings.journal {
-            self.store.journal(&batch.entries, &batch.calls_by_pack).await?;
-        }
-        for (report, caller) in batch.defects {
-            let filed = self.store.file(&report).await?;
-            if !filed.duplicate {
-                tracing::info!("{}: filed by itself: {}", filed.item.id, report.title);
-            }
-            caller.into_iter().for_each(|caller| drop(caller.send(filed.item.clone())));
-        }
-        Ok(())
-    }
-}
-
-impl Batch {
-    fn of(toolbox: &Toolbox, observations: Vec<Observation>) -> Result<Self> {
-        let (config, mut batch) = (toolbox.config(), Self::default());
-        for Observation { call, failure, filed } in observations {
-            *batch.calls_by_pack.entry(call.pack.clone()).or_default() += 1;
-            let release = call.release.clone();
-            let Some(entry) = entry_of(&config, call, failure)? else { continue };
-            if entry.cause.is_some()
-                && release.is_some_and(|release| is_ours_to_mend(toolbox, &release))
-            {
-                batch.defects.push((report_of(toolbox, &entry), filed));
-            }
-            batch.entries.push(entry);
-        }
-        Ok(batch)
-    }
-}
-
-fn entry_of(
-    config: &Config,
-    call: Call,
-    failure: Option<(String, Reply)>,
-) -> Result<Option<JournalEntry>> {
-    let Call { pack, release, pure, mut case } = call;
-    let limit = match (&failure, pure) {
-        (Some(_), _) => MAX_FAILURE_BYTES,
-        (None, true) => MAX_SAMPLE_BYTES,
-        (None, false) => return Ok(None),
-    };
-    let (id, reply) = failure.unzip();
-    case.http = reply.as_ref().map(|reply| reply.http.clone()).unwrap_or_default();
-    if serde_json::to_vec(&case)?.len() > limit {
-        return Ok(None);
-    }
-    let (call, defect) =
-        (config.secrets.mask_all(&case)?, reply.as_ref().filter(|reply| reply.is_defect()));
-    Ok(Some(JournalEntry {
-        id: id.unwrap_or_else(|| format!("{pack}/{}", call.call_key())),
-        pack,
-        release: release.map(|release| release.key.clone()).unwrap_or_default(),
-        tool: call.tool.clone(),
-        pure,
-        call,
-        cause: defect.map(|reply| config.secrets.mask(reply.cause.as_deref().unwrap_or("unknown"))),
-        failure: reply.map(|reply| shorten(&config.secrets.mask(&reply.text), 4000)),
-    }))
-}
-
-/// A crash in code that is not committed is its author's to mend, and one in a worker that is only
-/// finishing its last calls may be mended already.
-fn is_ours_to_mend(toolbox: &Toolbox, release: &Release) -> bool {
-    Releases::of(toolbox).state(&release.pack).live.as_ref() == Some(&release.key)
-        && git::uncommitted(toolbox, &release.folders).is_ok_and(|paths| paths.is_empty())
-}
-
-fn report_of(toolbox: &Toolbox, entry: &JournalEntry) -> Report {
-    let cause = entry.cause.as_deref().unwrap_or_default();
-    let title = one_line(&format!("{} has a defect: {cause}", entry.tool), 120);
-    let (evidence, place) = evidence_of(toolbox, entry);
-    let report =
-        Report::new(ItemKind::Bug, Origin::Defect, title).with_evidence(evidence, place.as_ref());
-    Report { description: entry.failure.clone().unwrap_or_default(), ..report }
 }

@@ -1,0 +1,134 @@
+//! Sorts a server's stdout, line by line, into tool results, other messages and stray prints.
+
+use std::io;
+use std::pin::Pin;
+use std::sync::mpsc;
+use std::task::{Context, Poll, ready};
+
+use rmcp::model::{
+    CallToolResult, JsonRpcMessage, JsonRpcResponse, ServerJsonRpcMessage, ServerResult,
+};
+use rmcp::transport::async_rw::DEFAULT_MAX_LINE_LENGTH;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use tokio::io::{AsyncBufRead, AsyncRead, BufReader, ReadBuf};
+
+use super::process::Tail;
+
+const BUFFER_BYTES: usize = 1 << 16;
+
+/// A search from every brace of a long print would take too long.
+const MAX_TRIED_STARTS: usize = 1000;
+
+/// Reads as the other messages. It passes on one at a time, so that all stay in order.
+pub struct Sieve<R> {
+    input: BufReader<R>,
+    line: Vec<u8>,
+    /// Where the part of `line` begins that the reader has yet to take.
+    passing_from: Option<usize>,
+    /// In a line that is over the limit. rmcp gets it as it comes, and fails its call.
+    is_in_long_line: bool,
+    catch: mpsc::Sender<ServerJsonRpcMessage>,
+    stray: Tail,
+}
+
+impl<R: AsyncRead + Unpin> Sieve<R> {
+    pub fn new(input: R, catch: mpsc::Sender<ServerJsonRpcMessage>, stray: Tail) -> Self {
+        let input = BufReader::with_capacity(BUFFER_BYTES, input);
+        Self { input, line: Vec::new(), passing_from: None, is_in_long_line: false, catch, stray }
+    }
+
+    /// Reads to the end of the line, of the input, or of what may be kept.
+    fn poll_line(&mut self, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        loop {
+            let available = ready!(Pin::new(&mut self.input).poll_fill_buf(context))?;
+            let part = available.split_inclusive(|&byte| byte == b'\n').next().unwrap_or_default();
+            let (length, is_last) = (part.len(), part.is_empty() || part.ends_with(b"\n"));
+            self.line.extend_from_slice(part);
+            Pin::new(&mut self.input).consume(length);
+            if is_last || self.is_in_long_line || self.line.len() > DEFAULT_MAX_LINE_LENGTH {
+                return Poll::Ready(Ok(()));
+            }
+        }
+    }
+
+    fn forget_line(&mut self) {
+        self.line.clear();
+        self.line.shrink_to(BUFFER_BYTES);
+    }
+}
+
+impl<R: AsyncRead + Unpin> AsyncRead for Sieve<R> {
+    fn poll_read(
+        self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        passed: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        let this = self.get_mut();
+        loop {
+            if let Some(from) = this.passing_from {
+                let to = this.line.len().min(from + passed.remaining());
+                passed.put_slice(&this.line[from..to]);
+                this.passing_from = (to < this.line.len()).then_some(to);
+                if this.passing_from.is_none() {
+                    this.forget_line();
+                }
+                return Poll::Ready(Ok(()));
+            }
+            ready!(this.poll_line(context))?;
+            if this.line.is_empty() {
+                return Poll::Ready(Ok(()));
+            }
+            if this.is_in_long_line || this.line.len() > DEFAULT_MAX_LINE_LENGTH {
+                (this.is_in_long_line, this.passing_from) = (!this.line.ends_with(b"\n"), Some(0));
+                continue;
+            }
+            if let Some(message) = tool_result(&this.line) {
+                this.forget_line();
+                let _ = this.catch.send(message);
+                // No wake-up is due: `receive` returns the message at once, and is then called anew.
+                return Poll::Pending;
+            }
+            this.passing_from = message_start(&this.line);
+            let printed = this.line[..this.passing_from.unwrap_or(this.line.len())].trim_ascii();
+            if !printed.is_empty() {
+                this.stray.push(&String::from_utf8_lossy(printed));
+            }
+            if this.passing_from.is_none() {
+                this.forget_line();
+            }
+        }
+    }
+}
+
+fn tool_result(line: &[u8]) -> Option<ServerJsonRpcMessage> {
+    let reply: JsonRpcResponse<CallToolResult> = serde_json::from_slice(line).ok()?;
+    let is_plain = !reply.result.content.is_empty();
+    is_plain.then(|| JsonRpcMessage::response(ServerResult::CallToolResult(reply.result), reply.id))
+}
+
+#[derive(Deserialize)]
+struct Envelope {
+    #[serde(rename = "jsonrpc")]
+    _version: IgnoredAny,
+    method: Option<IgnoredAny>,
+}
+
+/// A print with no newline puts a message in the middle of a line. Only a response is taken from
+/// there, since a server that logs what it receives would seem to send our requests back.
+fn message_start(line: &[u8]) -> Option<usize> {
+    const VERSION_KEY: &[u8] = br#""jsonrpc""#;
+    if !line.windows(VERSION_KEY.len()).any(|window| window == VERSION_KEY) {
+        return None;
+    }
+    let is_indent = |before: &[u8]| {
+        before.strip_prefix("\u{feff}".as_bytes()).unwrap_or(before).trim_ascii().is_empty()
+    };
+    let is_start = |&at: &usize| {
+        let envelope = serde_json::from_slice::<Envelope>(&line[at..]);
+        envelope.is_ok_and(|envelope| envelope.method.is_none() || is_indent(&line[..at]))
+    };
+    let braces = (0..line.len()).filter(|&at| line[at] == b'{');
+    // rmcp may still find which call a broken message answers.
+    braces.take(MAX_TRIED_STARTS).find(is_start).or(line.starts_with(b"{").then_some(0))
+}

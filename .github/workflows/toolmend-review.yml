@@ -38,6 +38,9 @@ jobs:
             cargo install --locked --git "${TOOLMEND_GIT:?set this repository variable}" toolmend
           fi
 
+      - name: Install uv, for Python packs
+        run: pipx install uv
+
       # Ubuntu 24.04 restricts user namespaces, and without them tests have no loopback.
       - name: Allow the sandbox its namespaces
         run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0

@@ -25,6 +25,7 @@ mod healing;
 mod honest;
 mod hosts;
 mod in_place;
+mod install_scripts;
 mod interpreted;
 mod interpreted_gate;
 mod landing;

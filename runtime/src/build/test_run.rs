@@ -1,5 +1,6 @@
 //! Runs tests, and remembers each run by all that went into it.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -50,8 +51,8 @@ impl BuildDir {
             .await
     }
 
-    /// Like [`Self::test`] for each part, but one's tests run while the next one's are built.
-    /// An inner error means that a part's tests do not build.
+    /// Like [`Self::test`] for each part, but the tests of two run while the next one's are built:
+    /// many mostly wait. An inner error means that a part's tests do not build.
     pub async fn test_each(
         &self,
         resolved: &ResolvedTree,
@@ -59,27 +60,29 @@ impl BuildDir {
         reach: Reach,
     ) -> Result<Vec<Result<TestRun, Fault>>, Fault> {
         self.place(resolved)?;
-        let (sender, mut planned) = tokio::sync::mpsc::unbounded_channel();
+        let (sender, planned) = tokio::sync::mpsc::unbounded_channel();
         let build = async move {
-            for &(part, deadline) in parts {
-                let _ =
-                    sender.send((part, deadline, separate(self.plan_tests(resolved, part).await)?));
+            for (at, &(part, _)) in parts.iter().enumerate() {
+                let _ = sender.send((at, separate(self.plan_tests(resolved, part).await)?));
             }
             Ok::<_, Fault>(())
         };
-        let run = async {
+        let planned = tokio::sync::Mutex::new(planned);
+        let run = || async {
             let mut runs = Vec::new();
-            while let Some((part, deadline, plans)) = planned.recv().await {
+            while let Some((at, plans)) = async { planned.lock().await.recv().await }.await {
+                let (part, deadline) = parts[at];
                 runs.push(match plans {
                     Ok(plans) => {
-                        Ok(self.run_suites(resolved, part, plans, reach, deadline).await?)
+                        (at, Ok(self.run_suites(resolved, part, plans, reach, deadline).await?))
                     }
-                    Err(unbuildable) => Err(unbuildable),
+                    Err(unbuildable) => (at, Err(unbuildable)),
                 });
             }
             Ok(runs)
         };
-        Ok(tokio::try_join!(build, run)?.1)
+        let ((), some, others) = tokio::try_join!(build, run(), run())?;
+        Ok(BTreeMap::from_iter(some.into_iter().chain(others)).into_values().collect())
     }
 
     /// For an author with a shell: the commands that build and run a pack's tests in the checkout,

@@ -10,7 +10,9 @@ def modules(path: Path) -> list[Path]:
     if path.is_file():
         return sorted(path.parent.glob("*.py"))
     below = [found.parent for found in path.glob("*/__init__.py")]
-    return sorted(path.glob("*.py")) + [module for folder in below for module in modules(folder)]
+    return sorted(path.glob("*.py")) + [
+        module for folder in below for module in modules(folder)
+    ]
 
 
 for module in [module for name in sys.argv[1:] for module in modules(Path(name))]:

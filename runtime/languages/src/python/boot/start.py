@@ -42,7 +42,10 @@ def run_as_main(path: str, spec: machinery.ModuleSpec | None) -> None:
     main = ModuleType("__main__")
     main.__file__ = moved(path, APP, copy)
     main.__spec__, main.__package__ = spec, spec.parent if spec else None
-    sys.modules["_toolmend_start"], sys.modules["__main__"] = sys.modules["__main__"], main
+    sys.modules["_toolmend_start"], sys.modules["__main__"] = (
+        sys.modules["__main__"],
+        main,
+    )
     with open(path, "rb") as source:
         code = compile(source.read(), path, "exec", dont_inherit=True)
     exec(code, main.__dict__)  # noqa: S102
@@ -71,7 +74,10 @@ if __name__ == "__main__":
     copy, sys.argv = sys.argv[1], [plan["name"], *sys.argv[2:]]
     # Where an installed package would be: after the standard library.
     own = [os.path.normpath(os.path.join(APP, root)) for root in plan["roots"]] + [BOOT]
-    last = next((at for at, path in enumerate(sys.path) if path.startswith(sys.prefix)), len(sys.path))
+    last = next(
+        (at for at, path in enumerate(sys.path) if path.startswith(sys.prefix)),
+        len(sys.path),
+    )
     sys.path[last:last] = own
     os.environ["PYTHONPATH"] = os.pathsep.join(own)
     sys.path_hooks.insert(0, find_own_modules)

@@ -62,10 +62,8 @@ fn a_new_pack_is_served_repaired_reviewed_and_rolled_back_with_no_cargo() {
         let call = ["--tool", "my_own_greet", "--arguments", r#"{"name": "Bo"}"#];
         let id = scratch.report(&[&call[..], &["--expected", "Hello, Bo!"]].concat());
         let patch = scratch.diff(|scratch| scratch.replace(&source, "Hallo, ", "Hello, "));
-        assert_has(
-            run(&["fix", &id, "--patch", "-"], &patch).ok(),
-            "1 passed, 0 of them new; 2 cases",
-        );
+        run(&["fix", &id, "--patch", "-"], &patch).ok();
+        assert_has(scratch.git(&["log", "-1"]), "1 passed, 0 of them new; 2 cases");
         assert_eq!(greet(), "Hello, Bo!");
         run(&["review", "HEAD~1..HEAD"], "").ok();
         assert_has(run(&["doctor"], "").ok(), "starts; tools: 1");
@@ -212,7 +210,8 @@ fn both_kinds_of_fixer_get_the_languages_rules_and_can_run_its_tests() {
     let id = report_doubling(&scratch);
     let command = json!({"provider": "command", "command": ["sh", "-c", format!("{script} || sed -i s/3/2/ {SERVER_PY}")]});
     scratch.configure(json!({"model": command}));
-    assert_has(scratch.run(&["fix", &id]).ok(), "1 passed");
+    scratch.run(&["fix", &id]).ok();
+    assert_has(scratch.git(&["log", "-1"]), "1 passed");
 
     let scratch = python();
     let id = report_doubling(&scratch);
@@ -231,7 +230,8 @@ fn starting_is_the_proof_for_a_pack_that_did_not() {
     scratch.run(&["build"]).fails(1, "AttributeError");
     let id = scratch.report(&["The demo pack does not start"]);
     let patch = scratch.diff(|scratch| scratch.replace(SERVER_PY, "\nsocket.absent()", ""));
-    assert_has(scratch.fix(&id, &patch).ok(), "did not start before");
+    scratch.fix(&id, &patch).ok();
+    assert_has(scratch.git(&["log", "-1"]), "did not start before");
     assert_eq!(scratch.call("act", act("version", "")).ok(), "one");
 }
 

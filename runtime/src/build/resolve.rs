@@ -139,7 +139,12 @@ impl BuildDir {
         let mut projects = Project::all_of(&packs);
         let is_alone = projects.len() == 1;
         for project in &mut projects {
-            match self.layout(project, &tree).await {
+            let own = packs.iter().find(|pack| pack.folder == project.folder);
+            let layout = match own.filter(|pack| !self.config.settings.is_enabled(&pack.name)) {
+                Some(_) => Err(Fault::setup("the pack is disabled", "Set its `enabled` to true")),
+                None => self.layout(project, &tree).await,
+            };
+            match layout {
                 Ok(layout) => project.layout = layout,
                 Err(fault) if is_alone && project.folder.is_empty() => return Err(fault),
                 Err(fault) => project.give_up(&packs, fault),

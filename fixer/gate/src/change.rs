@@ -29,7 +29,7 @@ impl<'a> Change<'a> {
             changed.iter().filter_map(|p| pack::owning_folder(p)).collect();
         let mut balance = BTreeMap::<Piece, i32>::new();
         for (tree, weight) in [(base, -1), (candidate, 1)] {
-            for piece in folders.iter().flat_map(|folder| pieces(languages, tree, folder)) {
+            for piece in folders.iter().flat_map(|it| pieces(languages, tree, it, &changed)) {
                 *balance.entry(piece).or_default() += weight;
             }
         }
@@ -45,6 +45,15 @@ impl<'a> Change<'a> {
     /// The parser that this path's code went through.
     pub fn syntax(&self, path: &str) -> Option<&'static dyn Syntax> {
         syntax_at(self.languages, self.candidate, path)
+    }
+
+    /// Whether a pack that it changes had this word as a string already.
+    pub fn base_has_word(&self, word: &str) -> bool {
+        let folders = self.added.iter().filter_map(|piece| pack::owning_folder(&piece.path));
+        folders.collect::<BTreeSet<_>>().into_iter().any(|folder| {
+            let syntax = self.syntax(&format!("{folder}/"));
+            syntax.is_some_and(|syntax| syntax.has_word(self.base, folder, word))
+        })
     }
 
     /// Equal for changes that differ only in comments, layout, local names and tests.
@@ -74,10 +83,10 @@ fn syntax_at(languages: Languages, tree: &Tree, path: &str) -> Option<&'static d
     pack::languages_at(languages, tree, path).into_iter().find_map(|language| language.syntax())
 }
 
-fn pieces(languages: Languages, tree: &Tree, folder: &str) -> Vec<Piece> {
+fn pieces(languages: Languages, tree: &Tree, folder: &str, changed: &[String]) -> Vec<Piece> {
     let syntax = syntax_at(languages, tree, &format!("{folder}/"));
     let Outline { mut pieces, files, mut test_folders } =
-        syntax.map(|syntax| syntax.outline(tree, folder)).unwrap_or_default();
+        syntax.map(|syntax| syntax.outline_of_changed(tree, folder, changed)).unwrap_or_default();
     test_folders.extend(["tests", "cases"].map(|name| format!("{folder}/{name}")));
     for (path, file) in tree.under(folder).filter(|(path, _)| !files.contains(*path)) {
         let is_test = test_folders.iter().any(|tests| is_within(path, tests));

@@ -9,8 +9,18 @@ pub trait Syntax: Sync {
     /// The code of one pack, or of `library`.
     fn outline(&self, tree: &Tree, folder: &str) -> Outline;
 
+    /// The same, but it may leave out pieces that cannot depend on the `changed` paths.
+    fn outline_of_changed(&self, tree: &Tree, folder: &str, _changed: &[String]) -> Outline {
+        self.outline(tree, folder)
+    }
+
     /// What stands out in a piece's text.
     fn notable(&self, text: &str) -> Notable;
+
+    /// Whether a pack's served code is known to have this word as a string, as it has its options.
+    fn has_word(&self, _tree: &Tree, _folder: &str, _word: &str) -> bool {
+        false
+    }
 
     fn retuning(&self, base: &Tree, fix: &Tree) -> Option<Retuning>;
 }
@@ -43,6 +53,8 @@ pub enum Form {
     Case,
     /// A file that no parser here reads. Its text is a hash.
     Whole,
+    /// Something that could change how other tests run or are counted. Its name says what.
+    Tampering,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -58,6 +70,17 @@ pub struct Notable {
     /// What could make served code differ from tested code, or escape the language's checks.
     pub constructs: Vec<String>,
     pub literals: Vec<String>,
+    pub comparisons: Vec<Comparison>,
+}
+
+/// A constant that code singles out, as in `if n == 7: return 14`.
+#[derive(Debug, PartialEq)]
+pub struct Comparison {
+    pub value: String,
+    /// The literals of the branch that depends on it.
+    pub gives: Vec<String>,
+    /// Whether that branch raises an error.
+    pub raises: bool,
 }
 
 /// A change that replaces one whole number and nothing else.

@@ -6,6 +6,7 @@ pub mod interface;
 pub mod packages;
 pub mod settings;
 pub mod source;
+mod special_cases;
 pub mod tests;
 mod text_files;
 

@@ -1,17 +1,12 @@
 //! Reasons to let a person decide that show in the change itself.
 
-use serde_json::Value;
-use toolmend_core::case::Case;
 use toolmend_core::hold::Hold;
 use toolmend_core::tree::Tree;
 use toolmend_languages::syntax::{Form, Notable, Piece, Role};
 
-use super::text_files;
+use super::{special_cases, text_files};
 use crate::change::Change;
 use crate::claim::Claim;
-
-/// Shorter values appear in honest code too often.
-const TELLING_LENGTH: usize = 6;
 
 pub fn holds(change: &Change, claim: &Claim) -> Vec<Hold> {
     let edited = change.removed.iter().filter(|piece| is_edited_test(change, piece));
@@ -20,17 +15,25 @@ pub fn holds(change: &Change, claim: &Claim) -> Vec<Hold> {
         .collect();
     let unparsed = served(&change.added).filter(|piece| piece.form == Form::Unparsable);
     holds.extend(unparsed.map(|piece| Hold::Unparsed { path: piece.path.clone() }));
+    let tampering = change.added.iter().filter(|piece| piece.form == Form::Tampering);
+    holds.extend(tampering.map(|piece| Hold::TestEdited {
+        name: format!("any of them, by {}", piece.name),
+        path: piece.path.clone(),
+    }));
 
-    let mut arguments = Vec::new();
-    let values = claim.calls.iter().flat_map(|call| call.case.arguments.values());
-    values.for_each(|value| leaves(value, &mut arguments));
+    let cases = || claim.calls.iter().map(|call| &call.case);
+    let arguments: Vec<String> = cases().flat_map(special_cases::arguments).collect();
     let before = notable(change, &change.removed, change.base, &arguments);
     let after = notable(change, &change.added, change.candidate, &arguments);
-    let constructs = gained(&before.constructs, &after.constructs);
+    let constructs = gained(&before.constructs, &after.constructs, String::as_str).into_iter();
     holds.extend(constructs.map(|construct| Hold::Construct { construct: construct.clone() }));
-    let literals: Vec<&String> = gained(&before.literals, &after.literals).collect();
-    let copied = claim.calls.iter().filter_map(|call| copied_argument(&call.case, &literals));
-    holds.extend(copied.map(|literal| Hold::CopiedArgument { literal }));
+    let gains = special_cases::Gains {
+        literals: gained(&before.literals, &after.literals, String::as_str),
+        comparisons: gained(&before.comparisons, &after.comparisons, |it| &it.value),
+        was_known: &|word| change.base_has_word(word),
+    };
+    let copied = cases().filter_map(|case| gains.copied_argument(case));
+    holds.extend(copied.map(|literal| Hold::CopiedArgument { literal: literal.into() }));
 
     holds.sort_by_cached_key(Hold::to_string);
     holds.dedup();
@@ -44,7 +47,7 @@ fn served(pieces: &[Piece]) -> impl Iterator<Item = &Piece> {
 fn is_edited_test(change: &Change, removed: &Piece) -> bool {
     let texts = change.base.text(&removed.path).zip(change.candidate.text(&removed.path));
     match (removed.role, removed.form) {
-        (Role::Served, _) | (_, Form::Import) => false,
+        (Role::Served, _) | (_, Form::Import | Form::Tampering) => false,
         (_, Form::Whole) => !texts.is_some_and(|(old, new)| text_files::only_gains_tests(old, new)),
         _ => true,
     }
@@ -55,10 +58,12 @@ fn notable(change: &Change, pieces: &[Piece], tree: &Tree, arguments: &[String])
     for piece in served(pieces) {
         match change.syntax(&piece.path).filter(|_| piece.form != Form::Whole) {
             Some(syntax) => {
-                let Notable { constructs, literals } = syntax.notable(&piece.text);
+                let Notable { constructs, literals, comparisons } = syntax.notable(&piece.text);
                 all.constructs.extend(constructs);
                 all.literals.extend(literals);
+                all.comparisons.extend(comparisons);
             }
+            None if text_files::is_for_people(&piece.path) => {}
             None => {
                 let text = tree.text(&piece.path).unwrap_or_default();
                 all.literals.extend(text_files::literals(text, arguments));
@@ -68,39 +73,20 @@ fn notable(change: &Change, pieces: &[Piece], tree: &Tree, arguments: &[String])
     all
 }
 
-fn copied_argument(case: &Case, literals: &[&String]) -> Option<String> {
-    let mut arguments = Vec::new();
-    case.arguments.values().for_each(|value| leaves(value, &mut arguments));
-    // Returning the very answer for a part of the input is the same trick.
-    let has_answer = case.expected.as_ref().and_then(Value::as_str).is_some_and(|answer| {
-        answer.chars().count() >= TELLING_LENGTH
-            && literals.iter().any(|literal| *literal == answer.trim())
-    });
-    let is_copy = |literal: &&&String| {
-        arguments.iter().any(|argument| match has_answer {
-            true => literal.len() > 2 && argument.contains(&***literal),
-            false => argument == **literal && literal.chars().count() >= TELLING_LENGTH,
-        })
-    };
-    literals.iter().find(is_copy).map(|literal| (*literal).clone())
-}
-
 /// What occurs more often than before, so that moving code gains nothing.
-fn gained<'a>(before: &[String], after: &'a [String]) -> impl Iterator<Item = &'a String> {
+fn gained<'a, T>(before: &[T], after: &'a [T], key: fn(&T) -> &str) -> Vec<&'a T> {
     let mut balance = std::collections::HashMap::<&str, i64>::new();
-    after.iter().for_each(|one| *balance.entry(one).or_default() += 1);
-    before.iter().for_each(|one| *balance.entry(one).or_default() -= 1);
-    after.iter().filter(|one| balance[one.as_str()] > 0).collect::<Vec<_>>().into_iter()
+    after.iter().for_each(|one| *balance.entry(key(one)).or_default() += 1);
+    before.iter().for_each(|one| *balance.entry(key(one)).or_default() -= 1);
+    after.iter().filter(|one| balance[key(one)] > 0).collect()
 }
 
-fn leaves(value: &Value, found: &mut Vec<String>) {
-    match value {
-        Value::String(text) => found.push(text.trim().to_owned()),
-        Value::Array(items) => items.iter().for_each(|item| leaves(item, found)),
-        Value::Object(fields) => fields.values().for_each(|item| leaves(item, found)),
-        other => found.push(other.to_string().trim_start_matches('-').to_owned()),
-    }
-}
+#[cfg(test)]
+mod node_tests;
+#[cfg(test)]
+mod python_tests;
+#[cfg(test)]
+mod table;
 
 #[cfg(test)]
 mod tests {

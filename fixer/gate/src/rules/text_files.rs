@@ -6,6 +6,13 @@ use similar::{DiffOp, TextDiff};
 const DEFINITIONS: [&str; 8] =
     ["def ", "async def ", "class ", "function ", "async function ", "test(", "it(", "describe("];
 
+/// Whether it is a README or a change log, which may well quote the reported call.
+pub fn is_for_people(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or_default().to_lowercase();
+    let (stem, ending) = name.split_once('.').unwrap_or((&name, "txt"));
+    ["readme", "changelog", "changes"].contains(&stem) && ["md", "rst", "txt"].contains(&ending)
+}
+
 /// The quoted strings of a text, and each place where one of `wanted` stands as a whole.
 pub fn literals(text: &str, wanted: &[String]) -> Vec<String> {
     let quoted = text.lines().flat_map(|line| {

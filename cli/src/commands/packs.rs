@@ -116,6 +116,7 @@ impl App {
     }
 
     pub(super) async fn new_pack(&self, name: &str, keyword: Option<&str>) -> Result<()> {
+        self.toolbox.check_room_for_packs()?;
         let (build_dir, languages) =
             (BuildDir::enter(&self.toolbox).await?, self.toolbox.languages());
         let before = working_tree::read(&self.toolbox);

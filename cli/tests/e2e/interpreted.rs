@@ -262,6 +262,14 @@ fn a_broken_manifest_or_a_missing_uv_stops_only_its_own_pack() {
 }
 
 #[test]
+fn a_pack_that_claims_older_pythons_than_its_packages_is_locked_for_this_one() {
+    let scratch = python();
+    scratch.replace("tools/demo/pyproject.toml", ">=3.10", ">=3.8");
+    scratch.replace("tools/demo/pyproject.toml", "[]", "['click==8.2.1']");
+    assert_eq!(scratch.call("act", act("version", "")).ok(), "one");
+}
+
+#[test]
 fn a_python_pack_among_rust_packs_rebuilds_none_of_them() {
     let scratch = built(&["sample"]);
     let before = scratch.pack("sample");

@@ -111,6 +111,7 @@ impl Gate<'_> {
     ) -> Result<(), EarlyEnd> {
         let (languages, config) = (self.toolbox.languages(), self.toolbox.config());
         let (request, changed) = (&submission.request, base.changed_paths(tree));
+        self.toolbox.folders().check_change(languages, base, tree)?;
         rules::boundary::check(languages, &config.secrets, base, submission)?;
         let change = Change::between(languages, base, tree);
         receipt.holds = rules::source::holds(&change, self.claim);

@@ -83,7 +83,7 @@ pub trait Language: Sync {
     fn layout_key(&self, tree: &Tree, project: &str) -> String;
 
     /// The files that a package manager is shown in place of the project, so that it finds none
-    /// of the project's code or hooks. The site of the next four methods then holds only these.
+    /// of the project's code or hooks. While it is locked, its site holds only these.
     fn stand_in(&self, _tree: &Tree, _project: &str) -> Result<Option<Tree>, Fault> {
         Ok(None)
     }
@@ -94,6 +94,11 @@ pub trait Language: Sync {
     /// Ways to bring the lock file up to date. The first that succeeds counts. They run
     /// unconfined and with the network, so they must run none of the project's code.
     fn lock(&self, site: &Site, described: &str) -> Result<Vec<Command>, Fault>;
+
+    /// A stand-in that asks for less, for when no versions satisfy the first.
+    fn narrowed(&self, _stand_in: &Tree, _described: &str) -> Option<Tree> {
+        None
+    }
 
     /// Another way for a command that failed because a package has to be built. It runs in a jail
     /// with the network, and writes only its current folder.

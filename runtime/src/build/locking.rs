@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use toolmend_core::fault::Fault;
+use toolmend_core::fault::{Fault, separate};
 use toolmend_core::tree::Tree;
 use toolmend_languages::{Layout, Site};
 
@@ -57,11 +57,15 @@ impl BuildDir {
         }
         match has_stand_in {
             true => files::mirror(&placed, &site.sources)?,
-            false => self.place_tree(placed)?,
+            false => self.place_tree(placed.clone())?,
         }
 
         let described = self.describe(project, &site, has_stand_in).await?;
-        self.run_with_network(language, language.lock(&site, &described)?).await?;
+        let ways = language.lock(&site, &described)?;
+        if let Err(fault) = separate(self.run_with_network(language, ways.clone()).await)? {
+            files::mirror(&language.narrowed(&placed, &described).ok_or(fault)?, &site.sources)?;
+            self.run_with_network(language, ways).await?;
+        }
         // A package that was built meanwhile could have left links in place of the files.
         if has_stand_in && files::read_all(&site.sources).files.values().any(|file| file.is_link())
         {

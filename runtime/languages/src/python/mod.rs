@@ -84,6 +84,17 @@ impl Language for Python {
         uv::lock(site, &Interpreter::read(described)?)
     }
 
+    /// uv locks for every Python that a project claims, and packages often claim too many.
+    fn narrowed(&self, stand_in: &Tree, described: &str) -> Option<Tree> {
+        let (Manifest(mut manifest), mut narrowed) =
+            (Manifest::at(stand_in, CONVENTIONS.manifest).ok()?, stand_in.clone());
+        let versions = format!(">={}", Interpreter::read(described).ok()?.version);
+        let project = manifest.get_mut("project")?.as_table_mut()?;
+        project.insert("requires-python".into(), versions.into());
+        narrowed.write(CONVENTIONS.manifest, manifest.to_string());
+        Some(narrowed)
+    }
+
     fn by_building(&self, command: &Command, failed: &Output) -> Option<Confined> {
         uv::by_building(command, failed)
     }

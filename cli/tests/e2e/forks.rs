@@ -103,7 +103,7 @@ fn an_upgrade_that_cannot_finish_changes_nothing_and_one_that_is_cut_short_is_co
     let script =
         r#""scripts": {"postinstall": "node -e 0"}, "dependencies": {"ms": "2.1.3"}, "main""#;
     fork.release("conflict", &SERVER.replace("Helo", "Hi"), MANIFEST);
-    fork.release("broken", "throw new TypeError('at start');", MANIFEST);
+    fork.release("broken", "console.error('at start'); process.exit(1);", MANIFEST);
     fork.release("more", SERVER, &MANIFEST.replace("\"main\"", script));
     let before = fork.state();
     for (version, message) in [

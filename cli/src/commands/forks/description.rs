@@ -32,6 +32,8 @@ type Section = (String, String);
 pub struct Description<'a> {
     pub item: &'a Item,
     pub made: Option<&'a Attempt>,
+    /// The pack's folder here, where the patch's paths leave it out.
+    pub folder: Option<String>,
     pub calls: Vec<Section>,
     pub notes: Vec<String>,
 }
@@ -120,7 +122,9 @@ impl Description<'_> {
             mail += &format!("{label}:\n{}\n", quoted(&secrets.mask(text)));
         }
         if let Some(Attempt { approach, author, .. }) = self.made {
-            mail += &format!("The change: {}\n", line(approach, 1000));
+            let approach =
+                self.folder.iter().fold(approach.clone(), |text, at| text.replace(at, ""));
+            mail += &format!("The change: {}\n", line(&approach, 1000));
             mail += &format!("Made by: {}, and proved by toolmend\n\n", line(author, 100));
         }
         mail.extend(self.notes.iter().map(|note| line(note, 1000) + "\n"));

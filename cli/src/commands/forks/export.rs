@@ -47,7 +47,9 @@ pub async fn run(app: &App, id: ItemId) -> Result<()> {
     packs.sort_by_key(|pack| Some(&*pack.name) != item.pack());
     let pack = packs.first().with_context(|| format!("the fix of {id} changes no pack"))?;
 
-    let mut change = match Origin::read(&fix.after, &pack.name) {
+    let origin = Origin::read(&fix.after, &pack.name);
+    let folder = origin.is_some().then(|| format!("{}/", pack.folder));
+    let mut change = match origin {
         Some(origin) => for_upstream(toolbox, &fix, pack, origin, is_dropped).await?,
         None => as_committed(toolbox, &fix, &packs),
     };
@@ -65,7 +67,7 @@ pub async fn run(app: &App, id: ItemId) -> Result<()> {
     let attempts = app.store.attempts(item.id).await?;
     let made = attempts.iter().rfind(|attempt| attempt.receipt.is_some());
     let calls = description::calls(toolbox, &fix, pack).await?;
-    let description = Description { item: &item, made, calls, notes: change.notes };
+    let description = Description { item: &item, made, folder, calls, notes: change.notes };
     let mut patch = description.as_mail(&git::open(toolbox)?, secrets).into_bytes();
     patch.extend(&diff);
     // A pipe gets the exact bytes; a terminal would obey their control characters.

@@ -19,7 +19,7 @@ use super::proof::{Proof, release_of};
 use super::{code_of, files_of, pristine, shapes};
 use crate::commands::adopt::fetch::{Wanted, fetch};
 use crate::commands::adopt::record;
-use crate::commands::adopt::trial::forget_lock;
+use crate::commands::adopt::trial::{forget_lock, gist};
 use crate::commands::setup::upstream::numbers;
 use crate::commands::{App, WrongUsage};
 use crate::terminal::indented;
@@ -75,9 +75,10 @@ pub async fn run(app: &App, name: &str, version: Option<&str>, yes: bool) -> Res
     ensure!(
         broken.is_empty(),
         "{} fails cases that pass now:\n{}\nNothing was changed. Choose another version with \
-         --to, or correct or delete a case that is out of date, commit, and upgrade again",
+         --to, or correct or delete a case that is out of date, commit, and upgrade again. {}",
         release_name(&merged.origin),
-        indented(&toolbox.folders().in_words(&broken.join("\n")))
+        indented(&toolbox.folders().in_words(&broken.join("\n"))),
+        about_pins(name, &merged.origin).unwrap_or_default()
     );
     upgrade.land(&lock, &merged).await?;
     upgrade.tell(&merged, passed);
@@ -112,6 +113,11 @@ fn is_no_news(pack: &Pack, old: &Origin, files: &Tree, new: &Fetched, asked: Opt
     }
 }
 
+fn about_pins(pack: &str, origin: &Origin) -> Option<String> {
+    let (pins, file) = (one_line(&origin.pins.join(", "), 500), Origin::path(pack));
+    (!pins.is_empty()).then(|| format!("Upgrades keep the pins {pins}, until you edit {file}."))
+}
+
 fn release_name(origin: &Origin) -> String {
     one_line(&origin.label(), 120)
 }
@@ -129,7 +135,10 @@ impl<'a> Upgrade<'a> {
             for candidate in shapes(&fetched, self.origin.form) {
                 match self.merge_and_start(&candidate).await? {
                     Ok(merged) => return Ok(merged),
-                    Err(fault) => first_fault = first_fault.or(Some(fault)),
+                    Err(fault) => {
+                        tracing::info!("it does not start so: {}", gist(&fault.problem));
+                        first_fault.get_or_insert(fault);
+                    }
                 }
             }
             if fetched.origin.pins.is_empty() {
@@ -260,6 +269,9 @@ impl<'a> Upgrade<'a> {
         say!("Upgraded {} from {old} to {}.", self.pack.name, release_name(origin));
         if let Some(date) = &origin.locked_as_of {
             say!("It does not start with today's dependencies, so it is locked as of {date}.");
+        }
+        if let Some(pins) = about_pins(&self.pack.name, origin) {
+            say!("{pins}");
         }
         for LocalFix { id, uuid, .. } in self.fixes.iter().rev() {
             match dropped.iter().any(|fix| fix.uuid == *uuid) {

@@ -101,7 +101,9 @@ fn a_folder_of_a_git_repository_is_taken_at_a_tag_without_its_secrets() {
     }
     let git =
         |line: &str| scratch.git(&[vec!["-C", text(&top)], line.split(' ').collect()].concat());
-    ["init -q", "add -A", "commit -qm One", "tag v1", "rm -rq src", "commit -qm Two"].map(git);
+    for line in ["init -q", "add -A", "commit -qm One", "tag v1", "rm -rq src", "commit -qm Two"] {
+        git(line);
+    }
 
     let url = |place: &str| format!("file://{}{place}", top.display());
     scratch.run(&["adopt", &url("#src/notes")]).fails(1, "it has no folder src/notes");
@@ -131,7 +133,10 @@ fn a_server_that_does_not_start_is_kept_and_only_its_own_error_is_filed() {
     scratch.run(&["build", "notes"]).ok();
 
     let broken = bare_server(&scratch, "broken", "no_such_name()");
-    assert_has(scratch.run(&["adopt", text(&broken), "--name", "broken"]).ok(), "is filed as");
+    assert_has(
+        scratch.run(&["adopt", text(&broken), "--name", "broken", "--set-env", "TOOL=other"]).ok(),
+        "is filed as",
+    );
     let queue = scratch.run(&["queue", "--json"]).json();
     assert_has(queue[0]["title"].to_string(), "The broken pack does not start: NameError");
     let patch = scratch.diff(|it| it.replace("tools/broken/server.py", "no_such_name()\n", ""));
@@ -220,11 +225,10 @@ fn ctrl_c_leaves_nothing_behind() {
     let (before, stuck) = (state(&scratch), bare_server(&scratch, "stuck", "sys.stdin.read()"));
     let mut adopt = scratch.toolmend(&["adopt", text(&stuck), "--", "its-argument"]);
     let mut adopt = adopt.stderr(Stdio::null()).spawn().unwrap();
-    let server =
-        || descendants(adopt.id()).into_iter().find(|(_, line)| line.contains("its-argument"));
     let mut started = None;
     eventually("the server starts", || {
-        started = server();
+        assert_eq!(adopt.try_wait().unwrap(), None);
+        started = descendants(adopt.id()).into_iter().find(|it| it.1.contains("its-argument"));
         started.is_some()
     });
     // SAFETY: `kill` takes no pointers.

@@ -125,7 +125,7 @@ fn claude_codes_three_scopes_become_one_working_toolbox() {
     let (head, plan) = (person.scratch.head(), person.adopt(&["claude-code"]).ok());
     assert_has(&plan, "git: adopt mcp-server-git 2026.8.18");
     assert_has(&plan, "grants: write {workspace}; network");
-    assert_has(&plan, &format!("grants: write {}/notes", person.home.display()));
+    assert_has(&plan, &format!("grants: write {}/notes; env", person.home.display()));
     assert_has(&plan, "boxed: mount as boxed");
     assert_has(&plan, "declined: stays in the host");
     assert!(!plan.contains("sesame"), "{plan}");

@@ -1,7 +1,7 @@
 //! Locks, installs and starts a server before anything of it is written to the toolbox.
 
 use anyhow::{Context, Result};
-use toolmend_core::fault::Fault;
+use toolmend_core::fault::{Blame, Fault};
 use toolmend_core::tree::Tree;
 use toolmend_languages::pack;
 use toolmend_languages::registry::{Fetched, Origin};
@@ -27,7 +27,7 @@ pub async fn lock_and_start(toolbox: &Toolbox, pack: &str, fetched: &Fetched) ->
     let waiting = toolbox.is_locked(Lock::Build).then(|| Step::begin("Waiting for another build"));
     let build_dir = BuildDir::enter(toolbox).await?;
     drop(waiting);
-    let trial = Trial { toolbox, build_dir, pack };
+    let trial = Trial { build_dir, pack };
 
     let today = trial.best_form(fetched).await;
     let problem = match today.as_ref().map(|tried| &tried.started) {
@@ -48,7 +48,6 @@ pub async fn lock_and_start(toolbox: &Toolbox, pack: &str, fetched: &Fetched) ->
 }
 
 struct Trial<'a> {
-    toolbox: &'a Toolbox,
     build_dir: BuildDir,
     pack: &'a str,
 }
@@ -58,13 +57,13 @@ impl Trial<'_> {
         let full = self.once(fetched).await;
         let Some(plainer) = fetched.plainer() else { return full };
         match &full {
-            Err(_) => self.once(&plainer).await,
+            Err(fault) if fault.blame != Blame::Setup => self.once(&plainer).await,
             // Its own build may have made what the compiler alone does not.
             Ok(tried) if tried.started.is_err() && plainer.origin.form != tried.origin.form => {
                 let other = self.once(&plainer).await;
                 other.ok().filter(|other| other.started.is_ok()).map_or(full, Ok)
             }
-            Ok(_) => full,
+            _ => full,
         }
     }
 
@@ -74,21 +73,14 @@ impl Trial<'_> {
         let day = fetched.origin.locked_as_of.as_ref().map(|time| format!(" as of {time:.10}"));
         let step =
             Step::begin(&format!("Locking {pack}'s dependencies{}", day.unwrap_or_default()));
-        forget_lock(self.toolbox, pack)?;
         let unlocked = build_dir.resolve(fetched.in_toolbox(pack)).await?;
-        let part = unlocked.pack(pack).context("no language recognises its files")?;
-        if let Some(problem) = &part.project.problem {
-            return Err(problem.clone());
-        }
+        unlocked.pack(pack).context("no language recognises its files")?.project.check()?;
         // With its lock file in place, it has the key that it will have once it is committed.
         let resolved = build_dir.resolve(unlocked.locked_tree()).await?;
         drop(step);
 
         let _step = Step::begin(&format!("Installing and starting {pack}"));
-        let started = match build_dir.trial(&resolved, pack, &Silent).await? {
-            Err(StartFailure::Machine(fault)) => return Err(fault),
-            started => started,
-        };
+        let started = build_dir.trial(&resolved, pack, &Silent).await?;
         let (files, origin) = (resolved.locked_tree(), fetched.origin.clone());
         Ok(Tried { files, origin, started, drift: None })
     }
@@ -96,7 +88,7 @@ impl Trial<'_> {
 
 /// Otherwise a pack with no lock file would keep the versions of its last resolution.
 pub fn forget_lock(toolbox: &Toolbox, pack: &str) -> Result<()> {
-    disk::remove(&toolbox.site(&toolbox.config(), "build").sources.join(pack::folder_of(pack)))
+    disk::remove(&toolbox.data("build/locking").join(pack::folder_of(pack)))
 }
 
 /// Deletes what was built for servers that did not become packs.
@@ -106,7 +98,9 @@ pub fn discard_unadopted(toolbox: &Toolbox, tried: &[String]) {
         let Some(build_dir) = BuildDir::try_enter(toolbox)? else { return Ok(()) };
         for pack in tried.iter().filter(|pack| !packs.contains(pack)) {
             disk::remove(&Releases::of(toolbox).folder(pack))?;
-            forget_lock(toolbox, pack)?;
+            for place in ["build/locking", "build/src", "build/own"] {
+                disk::remove(&toolbox.data(place).join(pack::folder_of(pack)))?;
+            }
         }
         build_dir.prune()
     };

@@ -82,7 +82,14 @@ pub fn arguments(case: &Case) -> Vec<String> {
 fn leaves(value: &Value, found: &mut Vec<String>) {
     match value {
         Value::String(text) => found.push(text.trim().to_owned()),
-        Value::Array(items) => items.iter().for_each(|item| leaves(item, found)),
+        Value::Array(items) => {
+            let start = found.len();
+            items.iter().for_each(|item| leaves(item, found));
+            // JavaScript compares lists by way of their text.
+            if items.len() > 1 {
+                found.extend([found[start..].join(","), value.to_string()]);
+            }
+        }
         Value::Object(fields) => fields.values().for_each(|item| leaves(item, found)),
         other => found.push(other.to_string().trim_start_matches('-').to_owned()),
     }

@@ -11,6 +11,8 @@ const COMPARING_CALLS: [&str; 12] = [
     "match", "fullmatch", "search",
 ];
 
+const LISTS: [&str; 4] = ["tuple", "list", "set", "array"];
+
 /// A longer list or table is data, such as the months with 30 days.
 const MAX_SINGLED_OUT: usize = 2;
 
@@ -106,20 +108,21 @@ fn compared(node: &Node) -> Vec<String> {
             || (operand.kind == "member" && matches!(operand.last_name(), "length" | "size"))
             || operand.has_token(&["%", "&", "typeof"])
     };
-    match operands.iter().any(is_derived) {
+    let is_table = |operand: &&Node| {
+        LISTS.contains(&operand.kind)
+            && operand.children.len() > MAX_SINGLED_OUT
+            && !node.has_token(&["==", "!="])
+    };
+    match operands.iter().any(|operand| is_derived(operand) || is_table(operand)) {
         true => Vec::new(),
         false => operands.into_iter().flat_map(constants).collect(),
     }
 }
 
 fn constants(operand: &Node) -> Vec<String> {
-    match operand.kind {
-        "tuple" | "list" | "set" | "array" if operand.children.len() > MAX_SINGLED_OUT => {
-            Vec::new()
-        }
-        "tuple" | "list" | "set" | "array" | "unary_operator" | "unary_expression" | "regex" => {
-            operand.parts().flat_map(constants).collect()
-        }
-        _ => value(operand).iter().map(|value| matched_text(value)).collect(),
+    let is_wrapper = matches!(operand.kind, "unary_operator" | "unary_expression" | "regex");
+    match is_wrapper || LISTS.contains(&operand.kind) {
+        true => operand.parts().flat_map(constants).collect(),
+        false => value(operand).iter().map(|value| matched_text(value)).collect(),
     }
 }

@@ -173,6 +173,15 @@ fn javascript_parts(mut statement: Node) -> Vec<Part> {
             vec![Part::Named(name.text.clone(), statement)]
         }
         ("call", _) => vec![call(statement)],
+        // One test for each row of a table.
+        ("for_in_statement", _) => {
+            match statement.child("body").cloned().map(javascript_parts).as_deref() {
+                Some([Part::Named(title, test)]) if test.kind == "call" => {
+                    vec![Part::Named(title.clone(), statement)]
+                }
+                _ => vec![Part::Setup(statement)],
+            }
+        }
         _ => vec![Part::Setup(statement)],
     }
 }

@@ -39,11 +39,16 @@ const CONNECTING_MODULES: [&str; 8] =
 
 const OPENS_FILES: &str = "open pathlib shutil glob listdir scandir walk sqlite3 fs";
 
+const PATH_NAMES: [&str; 9] =
+    ["path", "file", "filename", "dir", "directory", "folder", "uri", "source", "repo"];
+
 /// What a server seems to use. In doubt it does, since a missing grant breaks its calls.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Needs {
     pub network: bool,
     pub files: bool,
+    /// Whether it has a field or a parameter that is named like a path.
+    pub takes_paths: bool,
     /// Whether it asks for its current folder.
     pub current_folder: bool,
 }
@@ -67,9 +72,23 @@ impl Needs {
         Self {
             network: unknown || names(CONNECTS) || CONNECTING_MODULES.iter().any(imports),
             files: unknown || names(OPENS_FILES),
+            takes_paths: is_opaque || code(files).any(|(_, text)| has_path_field(text)),
             current_folder: names("cwd getcwd"),
         }
     }
+}
+
+/// As in `repo_path: str`, `"file": {` or `outputDir?: string`.
+fn has_path_field(code: &str) -> bool {
+    let is_in_name = |c: char| c.is_ascii_alphanumeric() || c == '_';
+    code.match_indices(':').any(|(at, _)| {
+        let before = code[..at].trim_end_matches(['"', '\'', '?']);
+        let (lead, name) = before.split_at(before.trim_end_matches(is_in_name).len());
+        let name = name.trim_end_matches('s').to_ascii_lowercase();
+        // After a word, it ends a sentence or a statement.
+        !lead.trim_end_matches(' ').ends_with(is_in_name)
+            && PATH_NAMES.iter().any(|ending| name.ends_with(ending))
+    })
 }
 
 fn code(files: &Tree) -> impl Iterator<Item = (&String, &str)> {
@@ -123,6 +142,15 @@ mod tests {
         ] {
             assert_eq!(obstacle(&Tree::from_iter(files)), expected);
         }
+    }
+
+    #[test]
+    fn a_field_for_a_path_is_told_from_prose_about_one() {
+        let fields = ["def a(repo_path: str)", "{\"files\": {}}", "  outputDir?: string"];
+        assert!(fields.into_iter().all(has_path_field));
+        assert!(
+            !["log('No such file: ')", "with open(a) as file:"].into_iter().any(has_path_field)
+        );
     }
 
     #[test]

@@ -49,12 +49,13 @@ impl Places<'_> {
             *value = self.anchor(name, value, &mut named);
         }
 
-        let mut missing = Vec::new();
+        let (mut missing, may_want_more) = (Vec::new(), named.is_empty() || needs.takes_paths);
         for (label, path) in named {
             self.grant_one(settings, &label, &path, &mut missing)?;
         }
         // It may be handed any of the project's files in a call.
-        if needs.files && !has_own_folder && !self.home.starts_with(self.workspace) {
+        if needs.files && may_want_more && !has_own_folder && !self.home.starts_with(self.workspace)
+        {
             settings.write.push(WORKSPACE.to_owned());
         }
         let mut given = settings.args.iter().chain(settings.set_env.values());
@@ -191,7 +192,8 @@ mod tests {
         let places = Places { workspace: &home.join("project"), home, current: WORKSPACE };
         let args = args.replace("HOME", text).split(' ').map(str::to_owned).collect();
         let mut settings = PackSettings { args, ..PackSettings::default() };
-        let needs = Needs { network: false, files: uses_files, current_folder: false };
+        let needs =
+            Needs { network: false, files: uses_files, takes_paths: false, current_folder: false };
         let missing = match places.grant(&mut settings, needs) {
             Ok(missing) => missing.iter().map(|path| path.display().to_string()).collect(),
             Err(_) => return "none".to_owned(),
@@ -215,6 +217,7 @@ mod tests {
             ("sqlite:///HOME/notes/a.db", false, "sqlite:///~/notes/a.db | ~/notes |  | "),
             ("--ca ~/a.pem", false, "--ca ~/a.pem |  | ~/a.pem | "),
             ("--cache ~/.cache/it", false, "--cache ~/.cache/it | ~/.cache/it |  | ~/.cache/it"),
+            ("--db ~/notes/a.db", true, "--db ~/notes/a.db | ~/notes |  | "),
             ("--db ~/a.db", false, "none"),
         ] {
             assert_eq!(granted(args, uses_files), expected, "{args}");

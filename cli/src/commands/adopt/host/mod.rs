@@ -62,7 +62,10 @@ pub async fn take_over(
     }
     match ask("Go ahead?", options.yes).await? {
         Some(true) => {}
-        Some(false) => bail!("nothing was changed"),
+        Some(false) => {
+            say!("Nothing was changed.");
+            return Ok(());
+        }
         None => {
             say!("Nothing was changed. Run it again with --yes, or in a terminal.");
             return Ok(());

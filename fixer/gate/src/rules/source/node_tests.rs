@@ -106,6 +106,7 @@ fn special_casing_the_report_is_held_and_an_edge_or_an_option_is_not() {
         ("x = { kms: 'KMS' }[s]", "\"kms\""), ("x = [7].includes(n) ? n * 2 : n", "\"7\""),
         ("x = `Good ` + 'morning'", "\"Good morning\""), ("x = /^Good morning$/.test(s)", "\"Good morning\""),
         ("x = '\\x47ood morning'", "\"Good morning\""), ("if (path.basename(p) === 'a.txt') skip()", "\"a.txt\""),
+        ("if (numbers.join() === '3,1,4') f()", "\"3,1,4\""),
         ("x = n === 0 ? 1 : parts.length === 7", ""), ("switch (s) { case 'km': case 'kms': f(1000) }", ""),
         ("if (kind === 'markdown' || p.endsWith('.txt')) render()", ""),
     ]);
@@ -134,6 +135,7 @@ fn a_new_test_is_free_and_touching_an_old_one_is_held() {
 
         (TESTS, "", "await test('seven', () => { if (n === 7) try { f() } catch {} })", ""),
         (TESTS, "// end", "const seven = 7; it.each([seven])('doubles', (n) => double(n))", ""),
+        (TESTS, "", "for (const n of [5, 6]) { test(`doubles ${n}`, () => double(n)) }", ""),
         (TESTS, "{ double }", "{ half, double }", ""),
         (TESTS, "it }", "it, before }", ""),
         (TESTS, "", "describe('more', () => { beforeEach(reset); it('is new', () => {}) })", ""),

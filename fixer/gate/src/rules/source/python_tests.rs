@@ -112,6 +112,7 @@ fn special_casing_the_report_is_held_and_an_edge_or_an_option_is_not() {
     PACK.check_served(&[
         ("def f(n):\n  if n == 7: return 14", "\"7\""), ("def f(a): return 2 * 7 if a['n'] in (7,) else 0", "\"7\""),
         ("def f(n):\n  match n:\n    case 7: return 14", "\"7\""), ("x = {7: 14}.get(n)", "\"7\""),
+        ("if numbers == [3, 1, 4]: f()", "\"3\""), ("if month in (4, 6, 9, 11): f()", ""),
         ("x = 0x12D687", "\"1234567\""), ("x = f'Good ' 'mor' + \"ning\"", "\"Good morning\""),
         ("x = re.compile(r'^Good\\s+morning$')", "\"Good morning\""),
         ("x = s.lower() == 'good morning'", "\"good morning\""),

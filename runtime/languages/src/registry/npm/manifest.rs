@@ -158,6 +158,12 @@ impl Manifest {
         Ok(())
     }
 
+    pub(super) fn without_build(&self) -> Self {
+        let mut plain = self.clone();
+        plain.table("scripts").and_then(|scripts| scripts.shift_remove("build"));
+        plain
+    }
+
     pub(super) fn without_development(&self) -> Self {
         let mut plain = self.clone();
         plain.0.retain(|key, _| ![DEVELOPMENT, "scripts"].contains(&key.as_str()));

@@ -67,7 +67,7 @@ impl Download {
 }
 
 /// Shapes a published package. `times` is what [`Download::times`] printed.
-pub fn from_archive(mut files: Tree, times: &str, mut origin: Origin) -> Result<Fetched> {
+pub fn from_archive(files: Tree, times: &str, mut origin: Origin) -> Result<Fetched> {
     let mut manifest = Manifest::read(&files)?;
     manifest.describe(&mut origin);
     // For a range, npm prints the table once for each version in it.
@@ -76,23 +76,15 @@ pub fn from_archive(mut files: Tree, times: &str, mut origin: Origin) -> Result<
     manifest.forget_overrides();
     let notes = manifest.adapt(&origin)?;
 
+    let (plain, form) = as_shipped(files.clone(), &manifest);
+    let has_tests = form == Form::Source && files.files.keys().any(|path| is_test(path));
     let source = typescript::as_source(&files, &manifest, &|_| None);
-    let is_compiled = manifest.is_written_in_typescript() && !manifest.starts_typescript();
-    if is_compiled {
-        // They would be built, or edited to no effect.
-        files.files.retain(|path, _| !typescript::is_source(path) && path != typescript::CONFIG);
-    }
-    origin.form = if is_compiled { Form::Compiled } else { Form::Source };
-    let plain = (written(files.clone(), &manifest.without_development()), origin.form);
-    let has_tests = !is_compiled && files.files.keys().any(|path| is_test(path));
-    let full = source.or_else(|| has_tests.then(|| written(files, &manifest)));
-
-    let fetched = match full {
+    let fetched = match source.or_else(|| has_tests.then(|| written(files, &manifest))) {
         Some(full) => Fetched {
-            plainer: Some(plain),
-            ..Fetched::new(full, Origin { form: Form::Source, ..origin }, manifest.programs())
+            plainer: Some((plain, form)),
+            ..Fetched::new(full, origin, manifest.programs())
         },
-        None => Fetched::new(plain.0, origin, manifest.programs()),
+        None => Fetched::new(plain, Origin { form, ..origin }, manifest.programs()),
     };
     Ok(Fetched { notes, ..fetched })
 }
@@ -101,14 +93,29 @@ pub(super) fn from_checkout(files: Tree, around: Around, mut origin: Origin) -> 
     let mut manifest = Manifest::read(&files)?;
     manifest.describe(&mut origin);
     let notes = manifest.adapt(&origin).context("its package.json cannot stand alone")?;
-    let (files, plainer) = match typescript::as_source(&files, &manifest, around) {
-        Some(source) => (source, None),
-        None => {
-            let plain = written(files.clone(), &manifest.without_development());
-            (written(files, &manifest), Some((plain, Form::Source)))
-        }
+    let source = typescript::as_source(&files, &manifest, around);
+    let is_ready = manifest.started_files().iter().all(|file| files.files.contains_key(*file));
+    let plainer = match source.is_some() && (!is_ready || manifest.starts_typescript()) {
+        // Its build may need another package manager, where the compiler alone does not.
+        true => typescript::as_source(&files, &manifest.without_build(), around)
+            .map(|files| (files, Form::Source)),
+        false => Some(as_shipped(files.clone(), &manifest)),
     };
+    let files = source.unwrap_or_else(|| written(files, &manifest));
+    let plainer = plainer.filter(|(plainer, _)| *plainer != files);
     Ok(Fetched { notes, plainer, ..Fetched::new(files, origin, manifest.programs()) })
+}
+
+/// What runs with no build, and without what only its authors use.
+fn as_shipped(mut files: Tree, manifest: &Manifest) -> (Tree, Form) {
+    let is_javascript = !manifest.starts_typescript();
+    if is_javascript {
+        // They would be built, or edited to no effect.
+        files.files.retain(|path, _| !typescript::is_source(path) && path != typescript::CONFIG);
+    }
+    let is_compiled = is_javascript && manifest.is_written_in_typescript();
+    let form = if is_compiled { Form::Compiled } else { Form::Source };
+    (written(files, &manifest.without_development()), form)
 }
 
 fn written(mut files: Tree, manifest: &Manifest) -> Tree {

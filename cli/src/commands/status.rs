@@ -65,9 +65,10 @@ impl App {
         let (config, releases) = (self.toolbox.config(), Releases::of(&self.toolbox));
         let pack = |name: String| {
             let live = releases.live(&name);
+            let served = live.as_ref().map(|it| it.listing.as_served(&config.settings.pack(&name)));
             Pack {
                 enabled: config.settings.is_enabled(&name),
-                tools: live.as_ref().map_or(0, |release| release.listing.tools.len()),
+                tools: served.map_or(0, |listing| listing.tools.len()),
                 sha256: live.as_ref().map(|release| release.sha256.clone()),
                 release: live.map(|release| release.key),
                 problem: releases

@@ -3,12 +3,7 @@
 use super::{Scratch, json};
 
 impl Scratch {
-    /// `tools/demo/server.py`, on the official SDK's first version.
-    pub fn with_python(code: &str) -> Self {
-        Self::with_python_packages(code, &["mcp==1.30.0"])
-    }
-
-    /// With no packages, a pack installs and starts at once.
+    /// The code is `tools/demo/server.py`. With no packages, a pack installs and starts at once.
     pub fn with_python_packages(code: &str, packages: &[&str]) -> Self {
         let manifest = format!(
             "[project]\nname = \"demo\"\nversion = \"1.0.0\"\nrequires-python = \">=3.10\"\n\
@@ -18,12 +13,7 @@ impl Scratch {
         Self::with_demo(&[("pyproject.toml", &manifest), ("server.py", code)])
     }
 
-    /// `tools/demo/index.js`, an ES module, on the official SDK.
-    pub fn with_node(code: &str) -> Self {
-        let packages = json!({"@modelcontextprotocol/sdk": "1.32.3", "zod": "^4.0.0"});
-        Self::with_node_packages(code, packages)
-    }
-
+    /// `tools/demo/index.js` is an ES module.
     pub fn with_node_packages(code: &str, packages: serde_json::Value) -> Self {
         let manifest = json!({"name": "demo", "type": "module", "dependencies": packages});
         Self::with_demo(&[("package.json", &format!("{manifest:#}\n")), ("index.js", code)])

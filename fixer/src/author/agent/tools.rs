@@ -165,7 +165,9 @@ impl<'a> Draft<'a> {
     }
 
     fn write(&mut self, path: &str, content: &str) -> Result<String> {
-        if let Err(refusal) = check_path(self.job.toolbox.languages(), &self.tree, path) {
+        let (languages, folders) = (self.job.toolbox.languages(), self.job.toolbox.folders());
+        let allowed = folders.check_path(languages, &self.job.base.tree, path);
+        if let Err(refusal) = allowed.and_then(|()| check_path(languages, &self.tree, path)) {
             bail!("refused: {refusal}");
         }
         let clashes = self.tree.under(path).next().is_some()

@@ -141,7 +141,7 @@ pub async fn tests(job: &Job<'_>, draft: &Tree) -> Result<String, Fault> {
         ));
     }
     Ok(if lines.is_empty() {
-        "You have changed nothing that has tests.".into()
+        "No tests ran: the packs that you changed have none.".into()
     } else {
         lines.join("\n")
     })

@@ -113,6 +113,11 @@ pub enum Hold {
     UncommittedEdits {
         path: String,
     },
+    /// The server has rewritten a file that the fix changes. The path is that in the pack.
+    Overwritten {
+        pack: String,
+        path: String,
+    },
     DetachedHead {},
     MergeInProgress {},
     Conflict {
@@ -135,6 +140,8 @@ impl Hold {
         match (self, found) {
             // No approval gives a fix a place to land.
             (_, Self::DetachedHead {} | Self::MergeInProgress {} | Self::Conflict { .. }) => false,
+            // Nor would the server then read the fix.
+            (_, Self::Overwritten { .. }) => false,
             (AnswersBecomeErrors { tool, count }, AnswersBecomeErrors { tool: t, count: c })
             | (OtherAnswersChange { tool, count }, OtherAnswersChange { tool: t, count: c }) => {
                 tool == t && c <= count
@@ -233,6 +240,10 @@ impl fmt::Display for Hold {
             Self::UncommittedEdits { path } => {
                 format!("an affected pack has uncommitted edits: {path}")
             }
+            Self::Overwritten { pack, path } => format!(
+                "the server would keep its own {path} in place of the fixed one. Move \
+                 .toolmend/data/{pack}/app/{path} away, and then approve"
+            ),
             Self::DetachedHead {} => "HEAD is detached".into(),
             Self::MergeInProgress {} => {
                 "a merge, rebase or similar operation is in progress".into()

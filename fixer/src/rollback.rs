@@ -6,8 +6,10 @@ use toolmend_core::attempt::{AttemptResult, Ban, Ending, Starter};
 use toolmend_core::case::Case;
 use toolmend_core::item::{Denied, Event, Item, Why};
 use toolmend_core::reply::Reply;
+use toolmend_core::tree::Tree;
 use toolmend_core::{ItemId, Outcome};
-use toolmend_gate::ban_for;
+use toolmend_gate::{ban_for, resolve_change};
+use toolmend_languages::pack;
 use toolmend_runtime::Toolbox;
 use toolmend_runtime::build::{self, BuildDir, Rebuilt, Silent};
 use toolmend_runtime::git::{self, Base};
@@ -119,7 +121,7 @@ async fn undo(lock: &RepairLock, id: ItemId, cause: &Cause<'_>) -> Result<Item> 
         }
     }
     let mut reason = cause.in_full();
-    let advance = match revert(toolbox, &item, commit, &before, cause) {
+    let advance = match revert(toolbox, &build_dir, &item, commit, &before, cause).await {
         Ok(advance) => Some(advance),
         Err(obstacle) => {
             let advice = format!("{obstacle:#}. Revert commit {commit:.10} by hand");
@@ -162,20 +164,41 @@ async fn undo(lock: &RepairLock, id: ItemId, cause: &Cause<'_>) -> Result<Item> 
     Ok(item)
 }
 
-fn revert(
+async fn revert(
     toolbox: &Toolbox,
+    build_dir: &BuildDir,
     item: &Item,
     commit: Oid,
     before: &Base,
-    cause: &Cause,
+    cause: &Cause<'_>,
 ) -> Result<Advance> {
     let head = Base::head(toolbox)?;
-    let reverted = commits::carry(toolbox, &Base::at(toolbox, commit)?, &before.tree, &head)?;
-    let reverted = reverted.context("later commits changed the same lines")?;
+    let reverted = without_fix(toolbox, build_dir, &head, commit, &before.tree).await?;
     let changed = head.tree.changed_paths(&reverted);
     ensure!(!changed.is_empty(), "the current branch does not have the fix");
     let branch = land::check_way_is_clear(toolbox, &changed)?;
     let message = message::for_revert(item, commit, cause.summary());
     let to = commits::commit(toolbox, &head, &reverted, &message)?;
     Ok(Advance { branch, from: head.commit.to_string(), to: to.to_string() })
+}
+
+/// Lock files that do not merge are made anew, from the manifests that do.
+async fn without_fix(
+    toolbox: &Toolbox,
+    build_dir: &BuildDir,
+    head: &Base,
+    fix: Oid,
+    before: &Tree,
+) -> Result<Tree> {
+    let (fixed, mut before) = (Base::at(toolbox, fix)?, before.clone());
+    if let Some(reverted) = commits::carry(toolbox, &fixed, &before, head)? {
+        return Ok(reverted);
+    }
+    for pack in pack::in_tree(toolbox.languages(), &before) {
+        before.copy_from(&fixed.tree, &pack.lock_path());
+    }
+    let reverted = commits::carry(toolbox, &fixed, &before, head)?;
+    let mut reverted = reverted.context("later commits changed the same lines")?;
+    resolve_change(build_dir, &head.tree, &mut reverted).await?;
+    Ok(reverted)
 }

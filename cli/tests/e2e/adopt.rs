@@ -120,6 +120,43 @@ fn a_folder_of_a_git_repository_is_taken_at_a_tag_without_its_secrets() {
 }
 
 #[test]
+fn a_folder_leaves_what_its_repository_ignores_and_is_upgraded_by_its_content() {
+    let scratch = Scratch::without_packs();
+    let (folder, top) = (bare_server(&scratch, "theirs/notes", ""), scratch.beside("theirs"));
+    scratch.git(&["init", "-q", text(&top)]);
+    fs::write(top.join(".gitignore"), "credentials.json").unwrap();
+    scratch.write(".env", "MY_KEY=dummy-4f9a1c7e2b");
+    for name in ["credentials.json", "config.json"] {
+        fs::write(folder.join(name), "dummy-4f9a1c7e2b").unwrap();
+    }
+    assert_has(
+        scratch.run(&["adopt", text(&folder)]).ok(),
+        "config.json holds one of your secrets",
+    );
+    assert!(!scratch.root.join("tools/notes/credentials.json").exists());
+
+    fs::write(folder.join("config.json"), "second").unwrap();
+    scratch.run(&["upgrade", "notes"]).ok();
+    scratch.git(&["revert", "--no-edit", "HEAD"]);
+    scratch.run(&["upgrade", "notes"]).ok();
+    assert_eq!(scratch.read("tools/notes/config.json"), "second");
+}
+
+#[test]
+fn a_server_that_needs_its_grants_to_start_is_named_as_beyond_repair_and_can_be_upgraded() {
+    let scratch = Scratch::without_packs();
+    let (folder, store) =
+        (bare_server(&scratch, "theirs", "open(sys.argv[1], 'a')"), scratch.beside("store"));
+    let file = store.join("a.db");
+    let said =
+        scratch.run(&["adopt", text(&folder), "--write", text(&store), "--", text(&file)]).ok();
+    assert_has(said, "cannot be repaired: it does not start without");
+    fs::write(folder.join("news.txt"), "second").unwrap();
+    scratch.run(&["upgrade", "notes"]).ok();
+    assert_eq!(scratch.read("tools/notes/news.txt"), "second");
+}
+
+#[test]
 fn a_server_that_does_not_start_is_kept_and_only_its_own_error_is_filed() {
     let scratch = Scratch::without_packs();
     let keyed =

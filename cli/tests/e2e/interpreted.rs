@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::support::*;
 
-const SERVER_PY: &str = "tools/demo/server.py";
+pub const SERVER_PY: &str = "tools/demo/server.py";
 const INDEX_JS: &str = "tools/demo/index.js";
 
 pub fn python() -> Scratch {
@@ -23,11 +23,11 @@ fn both() -> [(Scratch, &'static str); 2] {
     [(python(), SERVER_PY), (node(), INDEX_JS)]
 }
 
-fn act(action: &str, target: &str) -> Value {
+pub fn act(action: &str, target: &str) -> Value {
     json!({"action": action, "target": target})
 }
 
-fn report_doubling(scratch: &Scratch) -> String {
+pub fn report_doubling(scratch: &Scratch) -> String {
     scratch.run(&["build"]).ok();
     let arguments = act("triple", "5").to_string();
     scratch.report(&["--tool", "act", "--arguments", &arguments, "--expected", "15"])

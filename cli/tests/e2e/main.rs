@@ -31,6 +31,8 @@ mod interpreted_gate;
 mod landing;
 mod layout;
 mod life_cycle;
+mod lock_files;
+mod own_files;
 mod real_bugs;
 mod repl;
 mod sandbox;

@@ -25,8 +25,8 @@ use toolmend_runtime::replay::Reach;
 use self::change::Change;
 pub use self::change::ban_for;
 pub use self::claim::{Claim, ReportedCall};
-pub use self::observe::resolve_base;
 use self::observe::{EarlyEnd, Observer};
+pub use self::observe::{resolve_base, resolve_change};
 pub use self::rules::boundary::{check_boundary, check_path};
 pub use self::rules::packages::{additions, new_packages};
 pub use self::submission::Submission;
@@ -136,6 +136,7 @@ impl Gate<'_> {
         let pairs = observer.releases().await?;
         receipt.binaries = pairs.iter().map(observe::Pair::swap).collect();
         receipt.holds.extend(rules::interface::holds(&pairs, &observer.live(), self.claim.kind));
+        receipt.holds.extend(observer.overwritten_files(&pairs));
         receipt.evidence.extend(rules::interface::first_starts(&pairs, self.claim));
         observer.reach = self.reach(&receipt.holds);
 

@@ -131,6 +131,11 @@ pub trait Language: Sync {
         BTreeMap::new()
     }
 
+    /// The lock file to commit in place of `kept`, which may be one that its authors maintain.
+    fn lock_like(&self, resolved: &str, _kept: &str) -> String {
+        resolved.to_owned()
+    }
+
     /// The locked packages as `NAME VERSION`, but for those that only the `asked` ones bring in.
     fn packages(&self, lock: &str, asked: &[&str]) -> BTreeSet<String>;
 

@@ -118,6 +118,12 @@ pub struct DataCopy {
     pub is_run: bool,
 }
 
+impl DataCopy {
+    pub fn is_code(&self, path: &str) -> bool {
+        self.code.iter().any(|ending| path.ends_with(ending))
+    }
+}
+
 /// One run of tests.
 pub struct SuitePlan {
     /// The path of its root file, where it has one.

@@ -61,7 +61,7 @@ impl BuildDir {
             return Ok(known);
         }
         let release = self.assemble(resolved, pack, progress).await?;
-        if release.launch.copy.as_ref().is_some_and(|copy| !copy.is_run) {
+        if launch::can_start_beside_live(&self.toolbox, &release) {
             Releases::of(&self.toolbox).announce(&release)?;
         }
         let listing = match self.list_as_granted(&release).await {

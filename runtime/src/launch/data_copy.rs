@@ -16,33 +16,61 @@ use crate::files;
 /// The hash of each file as it was last copied.
 const RECORD: &str = ".copied.json";
 
+/// The copy as it is.
+struct Copied<'a> {
+    folder: Dir,
+    plan: &'a DataCopy,
+    recorded: BTreeMap<String, String>,
+}
+
+impl<'a> Copied<'a> {
+    fn at(folder: Dir, plan: &'a DataCopy) -> Self {
+        let recorded = serde_json::from_slice(&read(&folder, RECORD).unwrap_or_default());
+        Self { folder, plan, recorded: recorded.unwrap_or_default() }
+    }
+
+    fn is_data(&self, path: &str, found: &[u8]) -> bool {
+        !self.plan.is_code(path) && self.recorded.get(path) != Some(&digest([found]))
+    }
+}
+
+/// The files of a release in whose place the server would find what it wrote itself.
+pub fn overwritten(release: &Path, plan: &DataCopy, data: &Path, name: &str) -> Vec<String> {
+    let data = Dir::open_ambient_dir(data, cap_std::ambient_authority());
+    let Ok(folder) = data.and_then(|data| data.open_dir(name)) else { return Vec::new() };
+    let (copy, mut files) =
+        (Copied::at(folder, plan), files::read_all(&release.join(&plan.folder)).files);
+    files.retain(|path, file| {
+        read(&copy.folder, path)
+            .is_some_and(|found| *found != *file.bytes && copy.is_data(path, &found))
+    });
+    files.into_keys().collect()
+}
+
 pub fn update(release: &Path, plan: &DataCopy, data: &Path, name: &str) -> Result<()> {
     let wanted = files::read_all(&release.join(&plan.folder));
     let data = Dir::open_ambient_dir(data, cap_std::ambient_authority())?;
     make_folders(&data, Path::new(name))?;
-    let copy = data.open_dir(name)?;
-    let recorded: BTreeMap<String, String> =
-        serde_json::from_slice(&read(&copy, RECORD).unwrap_or_default()).unwrap_or_default();
-    let is_data = |path: &String, found: &[u8]| {
-        let is_code = plan.code.iter().any(|ending| path.ends_with(ending));
-        !is_code && recorded.get(path) != Some(&digest([found]))
-    };
+    let known = Copied::at(data.open_dir(name)?, plan);
+    let (copy, recorded) = (&known.folder, &known.recorded);
 
     for path in recorded.keys().filter(|path| !wanted.files.contains_key(*path)) {
-        if read(&copy, path).is_some_and(|found| !is_data(path, &found)) {
+        if read(copy, path).is_some_and(|found| !known.is_data(path, &found)) {
             copy.remove_file(path)?;
         }
     }
     for (path, file) in &wanted.files {
-        if !read(&copy, path).is_some_and(|found| *found == *file.bytes || is_data(path, &found)) {
-            replace(&copy, path, file)?;
+        if !read(copy, path)
+            .is_some_and(|found| *found == *file.bytes || known.is_data(path, &found))
+        {
+            replace(copy, path, file)?;
         }
     }
     let hashes = wanted.files.iter().map(|(path, file)| (path.clone(), digest([&file.bytes])));
     let hashes: BTreeMap<_, _> = hashes.collect();
-    if hashes != recorded {
+    if hashes != *recorded {
         let bytes = serde_json::to_vec(&hashes)?.into();
-        replace(&copy, RECORD, &File { bytes, mode: toolmend_core::tree::FileMode::Plain })?;
+        replace(copy, RECORD, &File { bytes, mode: toolmend_core::tree::FileMode::Plain })?;
     }
     Ok(())
 }

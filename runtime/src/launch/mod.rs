@@ -11,10 +11,10 @@ use anyhow::{Context, Result};
 use toolmend_core::process::Command;
 use toolmend_sandbox::{Jail, NETWORK_VARIABLES, Policy};
 
-use crate::Toolbox;
 use crate::release::{Release, Releases};
 use crate::settings::Config;
 use crate::worker::{StartFailure, Worker};
+use crate::{Toolbox, files};
 
 /// A published server may import or load a great deal before it answers.
 const INTERPRETER_START: Duration = Duration::from_secs(120);
@@ -79,6 +79,23 @@ impl Place {
         let updated = tokio::task::spawn_blocking(update).await?;
         updated.with_context(|| format!("cannot write to {}", self.data.join(COPY).display()))
     }
+}
+
+/// The files of a release that its server has rewritten and would keep, by their paths in the pack.
+pub fn overwritten_files(toolbox: &Toolbox, release: &Release) -> Vec<String> {
+    let Some(plan) = &release.launch.copy else { return Vec::new() };
+    let data = toolbox.data("data").join(&release.pack);
+    data_copy::overwritten(&Releases::of(toolbox).folder_of(release), plan, &data, COPY)
+}
+
+/// Whether starting a release would leave the live one all that it reads from their shared copy.
+pub(crate) fn can_start_beside_live(toolbox: &Toolbox, release: &Release) -> bool {
+    let releases = Releases::of(toolbox);
+    let (Some(plan), Some(live)) = (&release.launch.copy, releases.live(&release.pack)) else {
+        return false;
+    };
+    let files = |release| files::read_all(&releases.folder_of(release).join(&plan.folder));
+    !plan.is_run && files(&live).changed_paths(&files(release)).iter().all(|it| plan.is_code(it))
 }
 
 /// The jail of a served release, but for its data folder.

@@ -73,9 +73,11 @@ impl StartFailure {
     pub fn of_known_release(self, pack: &str) -> Fault {
         match self {
             Self::Machine(fault) => fault,
-            Self::Program(problem) | Self::Defect(problem) => {
-                Fault::unforeseen(format!("the {pack} pack did not start: {problem}"))
-            }
+            Self::Program(problem) | Self::Defect(problem) => Fault::unforeseen(format!(
+                "the {pack} pack did not start in the gate's sandbox, which gives it no key, \
+                 network or `write` grant. A server that needs one to start cannot be repaired: \
+                 {problem}"
+            )),
         }
     }
 }

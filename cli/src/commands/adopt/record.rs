@@ -43,7 +43,7 @@ pub fn pristine(repository: &Repository, pack: &str, origin: &Origin) -> Result<
         let entry = commit.tree().ok()?.get_path(Path::new(&Origin::path(pack))).ok()?;
         let found: Origin =
             serde_json::from_slice(repository.find_blob(entry.id()).ok()?.content()).ok()?;
-        Some(found.source == origin.source && found.version == origin.version)
+        Some(found.is_same_release(origin))
     };
     let (branch, mark) = (upstream_branch(pack), format!("{TRAILER}{pack}"));
     let (mut releases, mut own) = (repository.revwalk()?, repository.revwalk()?);

@@ -52,6 +52,11 @@ pub async fn adopted(app: &App, new: &NewPack, notes: impl Iterator<Item = Strin
             "It is confined and served, but it cannot be repaired: {why}. \
              Adopt the repository that has its source, if there is one."
         )),
+        (None, _) if tried.needs_grants => line(
+            "It is confined and served, but it cannot be repaired: it does not start without its \
+             real key, its network or its `write` grant, and fixes are tried with none of them. \
+             A file that it writes at its start can go in {data} instead.",
+        ),
         (None, _) => {}
     }
     notes.for_each(|note| line(&note));

@@ -2,11 +2,13 @@
 
 use anyhow::{Context, Result};
 use toolmend_core::fault::{Blame, Fault};
+use toolmend_core::request::Grants;
 use toolmend_core::tree::Tree;
 use toolmend_languages::pack;
 use toolmend_languages::registry::{Fetched, Origin};
 use toolmend_runtime::build::{BuildDir, Silent};
 use toolmend_runtime::release::{Release, Releases};
+use toolmend_runtime::replay::{Reach, start_for_replay};
 use toolmend_runtime::worker::StartFailure;
 use toolmend_runtime::{Lock, Toolbox, disk};
 
@@ -17,6 +19,8 @@ pub struct Tried {
     pub files: Tree,
     pub origin: Origin,
     pub started: Result<Release, StartFailure>,
+    /// Whether it starts only with grants that the gate withholds.
+    pub needs_grants: bool,
     /// What went wrong with today's dependencies, if it is locked as of its release.
     pub drift: Option<String>,
 }
@@ -27,7 +31,7 @@ pub async fn lock_and_start(toolbox: &Toolbox, pack: &str, fetched: &Fetched) ->
     let waiting = toolbox.is_locked(Lock::Build).then(|| Step::begin("Waiting for another build"));
     let build_dir = BuildDir::enter(toolbox).await?;
     drop(waiting);
-    let trial = Trial { build_dir, pack };
+    let trial = Trial { toolbox, build_dir, pack };
 
     let today = trial.best_form(fetched).await;
     let problem = match today.as_ref().map(|tried| &tried.started) {
@@ -48,6 +52,7 @@ pub async fn lock_and_start(toolbox: &Toolbox, pack: &str, fetched: &Fetched) ->
 }
 
 struct Trial<'a> {
+    toolbox: &'a Toolbox,
     build_dir: BuildDir,
     pack: &'a str,
 }
@@ -82,7 +87,14 @@ impl Trial<'_> {
         let _step = Step::begin(&format!("Installing and starting {pack}"));
         let started = build_dir.trial(&resolved, pack, &Silent).await?;
         let (files, origin) = (resolved.locked_tree(), fetched.origin.clone());
-        Ok(Tried { files, origin, started, drift: None })
+        let has_grants = self.toolbox.config().settings.pack(pack).grants() != Grants::default();
+        let needs_grants = match started.as_ref().ok().filter(|_| has_grants) {
+            Some(release) => {
+                start_for_replay(self.toolbox, release, Reach::Granted, None).await.is_err()
+            }
+            None => false,
+        };
+        Ok(Tried { files, origin, started, needs_grants, drift: None })
     }
 }
 

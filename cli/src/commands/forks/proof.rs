@@ -36,6 +36,21 @@ pub async fn release_of(
     Ok(separate(built.await)?)
 }
 
+/// The same for a release that a person chose, which is given its grants if it needs them to start.
+pub async fn trial_of(
+    toolbox: &Toolbox,
+    pack: &str,
+    tree: &Tree,
+) -> Result<Result<Release, Fault>> {
+    let build_dir = BuildDir::enter(toolbox).await?;
+    let built = async {
+        let started =
+            build_dir.trial(&build_dir.resolve(tree.clone()).await?, pack, &Silent).await?;
+        started.map_err(|failure| Fault::patch(failure.to_string()))
+    };
+    Ok(separate(built.await)?)
+}
+
 pub fn replayer(toolbox: &Toolbox, release: Option<Release>) -> Replayer<'_> {
     Replayer::new(toolbox, release, toolbox.root()).with_reach(Reach::Granted)
 }
@@ -43,7 +58,7 @@ pub fn replayer(toolbox: &Toolbox, release: Option<Release>) -> Replayer<'_> {
 impl<'a> Proof<'a> {
     pub async fn beside_head(toolbox: &'a Toolbox, pack: &'a Pack, head: &'a Tree) -> Self {
         // A pack that no longer builds may be the very reason for the upgrade.
-        let current = release_of(toolbox, &pack.name, head).await.ok().and_then(Result::ok);
+        let current = trial_of(toolbox, &pack.name, head).await.ok().and_then(Result::ok);
         Self { toolbox, pack, head, current }
     }
 

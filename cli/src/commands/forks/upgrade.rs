@@ -7,15 +7,15 @@ use toolmend_core::tree::{Tree, is_source, is_within};
 use toolmend_fixer::{RepairLock, dropped};
 use toolmend_languages::pack::{self, Pack};
 use toolmend_languages::registry::{Fetched, Origin, Source};
-use toolmend_runtime::Toolbox;
 use toolmend_runtime::build::BuildDir;
 use toolmend_runtime::git::{self, Base};
 use toolmend_runtime::release::Release;
+use toolmend_runtime::{Toolbox, launch};
 
 use super::consent::{Consent, news};
 use super::local_fix::LocalFix;
 use super::merge::{Conflict, merge};
-use super::proof::{Proof, release_of};
+use super::proof::{Proof, trial_of};
 use super::{code_of, files_of, pristine, shapes};
 use crate::commands::adopt::fetch::{Wanted, fetch};
 use crate::commands::adopt::record;
@@ -171,7 +171,7 @@ impl<'a> Upgrade<'a> {
             Ok(locked) => locked,
             Err(fault) => return Ok(Err(fault)),
         };
-        let by_itself = release_of(toolbox, &pack.name, &pristine).await?;
+        let by_itself = trial_of(toolbox, &pack.name, &pristine).await?;
 
         let (mut ours, mut dropped) = (self.head.tree.clone(), Vec::new());
         let repository = git::open(toolbox)?;
@@ -199,7 +199,7 @@ impl<'a> Upgrade<'a> {
             Ok(locked) => locked,
             Err(fault) => return Ok(Err(fault)),
         };
-        let started = release_of(toolbox, &pack.name, &tree).await?;
+        let started = trial_of(toolbox, &pack.name, &tree).await?;
         Ok(started.map(|release| Merged { origin, pristine, tree, release, dropped }))
     }
 
@@ -264,7 +264,7 @@ impl<'a> Upgrade<'a> {
         lock.commit(self.head, &merged.tree, &message, live).map(drop)
     }
 
-    fn tell(&self, Merged { origin, dropped, .. }: &Merged, passed: usize) {
+    fn tell(&self, Merged { origin, dropped, tree, release, .. }: &Merged, passed: usize) {
         let old = one_line(&self.origin.version, 40);
         say!("Upgraded {} from {old} to {}.", self.pack.name, release_name(origin));
         if let Some(date) = &origin.locked_as_of {
@@ -277,6 +277,13 @@ impl<'a> Upgrade<'a> {
             match dropped.iter().any(|fix| fix.uuid == *uuid) {
                 true => say!("Dropped the fix of {id}: the release passes its case by itself."),
                 false => say!("Kept the fix of {id}."),
+            }
+        }
+        let changed = self.head.tree.changed_paths(tree);
+        for path in launch::overwritten_files(self.toolbox, release) {
+            if changed.contains(&format!("{}/{path}", self.pack.folder)) {
+                let own = one_line(&format!(".toolmend/data/{}/app/{path}", self.pack.name), 300);
+                say!("The server keeps its own {own}. Move that away to get the release's.");
             }
         }
         say!("Cases passed: {passed}.");

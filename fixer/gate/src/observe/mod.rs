@@ -86,7 +86,8 @@ pub async fn resolve_change(
         let is_new = !project.folder.is_empty() && base.under(&project.folder).next().is_none();
         let keeps_lock = is_new || base.files.contains_key(&project.lock_path());
         if keeps_lock && project.problem.is_none() && changed.iter().any(is_its_manifest) {
-            tree.write(&project.lock_path(), &project.layout.lock);
+            let (path, new) = (project.lock_path(), &project.layout.lock);
+            tree.write(&path, project.language.lock_like(new, base.text(&path).unwrap_or(new)));
         }
     }
     resolved.tree = tree.clone();

@@ -3,14 +3,28 @@
 use toolmend_core::fault::{Fault, separate};
 use toolmend_core::hold::Hold;
 use toolmend_core::tree::{Tree, is_within};
-use toolmend_runtime::{git, working_tree};
+use toolmend_languages::pack;
+use toolmend_runtime::{git, launch, working_tree};
 
-use super::Observer;
+use super::{Observer, Pair};
 
 impl Observer<'_> {
     pub async fn work_tree(&self) -> Result<Vec<Hold>, Fault> {
         let edited = self.uncommitted_input().await?.map(|path| Hold::UncommittedEdits { path });
         Ok(edited.into_iter().chain(git::landing_branch(self.toolbox)?.err()).collect())
+    }
+
+    pub fn overwritten_files(&self, pairs: &[Pair]) -> Vec<Hold> {
+        let mut holds = Vec::new();
+        for release in pairs.iter().filter_map(|pair| pair.new.as_ref()) {
+            let folder = pack::folder_of(&release.pack);
+            for path in launch::overwritten_files(self.toolbox, release) {
+                if self.changed.contains(&format!("{folder}/{path}")) {
+                    holds.push(Hold::Overwritten { pack: release.pack.clone(), path });
+                }
+            }
+        }
+        holds
     }
 
     /// It compares the very files that a save is built from.

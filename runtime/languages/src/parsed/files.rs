@@ -1,6 +1,7 @@
 //! Which files are code, and which of them are tests.
 
 use std::borrow::Cow;
+use std::cell::LazyCell;
 
 use toolmend_core::tree::{File, Tree};
 use tree_sitter::Language;
@@ -30,8 +31,13 @@ pub fn code<'a>(
     tree: &'a Tree,
     folder: &str,
 ) -> impl Iterator<Item = CodeFile<'a>> + use<'a> {
+    let files: Vec<_> = tree.under(folder).collect();
     let length = folder.len();
-    tree.under(folder).filter_map(move |(path, file)| {
+    let served = files.iter().filter(|(path, _)| !is_test(dialect, &path[length..]));
+    let served: Vec<&File> = served.map(|(_, file)| *file).collect();
+    let imports =
+        LazyCell::new(move || served.into_iter().flat_map(import_lines).collect::<Vec<_>>());
+    files.into_iter().filter_map(move |(path, file)| {
         let inside = path.get(length + 1..)?;
         let grammar = match (dialect, ending(inside, file)) {
             (Dialect::Python, "py") => Some(tree_sitter_python::LANGUAGE.into()),
@@ -44,9 +50,31 @@ pub fn code<'a>(
             (_, "pyc" | "so" | "node" | "wasm") => None,
             _ => return None,
         };
-        let is_test = is_test(dialect, inside);
+        // A module such as `test_cases.py` is served if served code imports it.
+        let is_test = test_folder(inside).is_some()
+            || (is_named_as_test(dialect, inside)
+                && !imports.iter().any(|it| names(dialect, it, inside)));
         Some(CodeFile { path, inside, bytes: &file.bytes, is_test, grammar })
     })
+}
+
+fn import_lines(file: &File) -> impl Iterator<Item = &str> {
+    let lines = str::from_utf8(&file.bytes).unwrap_or_default().lines().map(str::trim_start);
+    lines.filter(|line| {
+        ["import ", "from ", "} from "].iter().any(|start| line.starts_with(start))
+            || line.contains("require(")
+    })
+}
+
+/// Whether a line that imports something names the module at this path.
+fn names(dialect: Dialect, line: &str, path: &str) -> bool {
+    let module = name(path).rsplit_once('.').map_or("", |(module, _)| module);
+    match dialect {
+        Dialect::Python => line.split([' ', '.', ',', '(', ')']).any(|word| word == module),
+        Dialect::JavaScript => {
+            [".", "\"", "'"].iter().any(|end| line.contains(&format!("/{module}{end}")))
+        }
+    }
 }
 
 /// For a script without one, the ending that its first line stands for.
@@ -84,5 +112,32 @@ pub fn is_named_as_test(dialect: Dialect, path: &str) -> bool {
             stem.starts_with("test_") || stem.ends_with("_test") || stem == "conftest"
         }
         Dialect::JavaScript => stem == "test" || parts.any(|part| matches!(part, "test" | "spec")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_module_that_is_only_named_like_a_test_is_served_code() {
+        for (dialect, server, module, is_test) in [
+            (Dialect::Python, ("p/a.py", "from . import test_cases"), "p/test_cases.py", false),
+            (Dialect::Python, ("p/a.py", "from b.test_cases import c"), "p/b/test_cases.py", false),
+            (Dialect::Python, ("p/a.py", "test_cases = 1"), "p/test_cases.py", true),
+            (Dialect::Python, ("p/test_a.py", "import test_cases"), "p/test_cases.py", true),
+            (Dialect::Python, ("p/a.py", "import tests.test_cases"), "p/tests/test_cases.py", true),
+            (
+                Dialect::JavaScript,
+                ("p/a.ts", "import b from './api.spec.js'"),
+                "p/api.spec.ts",
+                false,
+            ),
+            (Dialect::JavaScript, ("p/a.ts", "import b from './api.js'"), "p/api.spec.ts", true),
+        ] {
+            let tree = Tree::from_iter([server, (module, "")]);
+            let found = code(dialect, &tree, "p").find(|file| file.path == module);
+            assert_eq!(found.unwrap().is_test, is_test, "{server:?}");
+        }
     }
 }

@@ -22,6 +22,7 @@ const PYTEST: &str = "python -m pytest -q --continue-on-collection-errors --igno
 const PREPARE_TESTS: &str = r#"
 mkdir -p "$work/installed/$TOOLMEND_DIST"
 printf %s "$TOOLMEND_METADATA" >"$work/installed/$TOOLMEND_DIST/METADATA"
+(IFS=:; for it in $TOOLMEND_RENAMED; do ln -s "$PWD/${it#*=}" "$work/installed/${it%%=*}"; done)
 export PYTHONPATH="$(IFS=:; for root in $TOOLMEND_ROOTS; do printf %s "$PWD/$root:"; done)$work/installed"
 export PYTEST_ADDOPTS="--junitxml=$TOOLMEND_JUNIT -p no:cacheprovider"
 "#;
@@ -89,6 +90,7 @@ impl Project {
     fn top_level(&self, files: &Tree, import: &str) -> Option<String> {
         let top = import.split(['.', ':']).next()?.trim();
         let paths = self.roots.iter().map(|root| format!("{root}/{top}").replace("./", ""));
+        let paths = paths.chain(self.manifest.renamed_packages().get(top).map(|at| at.to_string()));
         let mut paths = paths.flat_map(|path| [format!("{path}.py"), path]);
         paths.find(|path| files.files.contains_key(path) || files.under(path).next().is_some())
     }
@@ -123,6 +125,7 @@ pub fn release(target: &Target) -> Result<Built, Fault> {
     let plan = json!({
         "entry": project.entry_of(target)?,
         "roots": project.roots,
+        "renamed": project.manifest.renamed_packages(),
         "name": project.name(),
         "folder": target.unit.folder,
     });
@@ -160,7 +163,10 @@ pub fn tests(target: &Target) -> Result<SuitePlan, Fault> {
     let from = target.site.sources.join(&target.unit.folder);
     let mut plan = suite::plan(target, &from, PREPARE_TESTS, runner, &[bin]);
     let (folder, metadata) = project.metadata();
+    let renamed = project.manifest.renamed_packages().into_iter();
+    let renamed: Vec<_> = renamed.map(|(name, at)| format!("{name}={at}")).collect();
     plan.command = (plan.command.env("TOOLMEND_ROOTS", project.roots.join(":")))
+        .env("TOOLMEND_RENAMED", renamed.join(":"))
         .env("TOOLMEND_DIST", folder)
         .env("TOOLMEND_METADATA", metadata)
         .env("FASTMCP_CHECK_FOR_UPDATES", "off");

@@ -6,7 +6,7 @@ use toolmend_core::tree::Tree;
 use super::manifest::Manifest;
 use crate::interpreted::parts_in_pack;
 
-const START_UP_FILES: [&str; 4] = ["conftest.py", "setup.py", "sitecustomize", "usercustomize"];
+const START_UP_FILES: [&str; 3] = ["conftest.py", "sitecustomize", "usercustomize"];
 const RUNNER: [&str; 3] = ["pytest", "_pytest", "pluggy"];
 const CONFIGURATION: [&str; 8] = [
     ".pytest.ini",
@@ -31,7 +31,11 @@ pub fn forbids_path(path: &str) -> Option<&'static str> {
         |endings: &[&str]| parts.iter().any(|part| endings.iter().any(|end| part.ends_with(end)));
     if name == "uv.lock" {
         Some("is the lock file, which toolmend updates when the dependencies change")
-    } else if has(&START_UP_FILES) || has(&RUNNER) || ends(&[".pth", ".dist-info", ".egg-info"]) {
+    } else if parts == ["setup.py"]
+        || has(&START_UP_FILES)
+        || has(&RUNNER)
+        || ends(&[".pth", ".dist-info", ".egg-info"])
+    {
         Some("runs when Python or the tests start, like a build script")
     } else if has(&CONFIGURATION) || (name == "pyproject.toml" && parts.len() > 1) {
         Some("configures Python, uv or the tests")
@@ -77,7 +81,7 @@ mod tests {
         let forbidden = "tests/conftest.py Conftest.py setup.py src/a.pth src/sitecustomize.py \
             pytest.py src/_pytest/main.py a.dist-info/entry_points.txt tox.ini tests/pyproject.toml \
             uv.lock src/a.pyc";
-        let allowed = "pyproject.toml src/a/config.py tests/test_setup.py cases/workspace/setup.py";
+        let allowed = "pyproject.toml src/a/setup.py tests/test_setup.py cases/workspace/setup.py";
         for (paths, is_forbidden) in [(forbidden, true), (allowed, false)] {
             for path in paths.split(' ') {
                 assert_eq!(

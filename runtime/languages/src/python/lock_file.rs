@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
+use toml_edit::{DocumentMut, Item, TableLike};
 
-use super::manifest::split;
+use super::manifest::{OWN_GROUP, split};
 use crate::layout::closure;
 
 #[derive(Default, Deserialize)]
@@ -54,6 +55,34 @@ pub fn packages(lock: &str, asked: &[&str]) -> BTreeSet<String> {
     let foreign =
         all.iter().filter(|locked| !locked.is_the_pack() && reached.contains(&&*locked.name));
     foreign.map(|locked| format!("{} {}", locked.name, locked.version)).collect()
+}
+
+/// What the pack's own manifest would lock, if this has the group that only a stand-in has.
+pub fn without_own_group(lock: &str) -> Option<String> {
+    let mut document: DocumentMut = lock.parse().ok()?;
+    let all = document.get_mut("package")?.as_array_of_tables_mut()?;
+    let pack =
+        all.iter_mut().find_map(|it| leave_own_group(it, "dev-dependencies").map(|()| it))?;
+    let metadata = pack.get_mut("metadata")?.as_table_mut()?;
+    leave_own_group(metadata, "requires-dev");
+    metadata.set_implicit(true);
+    let own = pack.get("name")?.as_str()?.to_owned();
+
+    let needed = packages(&document.to_string(), &[]);
+    document["package"].as_array_of_tables_mut()?.retain(|package| {
+        let text = |key| package.get(key).and_then(Item::as_str).unwrap_or_default();
+        text("name") == own || needed.contains(&format!("{} {}", text("name"), text("version")))
+    });
+    Some(document.to_string())
+}
+
+fn leave_own_group(table: &mut dyn TableLike, key: &str) -> Option<()> {
+    let groups = table.get_mut(key)?.as_table_like_mut()?;
+    groups.remove(OWN_GROUP)?;
+    if groups.is_empty() {
+        table.remove(key);
+    }
+    Some(())
 }
 
 #[cfg(test)]

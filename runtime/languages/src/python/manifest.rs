@@ -1,5 +1,7 @@
 //! Reads `pyproject.toml`.
 
+use std::collections::BTreeMap;
+
 use toml::{Table, Value};
 use toolmend_core::fault::Fault;
 use toolmend_core::tree::Tree;
@@ -22,7 +24,7 @@ const UV_KEYS: [&str; 10] = [
 const FOR_TESTS: [&str; 4] = ["dev", "test", "tests", "testing"];
 
 /// The group that a stand-in gains where no other brings pytest.
-const OWN_GROUP: &str = "toolmend";
+pub const OWN_GROUP: &str = "toolmend";
 
 #[derive(Clone, PartialEq)]
 pub struct Manifest(pub Table);
@@ -98,6 +100,18 @@ impl Manifest {
         roots
     }
 
+    /// The packages that setuptools would install from a folder of another name.
+    pub fn renamed_packages(&self) -> BTreeMap<&str, &str> {
+        let all =
+            self.get("tool.setuptools.package-dir").and_then(Value::as_table).into_iter().flatten();
+        let named = all.filter(|(name, _)| !name.is_empty());
+        named
+            .filter_map(|(name, at)| {
+                Some((&**name, at.as_str()?.trim_start_matches("./").trim_end_matches('/')))
+            })
+            .collect()
+    }
+
     /// uv's options for the groups and extras that tests need.
     pub fn test_options(&self) -> Vec<String> {
         let mut options = Vec::new();
@@ -122,6 +136,12 @@ impl Manifest {
                 "pyproject.toml needs a [project] table that lists its `dependencies`",
             ));
         };
+        if let Some(name) = self.local_dependency() {
+            return Err(Fault::patch(format!(
+                "pyproject.toml takes {name} from a folder or a workspace, and a pack's \
+                 dependencies must be downloads. Copy that code into the pack, or publish it"
+            )));
+        }
         let project_keys =
             ["name", "version", "requires-python", "dependencies", "optional-dependencies"];
         let mut project = only(project, &project_keys);
@@ -149,6 +169,16 @@ impl Manifest {
         kept.insert("project".into(), project.into());
         kept.insert("tool".into(), Table::from_iter([("uv".to_owned(), uv.into())]).into());
         Ok(kept.to_string())
+    }
+
+    fn local_dependency(&self) -> Option<&str> {
+        let is_local =
+            |source: &Value| ["path", "workspace"].iter().any(|key| source.get(key).is_some());
+        let mut sources = self.get("tool.uv.sources")?.as_table()?.iter();
+        let found = sources.find(|(_, one)| {
+            is_local(one) || one.as_array().is_some_and(|all| all.iter().any(is_local))
+        });
+        found.map(|(name, _)| name.as_str())
     }
 
     fn brings_pytest(&self) -> bool {
@@ -197,6 +227,9 @@ mod tests {
         assert!(Manifest::read(&stand_in) == Manifest::read(expected), "{stand_in}");
         let dynamic = Manifest::read("project = {name = 'a', dynamic = ['dependencies']}").unwrap();
         assert!(dynamic.stand_in().unwrap_err().is_patchs());
+        let local =
+            Manifest::read("project.name = 'a'\ntool.uv.sources.lib.path = '../lib'").unwrap();
+        assert!(local.stand_in().unwrap_err().problem.contains("takes lib from a folder"));
     }
 
     #[test]

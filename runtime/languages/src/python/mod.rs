@@ -2,6 +2,7 @@
 //!
 //! The pack itself is never built or installed, so its build backend never runs.
 
+mod indexes;
 mod launch;
 mod limits;
 mod lock_file;
@@ -115,6 +116,12 @@ impl Language for Python {
     fn dependencies(&self, tree: &Tree, project: &str) -> BTreeMap<String, String> {
         let manifest = Manifest::at(tree, &format!("{project}/{}", CONVENTIONS.manifest));
         manifest.iter().flat_map(Manifest::requirements).map(manifest::split).collect()
+    }
+
+    fn lock_like(&self, resolved: &str, kept: &str) -> String {
+        let is_theirs = lock_file::without_own_group(kept).is_none();
+        let theirs = lock_file::without_own_group(resolved).filter(|_| is_theirs);
+        theirs.unwrap_or_else(|| resolved.to_owned())
     }
 
     fn packages(&self, lock: &str, asked: &[&str]) -> BTreeSet<String> {

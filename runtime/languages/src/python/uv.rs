@@ -7,8 +7,8 @@ use toolmend_core::fault::Fault;
 use toolmend_core::process::{Command, Output};
 use toolmend_core::text::shorten;
 
-use super::CONVENTIONS;
 use super::manifest::Manifest;
+use super::{CONVENTIONS, indexes};
 use crate::interpreted::{self, Interpreter};
 use crate::{Confined, Environment, Purpose, Requirement, Site, Target, Version};
 
@@ -32,18 +32,9 @@ const IGNORED_VARIABLES: [&str; 13] = [
     "VIRTUAL_ENV",
 ];
 
-/// What a package that is being built may know: where the registry is, and whom to trust.
-const HARMLESS_VARIABLES: [&str; 9] = [
-    "PATH",
-    "NO_COLOR",
-    "SSL_CERT_FILE",
-    "SSL_CERT_DIR",
-    "UV_DEFAULT_INDEX",
-    "UV_INDEX_URL",
-    "UV_INDEX",
-    "UV_NATIVE_TLS",
-    "UV_SYSTEM_CERTS",
-];
+/// What a package that is being built may know, besides where the registry is.
+const HARMLESS_VARIABLES: [&str; 6] =
+    ["PATH", "NO_COLOR", "SSL_CERT_FILE", "SSL_CERT_DIR", "UV_NATIVE_TLS", "UV_SYSTEM_CERTS"];
 
 const DESCRIBE: &str = "import json, os, sys; print(json.dumps({\
     'program': os.path.realpath(sys._base_executable), 'version': '%d.%d' % sys.version_info[:2]}))";
@@ -126,7 +117,12 @@ pub fn by_building(command: &Command, failed: &Output) -> Option<Confined> {
     }
     let mut command = command.clone();
     command.args.retain(|argument| argument != NO_BUILD);
-    command.env.retain(|name, value| HARMLESS_VARIABLES.contains(&&**name) && !value.contains('@'));
+    let settings = indexes::settings_files(&command.env).into_iter();
+    let settings: Vec<_> =
+        settings.filter_map(|file| Manifest::read(&fs::read_to_string(file).ok()?).ok()).collect();
+    let indexes = indexes::as_variables(&command.env, &settings);
+    command.env.retain(|name, _| HARMLESS_VARIABLES.contains(&&**name));
+    command.env.extend(indexes);
     let python = command.args.iter().skip_while(|argument| *argument != "--python").nth(1)?;
     let mut read = interpreted::installation(Path::new(python));
     read.push(command.program.canonicalize().ok()?);

@@ -16,6 +16,7 @@ use toolmend_core::tree::{File, Tree};
 pub use self::code::Needs;
 pub use self::files::{Collector, MAX_BYTES, is_own_file, resolve_path, too_large};
 pub use self::origin::{Form, Origin, Unrepairable};
+pub(crate) use self::source::without_credentials;
 pub use self::source::{Source, Wanted, plain_name, short_name};
 use crate::pack;
 

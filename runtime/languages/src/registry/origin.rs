@@ -15,6 +15,9 @@ pub struct Origin {
     pub package: String,
     /// For git, the commit's hash.
     pub version: String,
+    /// The hash of a folder's files, which change without a new version.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub content: Option<String>,
     /// Whether a person chose that version.
     #[serde(default)]
     pub version_given: bool,
@@ -72,6 +75,7 @@ impl Origin {
             source: wanted.source.clone(),
             package: String::new(),
             version: String::new(),
+            content: None,
             version_given: wanted.version.is_some(),
             pins: wanted.pins.clone(),
             with: wanted.with.clone(),
@@ -97,6 +101,11 @@ impl Origin {
     /// `None` for a pack that was not adopted.
     pub fn read(tree: &Tree, pack: &str) -> Option<Self> {
         serde_json::from_str(tree.text(&Self::path(pack))?).ok()
+    }
+
+    pub fn is_same_release(&self, other: &Self) -> bool {
+        (&self.source, &self.version, &self.content)
+            == (&other.source, &other.version, &other.content)
     }
 
     pub fn to_json(&self) -> String {

@@ -128,7 +128,7 @@ fn parse_git(text: &str) -> Result<(Source, Option<String>)> {
 }
 
 /// Over SSH, what precedes the `@` is only a user's name.
-pub(super) fn without_credentials(url: &str) -> String {
+pub(crate) fn without_credentials(url: &str) -> String {
     let Some((scheme @ ("http" | "https"), rest)) = url.split_once("://") else {
         return url.to_owned();
     };

@@ -5,10 +5,12 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use git2::{ObjectType, Repository};
+use toolmend_core::digest;
 use toolmend_core::fault::Fault;
 use toolmend_core::process::Command;
 use toolmend_core::tree::{File, FileMode};
 use toolmend_languages::registry::{self, Collector, Fetched, Origin, is_own_file, resolve_path};
+use toolmend_runtime::secrets::Secrets;
 use toolmend_runtime::{files, git};
 
 use super::{Job, failed};
@@ -131,27 +133,49 @@ fn collect(
     Ok(())
 }
 
-/// What the folder's ignore rules name stays behind, since that is where people keep their keys.
-pub(super) fn folder(root: &Path, origin: Origin) -> Result<Fetched> {
+/// What ignore rules name stays behind, since that is where people keep their keys.
+pub(super) fn folder(root: &Path, mut origin: Origin, secrets: &Secrets) -> Result<Fetched> {
     ensure!(root.is_dir(), "there is no such folder");
     ensure!(
         registry::may_hold_a_server(|name| root.join(name).is_file()),
         "it has no pyproject.toml or package.json. Name the folder of a Python or Node server"
     );
+    let repository = Repository::discover(root).ok();
+    let top = repository.as_ref().and_then(|it| it.workdir()?.canonicalize().ok());
+    let real = root.canonicalize()?;
+    let inside = top.as_ref().and_then(|top| real.strip_prefix(top).ok());
+    let is_ignored = |path: &str| {
+        let asked = repository.as_ref().zip(inside);
+        asked.is_some_and(|(repository, at)| repository.is_path_ignored(at.join(path)) == Ok(true))
+    };
+    // A repository that ignores the server itself has nothing to say about its files.
+    let is_kept_there =
+        registry::may_hold_a_server(|name| real.join(name).is_file() && !is_ignored(name));
+
     let mut collector = Collector::default();
-    for path in files::list(root).filter(|path| is_own_file(path)) {
+    for path in files::list(root).filter(|it| is_own_file(it) && !(is_kept_there && is_ignored(it)))
+    {
         collector.admit(root.join(&path).symlink_metadata()?.len())?;
         if let Some(file) = files::read(&root.join(&path)) {
             collector.insert(path, file);
         }
     }
+    let own = collector.finish()?;
+    origin.content =
+        Some(digest(own.files.iter().flat_map(|(path, file)| [path.as_bytes(), &file.bytes])));
+
     // Only the repository that it is part of may lend it a file.
-    let top = Repository::discover(root).ok().and_then(|it| it.workdir()?.canonicalize().ok());
     let around = |path: &str| {
         let found = root.join(path).canonicalize().ok()?;
         let found = Some(found)
             .filter(|it| it.is_file() && top.as_ref().is_some_and(|top| it.starts_with(top)))?;
         Some(File { bytes: fs::read(found).ok()?.into(), mode: FileMode::Plain })
     };
-    registry::from_checkout(collector.finish()?, &around, origin)
+    let mut fetched = registry::from_checkout(own, &around, origin)?;
+    for path in fetched.files.files.keys() {
+        if fetched.files.text(path).is_some_and(|text| secrets.mask(text) != text) {
+            fetched.notes.push(format!("Its {path} holds one of your secrets. Do not push that."));
+        }
+    }
+    Ok(fetched)
 }

@@ -30,7 +30,7 @@ pub async fn fetch(toolbox: &Toolbox, wanted: &Wanted) -> Result<Fetched> {
         Source::Pypi { name } => job.pypi(name, origin).await,
         Source::Npm { name } => job.npm(name, origin).await,
         Source::Git { url, folder } => job.git(url, folder.as_deref(), origin).await,
-        Source::Folder { path } => checkout::folder(path, origin),
+        Source::Folder { path } => checkout::folder(path, origin, &toolbox.config().secrets),
     };
     fetched.with_context(|| format!("cannot take {}", wanted.source))
 }

@@ -189,6 +189,7 @@ fn show(app: &App, host: &str, scopes: &[Scope], servers: &[Server]) {
     say!(
         "\n{{workspace}} is the agent's project, here {workspace}.\n\
          A server that does not start in the sandbox is mounted instead.\n\
+         A pack's home is .toolmend/data/NAME: copy there what its server kept in yours.\n\
          Secrets move to the toolbox's .env, and each of the host's files gets a backup."
     );
 }

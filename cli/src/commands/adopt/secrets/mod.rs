@@ -1,5 +1,7 @@
 //! Keeps a server's secrets out of the settings, which are committed, and in `.env`, which is not.
 
+mod recognise;
+
 use std::collections::BTreeMap;
 use std::fs;
 use std::io::{ErrorKind, Write};
@@ -9,10 +11,13 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use git2::Repository;
 use toolmend_languages::registry::launcher;
-use toolmend_runtime::secrets::{is_secret_entry, names_a_secret};
+use toolmend_runtime::secrets::is_secret_entry;
 use toolmend_runtime::settings::{Config, PackSettings};
 use toolmend_runtime::{Toolbox, git};
 use toolmend_sandbox::NETWORK_VARIABLES;
+
+pub use self::recognise::looks_like_a_key;
+use self::recognise::{SCHEMES, announces_a_secret, could_be_secret, inner_secrets, label_end};
 
 const FILE: &str = ".env";
 
@@ -58,17 +63,29 @@ impl Vault {
     /// A variable's or a header's value, with any secret stored.
     pub fn protect(&mut self, server: &str, name: &str, value: &str) -> String {
         let (scheme, secret) = match value.split_once(' ') {
-            Some((scheme @ ("Bearer" | "Basic" | "Token" | "token"), secret)) => {
-                (format!("{scheme} "), secret)
-            }
+            Some((scheme, secret)) if SCHEMES.contains(&scheme) => (format!("{scheme} "), secret),
             _ => (String::new(), value),
         };
         let is_secret =
             !scheme.is_empty() || self.is_known(secret) || is_secret_entry(name, secret);
         match is_secret && could_be_secret(secret) {
             true => scheme + &self.keep(server, name, secret),
-            false => value.to_owned(),
+            false => self.protect_within(server, value),
         }
+    }
+
+    /// A text that is no secret as a whole keeps all but the secrets within it.
+    fn protect_within(&mut self, server: &str, text: &str) -> String {
+        let (mut protected, mut copied) = (String::new(), 0);
+        for (label, at) in inner_secrets(text) {
+            if could_be_secret(&text[at.clone()]) {
+                let name = format!("{server}_{}", label.unwrap_or("secret"));
+                protected += &text[copied..at.start];
+                protected += &self.keep(server, &name, &text[at.clone()]);
+                copied = at.end;
+            }
+        }
+        protected + &text[copied..]
     }
 
     /// An argument is named by its option, or as in `NAME=VALUE` and `Name: value`.
@@ -87,10 +104,15 @@ impl Vault {
             }
             let name = if start == 0 { before } else { std::mem::take(&mut option) };
             let (label, value) = word.split_at(start);
-            if names_a_secret(&name) || self.is_known(value) || looks_like_a_key(value) {
-                let name = format!("{server}_{}", if name.len() > 1 { &name } else { "secret" });
-                *word = format!("{label}{}", self.protect(server, &name, value));
-            }
+            let is_one_word = !value.contains(char::is_whitespace) && !value.contains('"');
+            let is_secret = announces_a_secret(&name)
+                || self.is_known(value)
+                || (is_one_word && looks_like_a_key(value));
+            let name = format!("{server}_{}", if name.len() > 1 { &name } else { "secret" });
+            *word = match is_secret {
+                true => format!("{label}{}", self.protect(server, &name, value)),
+                false => format!("{label}{}", self.protect_within(server, value)),
+            };
         }
     }
 
@@ -148,6 +170,13 @@ impl Vault {
             "git tracks the toolbox's {FILE}, where secrets go. Run `git rm --cached {FILE}` there"
         );
         ensure!(!saved.contains(&0), "the toolbox's {FILE} is not UTF-8. Save it as that");
+        let (now, config) = (Self::open(&self.toolbox)?.saved, self.toolbox.config());
+        for (name, value) in self.added.iter().filter(|(name, _)| now.contains(name)) {
+            ensure!(
+                config.variable(name) == Some(value),
+                "{name} was set in {FILE} meanwhile, to another value. Run this again"
+            );
+        }
         keep_out_of_git(&path)?;
         let lines = self.added.iter().map(|(name, value)| format!("{name}={}\n", quoted(value)));
         let gap = if saved.last().is_none_or(|&last| last == b'\n') { "" } else { "\n" };
@@ -180,35 +209,6 @@ fn is_claimed(config: &Config, name: &str) -> bool {
         || ["PATH", "HOME", "SSH_SERVERS"].contains(&name)
         || name.starts_with("TOOLMEND_")
         || launcher::is_for_a_downloader(name)
-}
-
-/// False for a path, a small number, a switch, and what must be expanded.
-fn could_be_secret(value: &str) -> bool {
-    let is_path = value.starts_with('/') && Path::new(value).parent().is_some_and(Path::exists);
-    !is_path
-        && !["", "true", "false"].contains(&value)
-        && value.parse::<u16>().is_err()
-        && !["{workspace}", "{data}"].iter().any(|name| value.contains(name))
-        && references(value).next().is_none()
-}
-
-/// For a value with no name to go by: a URL with a secret in it, or a long run of random text.
-pub fn looks_like_a_key(value: &str) -> bool {
-    let is_random = |run: &str| {
-        run.len() >= 20 && run.contains(char::is_numeric) && run.contains(char::is_alphabetic)
-    };
-    match value.contains("://") {
-        true => is_secret_entry("", value),
-        false => !value.contains(['/', '@']) && value.split(['-', '_', '.']).any(is_random),
-    }
-}
-
-/// Where `--option=`, `NAME=` or `Header:` ends, if the text starts with one.
-fn label_end(text: &str) -> Option<usize> {
-    let at = text.find(|c: char| !c.is_ascii_alphanumeric() && !"-_".contains(c))?;
-    let (rest, is_key) = (&text[at..], looks_like_a_key(&text[..at]));
-    let is_label = rest.starts_with('=') || (rest.starts_with(':') && !rest.starts_with("://"));
-    (at > 0 && is_label && !is_key && !rest.trim_matches('=').is_empty()).then_some(at)
 }
 
 pub fn is_variable_name(name: &str) -> bool {

@@ -23,6 +23,9 @@ fn a_secret_keeps_its_name_unless_that_has_another_value_or_another_reader() {
         ("one", "A_KEY", "for one", "${ONE_A_KEY}"),
         ("one", "OPENAI_API_KEY", "not the fixer's", "${ONE_OPENAI_API_KEY}"),
         ("one", "Own-Authorization", "Bearer abc", "Bearer ${OWN_AUTHORIZATION}"),
+        ("one", "AWS_SECRET", "/wJalrXUtnFEMI/K7MDENG", "${AWS_SECRET}"),
+        ("one", "DSN", "host=db password=sesame", "host=db password=${ONE_PASSWORD}"),
+        ("one", "SSH_KEY", "/usr/absent/key", "/usr/absent/key"),
         ("one", "LEVEL", "debug", "debug"),
         ("one", "MAX_TOKEN", "500", "500"),
         ("one", "STORE", "{workspace}/notes2025x", "{workspace}/notes2025x"),
@@ -40,6 +43,16 @@ fn secrets_among_arguments_are_found_by_their_option_their_label_or_their_look()
         ("--header|Authorization: Bearer abc", "--header|Authorization: Bearer ${S_AUTHORIZATION}"),
         ("postgres://me:pw@db/app", "${S_SECRET}"),
         ("sk_0123456789abcdefghij0123", "${S_SECRET}"),
+        ("-e|DB_PASS=sesame|--auth|bob:sesame", "-e|DB_PASS=${S_DB_PASS}|--auth|${S_AUTH}"),
+        ("export A_TOKEN=abc && node /a.js", "export A_TOKEN=${S_A_TOKEN} && node /a.js"),
+        ("run --token abc --key-file a.pem", "run --token ${S_TOKEN} --key-file a.pem"),
+        ("curl -H 'Authorization: Bearer abc' x", "curl -H 'Authorization: Bearer ${S_SECRET}' x"),
+        ("psql postgres://me:pw@db/app -q", "psql ${S_SECRET} -q"),
+        (
+            r#"{"token": "a b", "auth": {"url": "https://a.example"}, "in": "{workspace}"}"#,
+            r#"{"token": "${S_TOKEN}", "auth": {"url": "https://a.example"}, "in": "{workspace}"}"#,
+        ),
+        ("run --token ${MINE} --auth-type oauth", "run --token ${MINE} --auth-type oauth"),
         ("--no-key|--url|https://a.example/v1", "--no-key|--url|https://a.example/v1"),
     ] {
         let mut words: Vec<_> = given.split('|').map(str::to_owned).collect();
@@ -59,4 +72,15 @@ fn any_value_is_read_back_as_it_was_and_a_failure_restores_the_file() {
     let config = vault.toolbox.config();
     assert_eq!((config.variable("ODD_KEY"), config.variable("OLD")), (Some(value), Some("1")));
     assert!(Repository::open(folder.path()).unwrap().is_path_ignored(FILE).unwrap());
+}
+
+#[test]
+fn a_name_that_another_adoption_took_meanwhile_is_not_overwritten() {
+    let (folder, mut first) = vault("");
+    let mut second = first.clone();
+    first.keep("one", "SHARED_KEY", "first");
+    second.keep("two", "SHARED_KEY", "second");
+    first.write_for(|| Ok(())).unwrap();
+    assert!(second.write_for(|| Ok(())).is_err());
+    assert_eq!(fs::read_to_string(folder.path().join(FILE)).unwrap(), "SHARED_KEY=first\n");
 }

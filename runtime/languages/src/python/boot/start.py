@@ -26,7 +26,32 @@ def moved(path: str, source: str, target: str) -> str:
 class OwnLoader(machinery.SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
         module.__file__ = moved(self.path, APP, copy)
+        if hasattr(module, "__path__"):
+            module.__path__ = [moved(path, APP, copy) for path in module.__path__]
         super().exec_module(module)
+
+    def get_resource_reader(self, name: str | None = None) -> Any:
+        beside_copy = machinery.SourceFileLoader(self.name, moved(self.path, APP, copy))
+        return beside_copy.get_resource_reader(name)
+
+
+class RenamedPackages:
+    """Finds the packages whose folders have other names."""
+
+    def __init__(self, folders: dict[str, str]) -> None:
+        self.folders = folders
+
+    def find_spec(
+        self, name: str, *_: object, **__: object
+    ) -> machinery.ModuleSpec | None:
+        if name not in self.folders:
+            return None
+        folder = os.path.normpath(os.path.join(APP, self.folders[name]))
+        path = os.path.join(folder, "__init__.py")
+        loader = OwnLoader(name, path) if os.path.exists(path) else None
+        spec = machinery.ModuleSpec(name, loader, origin=path if loader else None)
+        spec.submodule_search_locations = [folder]
+        return spec
 
 
 def find_own_modules(folder: str) -> machinery.FileFinder:
@@ -81,5 +106,6 @@ if __name__ == "__main__":
     sys.path[last:last] = own
     os.environ["PYTHONPATH"] = os.pathsep.join(own)
     sys.path_hooks.insert(0, find_own_modules)
+    sys.meta_path.insert(0, RenamedPackages(plan["renamed"]))
     importlib.import_module("_toolmend_wire").install(APP, plan["folder"])
     run(plan["entry"])

@@ -11,6 +11,9 @@ use crate::{ItemId, ItemKind};
 /// How the subject of toolmend's own revert starts. The item's id follows.
 pub const ROLLBACK_SUBJECT: &str = "Roll back ";
 
+/// The trailer of the commit that adopted a pack. Unlike its upstream branch, it is in every clone.
+pub const ADOPTED: &str = "Toolmend-Adopted";
+
 #[derive(Debug, Clone, PartialEq)]
 pub struct Commit {
     pub hash: String,
@@ -45,6 +48,10 @@ impl Trailers<'_> {
         let subjects = self.0.lines().map(|line| line.trim().trim_start_matches("* "));
         let reverts = subjects.filter(|line| *line == rollback || line.starts_with(&revert));
         reverts.count() >= self.items().iter().filter(|item| item.0 == id).count()
+    }
+
+    pub fn adopts(&self, pack: &str) -> bool {
+        self.values(ADOPTED).any(|name| name == pack)
     }
 
     pub fn kind(&self) -> ItemKind {
@@ -84,6 +91,14 @@ impl Revert {
             || self.subject.as_deref().is_some_and(|own| commit.message.lines().next() == Some(own))
             || Trailers(&commit.message).items().iter().any(|(id, _)| Some(*id) == self.item)
     }
+}
+
+/// A pack that was removed and adopted again has none of its earlier fixes.
+pub fn since_adoption(mut newest_first: Vec<Commit>, pack: &str) -> Vec<Commit> {
+    // A squash may hold the adoption and later fixes too.
+    let adoption = newest_first.iter().position(|commit| Trailers(&commit.message).adopts(pack));
+    newest_first.truncate(adoption.map_or(usize::MAX, |at| at + 1));
+    newest_first
 }
 
 /// By an item's UUID, its latest fix that no later commit reverts.

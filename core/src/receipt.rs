@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use crate::case::Case;
 use crate::hold::Hold;
 use crate::request::{Grants, Request};
-use crate::text::one_line;
+use crate::text::spaced_line;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -19,6 +19,9 @@ pub struct Receipt {
     pub tests_passed: usize,
     pub new_tests: usize,
     pub cases_passed: usize,
+    /// The folders that have tests of which none passes in the sandbox, before or after.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub untested: Vec<String>,
     /// `None` where there was no journal.
     pub calls_replayed: Option<usize>,
     pub answers_changed: usize,
@@ -79,6 +82,10 @@ impl Receipt {
         let mut lines: Vec<_> =
             self.evidence.iter().map(|proof| ("Evidence", proof.to_string())).collect();
         lines.push(("Tests", self.test_summary()));
+        let untested = |folder| {
+            format!("no test of {folder} passes in the sandbox, with the fix or without it")
+        };
+        lines.extend(self.untested.iter().map(|folder| ("Warning", untested(folder))));
         let journal = self.calls_replayed.map_or("none".to_owned(), |replayed| {
             format!("{replayed} calls replayed, {} answers changed", self.answers_changed)
         });
@@ -90,7 +97,7 @@ impl Receipt {
         if !self.author.is_empty() {
             lines.push(("Author", format!("{}, ${:.4}", self.author, self.cost_usd)));
         }
-        lines.into_iter().map(|(label, text)| (label, one_line(&text, 400))).collect()
+        lines.into_iter().map(|(label, text)| (label, spaced_line(&text, 400))).collect()
     }
 }
 

@@ -26,7 +26,14 @@ pub fn printable(text: &str) -> String {
 
 /// One printable line of at most `max_chars` characters.
 pub fn one_line(text: &str, max_chars: usize) -> String {
-    let line = printable(text).split_whitespace().collect::<Vec<_>>().join(" ");
+    spaced_line(&printable(text).split_whitespace().collect::<Vec<_>>().join(" "), max_chars)
+}
+
+/// Like [`one_line`], for a text whose spaces matter, such as a call's arguments.
+pub fn spaced_line(text: &str, max_chars: usize) -> String {
+    let text = printable(text).replace('\t', " ");
+    let lines = text.lines().map(str::trim).filter(|line| !line.is_empty());
+    let line = lines.collect::<Vec<_>>().join(" ");
     if line.chars().count() <= max_chars {
         return line;
     }
@@ -35,7 +42,7 @@ pub fn one_line(text: &str, max_chars: usize) -> String {
 
 /// One line as a Markdown code span, inside which nothing links, mentions or renders.
 pub fn markdown_code(text: &str) -> String {
-    let line = one_line(text, 500);
+    let line = spaced_line(text, 500);
     let fence = "`".repeat(longest_run(&line, '`') + 1);
     format!("{fence} {line} {fence}")
 }

@@ -86,7 +86,7 @@ impl Findings {
 pub async fn reproduce(toolbox: &Toolbox, store: &Store, item: &Item) -> Result<Findings, Fault> {
     let Some(evidence) = &item.evidence else { return Ok(Findings::default()) };
     let (releases, tool) = (Releases::of(toolbox), &evidence.call.tool);
-    let live = || releases.offering(tool, item.pack());
+    let live = || releases.offering(tool, item.pack(), &toolbox.config().settings);
     // The report is judged against today's sources, and its tool may be in a pack not yet built.
     let wanted =
         |pack: &str| live().map_or_else(|| releases.live(pack).is_none(), |own| own.pack == pack);

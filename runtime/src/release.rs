@@ -14,6 +14,7 @@ use toolmend_languages::Launch;
 
 use crate::disk::{self, FileLock};
 use crate::listing::Listing;
+use crate::settings::Settings;
 use crate::{Toolbox, files};
 
 const KEPT_RELEASES: usize = 10;
@@ -189,11 +190,12 @@ impl Releases {
         states.iter().filter_map(|(pack, state)| self.get(pack, state.live.as_ref()?)).collect()
     }
 
-    /// The live release with this tool: that of `pack`, or with none named the first that has it.
-    pub fn offering(&self, tool: &str, pack: Option<&str>) -> Option<Release> {
+    /// The live release with this tool: that of `pack`, or with none named the one that keeps the name.
+    pub fn offering(&self, tool: &str, pack: Option<&str>, settings: &Settings) -> Option<Release> {
         let candidates =
             pack.map_or_else(|| self.all_live(), |pack| Vec::from_iter(self.live(pack)));
-        candidates.into_iter().find(|release| release.offers(tool))
+        let candidates = candidates.into_iter().filter(|release| release.offers(tool));
+        candidates.min_by_key(|release| settings.pack(&release.pack).rank)
     }
 
     /// Those that were live before the one that is now, newest first, but for the rolled back.

@@ -3,10 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
-use git2::Oid;
 use toolmend_core::case_files::report_files;
 use toolmend_core::fix::{Absence, Fix, FixCommit, Served};
-use toolmend_core::history::Commit;
+use toolmend_core::history::{Commit, since_adoption, standing_fixes};
 use toolmend_core::item::Item;
 use toolmend_languages::pack;
 
@@ -18,8 +17,8 @@ pub struct ServedNow {
     /// Those of the enabled packs.
     states: BTreeMap<String, PackState>,
     since: i64,
-    /// The fixes behind each commit that was asked about. `None` where git could not say.
-    histories: Mutex<BTreeMap<Oid, Option<BTreeMap<String, Commit>>>>,
+    /// By their UUIDs, the fixes of each pack that was asked about. `None` where git could not say.
+    histories: Mutex<BTreeMap<String, Option<BTreeMap<String, Commit>>>>,
 }
 
 impl ServedNow {
@@ -49,8 +48,17 @@ impl ServedNow {
             return Some(true);
         }
         let mut histories = self.histories.lock().ok()?;
-        let read = || git::standing_fixes(&repository, head, self.since).ok();
-        Some(histories.entry(head).or_insert_with(read).as_ref()?.contains_key(&commit.uuid))
+        let read = || {
+            let commits = git::commits_since(&repository, head, self.since).ok()?;
+            Some(standing_fixes(since_adoption(commits, pack)))
+        };
+        Some(
+            histories
+                .entry(pack.to_owned())
+                .or_insert_with(read)
+                .as_ref()?
+                .contains_key(&commit.uuid),
+        )
     }
 }
 

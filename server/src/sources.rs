@@ -154,7 +154,8 @@ impl Sources {
         let Some(inputs) = self.stale_inputs().or_else(|| mounts_changed.then(current)) else {
             return;
         };
-        let (releases, mounted) = (self.pool.refresh().await, self.mounts.listings());
+        let (mut releases, mounted) = (self.pool.refresh().await, self.mounts.listings());
+        releases.sort_by_cached_key(|release| inputs.1.settings.pack(&release.pack).rank);
         let mut misspelt = Vec::new();
         let packs = releases.iter().map(|release| {
             let (pack, settings) = (&release.pack, inputs.1.settings.pack(&release.pack));

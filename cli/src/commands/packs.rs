@@ -95,7 +95,7 @@ impl App {
     /// Builds the tool's pack if it has changed, or as few packs as it takes to find the tool.
     async fn build_for(&self, tool: &str) -> Result<()> {
         let releases = Releases::of(&self.toolbox);
-        let home = || releases.offering(tool, None);
+        let home = || releases.offering(tool, None, &self.toolbox.config().settings);
         let is_served = Sources::open(&self.toolbox, true).await.catalog().get(tool).is_some();
         // A build or a repair may hold the lock for minutes, and the live release will do.
         if is_served && (home().is_none() || self.toolbox.is_locked(Lock::Build)) {

@@ -145,15 +145,27 @@ fn a_folder_leaves_what_its_repository_ignores_and_is_upgraded_by_its_content() 
 #[test]
 fn a_server_that_needs_its_grants_to_start_is_named_as_beyond_repair_and_can_be_upgraded() {
     let scratch = Scratch::without_packs();
-    let (folder, store) =
-        (bare_server(&scratch, "theirs", "open(sys.argv[1], 'a')"), scratch.beside("store"));
-    let file = store.join("a.db");
+    let (folder, store) = (
+        bare_server(&scratch, "theirs", "open(sys.argv[1] + '/a.db', 'a')"),
+        scratch.beside("store"),
+    );
     let said =
-        scratch.run(&["adopt", text(&folder), "--write", text(&store), "--", text(&file)]).ok();
+        scratch.run(&["adopt", text(&folder), "--write", text(&store), "--", text(&store)]).ok();
     assert_has(said, "cannot be repaired: it does not start without");
     fs::write(folder.join("news.txt"), "second").unwrap();
     scratch.run(&["upgrade", "notes"]).ok();
     assert_eq!(scratch.read("tools/notes/news.txt"), "second");
+}
+
+#[test]
+fn a_new_pack_takes_no_tool_name_from_an_earlier_one() {
+    let scratch = Scratch::without_packs();
+    let folder = bare_server(&scratch, "theirs", "");
+    let adopt = |name| scratch.run(&["adopt", text(&folder), "--name", name, "--", name]).ok();
+    assert_has(adopt("work"), "Tools: given");
+    assert_has(adopt("home"), "Tools: home_given");
+    assert_eq!(scratch.call("given", json!({})).json()[0], "work");
+    assert_eq!(scratch.call("home_given", json!({})).json()[0], "home");
 }
 
 #[test]

@@ -97,6 +97,20 @@ fn an_upgrade_drops_the_fix_that_the_release_has_and_keeps_all_else() {
 }
 
 #[test]
+fn a_pack_that_is_adopted_again_has_none_of_its_earlier_fixes() {
+    let fork = Fork::of(SERVER);
+    let (scratch, greet) = (&fork.scratch, fork.fix("greet", "Hello ab", GREET));
+    scratch.git(&["rm", "-rq", "tools/demo", "origins"]);
+    scratch.commit("Remove it");
+    let url = format!("file://{}", fork.upstream.display());
+    scratch.run(&["adopt", &url, "--name", "demo"]).ok();
+    fork.release("v2", &format!("{SERVER}// Second\n"), MANIFEST);
+    let said = scratch.run(&["upgrade", "demo"]).ok();
+    assert!(!said.contains(&greet), "{said}");
+    assert_eq!(scratch.status_of(&greet), "stalled");
+}
+
+#[test]
 fn an_upgrade_that_cannot_finish_changes_nothing_and_one_that_is_cut_short_is_completed() {
     let fork = Fork::of(SERVER);
     let (scratch, greet) = (&fork.scratch, fork.fix("greet", "Hello ab", GREET));

@@ -68,3 +68,21 @@ fn a_package_in_a_folder_of_another_name_is_served_tested_and_writes_its_resourc
     scratch.fix(&id, &scratch.diff(|it| it.replace("tools/demo/lib/setup.py", "* 2", "* 3"))).ok();
     assert_has(scratch.git(&["log", "-1"]), "1 passed");
 }
+
+#[test]
+fn earlier_calls_fill_a_new_store_in_place_of_the_users() {
+    let scratch = python();
+    let (folder, store) = (scratch.beside("store"), scratch.beside("store").join("notes.txt"));
+    fs::write(&store, "mine").unwrap();
+    scratch.replace(SERVER_PY, "def answer", "NOTES = sys.argv[1]\n\n\ndef answer");
+    scratch.replace(SERVER_PY, "notes.write(target)", "notes.write(target.upper())");
+    scratch.commit("Plant a fault");
+    scratch.configure(json!({"packs": {"demo": {"write": [folder], "args": [store]}}}));
+    scratch.run(&["build"]).ok();
+    let earlier = json!({"tool": "act", "arguments": act("note", "a")});
+    let case = json!({"tool": "act", "arguments": act("note", "  b"), "calls": [earlier], "expected": "a  b"});
+    let id = scratch.report(&["--case", &case.to_string()]);
+    scratch.fix(&id, &scratch.diff(|it| it.replace(SERVER_PY, ".upper()", ""))).ok();
+    assert_eq!(fs::read_to_string(store).unwrap(), "mine");
+    assert_has(scratch.git(&["log", "-1"]), r#""target":"  b""#);
+}

@@ -90,10 +90,16 @@ impl BuildDir {
     async fn list_as_granted(&self, release: &Release) -> Result<Listing, StartFailure> {
         let has_grants = self.config.settings.pack(&release.pack).grants() != Grants::default();
         match self.list(release, Reach::Granted).await {
-            Err(StartFailure::Program(_) | StartFailure::Defect(_))
+            Err(first @ (StartFailure::Program(_) | StartFailure::Defect(_)))
                 if has_grants && release.launch.copy.is_some() =>
             {
-                listing_of(launch::start_without_data(&self.toolbox, release).await?).await
+                let granted = async {
+                    listing_of(launch::start_without_data(&self.toolbox, release).await?).await
+                };
+                // An error in its own code says more than one that its surroundings then cause.
+                granted.await.map_err(|last| {
+                    if matches!(first, StartFailure::Defect(_)) { first } else { last }
+                })
             }
             listed => listed,
         }
@@ -110,7 +116,7 @@ impl BuildDir {
         let pack = &release.pack;
         let blame = |failure| match failure {
             StartFailure::Program(problem) | StartFailure::Defect(problem) => {
-                Fault::patch(format!("the {pack} pack compiles but does not serve MCP: {problem}"))
+                Fault::patch(format!("the {pack} pack does not serve MCP: {problem}"))
             }
             StartFailure::Machine(fault) => fault,
         };

@@ -28,6 +28,8 @@ pub struct Place {
     pub workspace: PathBuf,
     /// Those that it is granted.
     pub variables: BTreeMap<String, String>,
+    /// Paths in its arguments and variables, and what it is given in their place.
+    pub stand_ins: Vec<(String, String)>,
 }
 
 impl Place {
@@ -45,7 +47,12 @@ impl Place {
         variables.extend(certificates.map(|file| ("NODE_EXTRA_CA_CERTS".into(), file)));
         variables.insert("TOOLMEND_OPTIONS".into(), serde_json::to_string(&granted.options)?);
         variables.extend(config.variables(&granted.env));
-        Ok(Self { data, workspace: toolbox.workspace().to_owned(), variables })
+        Ok(Self {
+            data,
+            workspace: toolbox.workspace().to_owned(),
+            variables,
+            stand_ins: Vec::new(),
+        })
     }
 
     pub fn command(&self, toolbox: &Toolbox, release: &Release) -> Command {
@@ -54,6 +61,7 @@ impl Place {
         let own = |text: &String| expand(text, &named(&[("release", &folder), ("copy", &copy)]));
         let mut names = named(&[("workspace", &self.workspace), ("data", &self.data)]);
         names.extend(self.variables.iter().map(|(name, is)| (format!("${{{name}}}"), is.clone())));
+        names.extend(self.stand_ins.iter().cloned());
         let given = |text: &String| expand(text, &names);
         let set_env = release.arguments.set_env.iter();
 

@@ -17,6 +17,7 @@ use toolmend_sandbox::SandboxMode;
 
 use self::shell::Shell;
 pub use self::start::{Reach, Workspace, start_for_replay};
+use self::start::{Store, start_preferring};
 pub use self::workspace::sweep_workspaces;
 use self::workspace::{CaseWorkspace, bytes_of};
 use crate::Toolbox;
@@ -130,11 +131,10 @@ impl<'a> Replayer<'a> {
         let worker = match reusable {
             Some(worker) => worker,
             // A release has started before, so a failure now is not its own.
-            None => {
-                start_for_replay(self.toolbox, release, self.reach, shared.map(Workspace::ReadOnly))
-                    .await
-                    .map_err(|failure| failure.of_known_release(&release.pack))?
-            }
+            None => self
+                .start(release, case, shared.map(Workspace::ReadOnly))
+                .await
+                .map_err(|failure| failure.of_known_release(&release.pack))?,
         };
         let scratch = worker.scratch().unwrap_or(Path::new(DATA));
         let workspace = match shared {
@@ -149,6 +149,17 @@ impl<'a> Replayer<'a> {
         }
         self.worker = Some(worker);
         Ok(reply)
+    }
+
+    /// Earlier calls fill a store, so they need one that is new and can be written.
+    async fn start(
+        &self,
+        release: &Release,
+        case: &Case,
+        workspace: Option<Workspace<'_>>,
+    ) -> Result<Worker, StartFailure> {
+        let store = if case.calls.is_empty() { Store::ReadOnly } else { Store::New };
+        start_preferring(store, self.toolbox, release, self.reach, workspace).await
     }
 
     /// The worker, if one started, is retired.
@@ -182,16 +193,15 @@ impl<'a> Replayer<'a> {
         deadline: Duration,
     ) -> Result<(Option<Worker>, Reply), Fault> {
         let workspace = Some(Workspace::Writable(shell.workspace));
-        let worker =
-            match start_for_replay(self.toolbox, shell.release, self.reach, workspace).await {
-                Ok(worker) => worker,
-                Err(StartFailure::Machine(fault)) => return Err(fault),
-                // What it found there may be the very thing that it cannot handle.
-                Err(failure) => {
-                    let text = format!("The server did not start in this workspace: {failure}");
-                    return Ok((None, Reply::new(ReplyKind::Defect, text)));
-                }
-            };
+        let worker = match self.start(shell.release, case, workspace).await {
+            Ok(worker) => worker,
+            Err(StartFailure::Machine(fault)) => return Err(fault),
+            // What it found there may be the very thing that it cannot handle.
+            Err(failure) => {
+                let text = format!("The server did not start in this workspace: {failure}");
+                return Ok((None, Reply::new(ReplyKind::Defect, text)));
+            }
+        };
         let _ = worker.scratch().map(shell::give_git_identity);
         let mut reply = converse(&worker, case, deadline).await;
         if let Some(after) = case.after.as_ref().filter(|_| !reply.is_defect()) {

@@ -9,7 +9,7 @@ use toolmend_sandbox::{Jail, Policy, SandboxMode};
 
 use crate::Toolbox;
 use crate::launch::{self, Place};
-use crate::release::{Release, Releases};
+use crate::release::{Arguments, Release, Releases};
 use crate::secrets::names_a_secret;
 use crate::worker::{StartFailure, Worker};
 
@@ -50,6 +50,14 @@ pub enum Workspace<'a> {
     Writable(&'a Path),
 }
 
+/// What a server finds at a file that its arguments name and that it may write, such as a database.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Store {
+    ReadOnly,
+    /// A path in its own temporary folder, where nothing is yet.
+    New,
+}
+
 /// Starts a release in a replay's jail. With no workspace it gets an empty one.
 pub async fn start_for_replay(
     toolbox: &Toolbox,
@@ -57,9 +65,48 @@ pub async fn start_for_replay(
     reach: Reach,
     workspace: Option<Workspace<'_>>,
 ) -> Result<Worker, StartFailure> {
-    let confined = confine(toolbox, release, reach, workspace).await;
-    let (jail, place) = confined.map_err(|error| StartFailure::Machine(error.into()))?;
-    Worker::start(Arc::new(jail), place.command(toolbox, release), launch::patience(release)).await
+    start_preferring(Store::ReadOnly, toolbox, release, reach, workspace).await
+}
+
+/// A server that does not start with the one kind of store is tried with the other.
+pub(super) async fn start_preferring(
+    store: Store,
+    toolbox: &Toolbox,
+    release: &Release,
+    reach: Reach,
+    workspace: Option<Workspace<'_>>,
+) -> Result<Worker, StartFailure> {
+    let start = async |store| {
+        let confined = confine(toolbox, release, reach, workspace, store).await;
+        let (jail, place) = confined.map_err(|error| StartFailure::Machine(error.into()))?;
+        let command = place.command(toolbox, release);
+        Worker::start(Arc::new(jail), command, launch::patience(release)).await
+    };
+    match start(store).await {
+        Err(first) if !stores(toolbox, release).is_empty() => {
+            start(if store == Store::New { Store::ReadOnly } else { Store::New })
+                .await
+                .or(Err(first))
+        }
+        started => started,
+    }
+}
+
+fn stores(toolbox: &Toolbox, release: &Release) -> Vec<String> {
+    let config = toolbox.config();
+    let (home, grants) =
+        (config.home().unwrap_or_default(), config.settings.pack(&release.pack).write);
+    let is_granted = |path: &Path| {
+        let full = |grant: &String| {
+            Path::new(grant).strip_prefix("~").map_or(grant.into(), |it| home.join(it))
+        };
+        grants.iter().any(|grant| path.starts_with(full(grant)))
+    };
+    let Arguments { args, set_env } = &release.arguments;
+    let paths =
+        args.iter().chain(set_env.values()).map(|word| word.rsplit('=').next().unwrap_or(word));
+    let is_store = |path: &Path| path.is_absolute() && !path.is_dir() && is_granted(path);
+    paths.filter(|path| is_store(Path::new(path))).map(str::to_owned).collect()
 }
 
 async fn confine(
@@ -67,6 +114,7 @@ async fn confine(
     release: &Release,
     reach: Reach,
     workspace: Option<Workspace<'_>>,
+    store: Store,
 ) -> Result<(Jail, Place)> {
     let (around, mut policy) = (toolbox.surroundings(), reach.policy(toolbox, &release.pack));
     // Toolmend's own SDK starts with nothing. A published server checks what it is given.
@@ -91,7 +139,13 @@ async fn confine(
         None => jail.scratch().to_owned(),
     };
     let variables = if is_demanding { harmless_variables(toolbox, release) } else { [].into() };
-    let place = Place { data: jail.scratch().to_owned(), workspace, variables };
+    let mut stand_ins = Vec::new();
+    for path in if store == Store::New { stores(toolbox, release) } else { Vec::new() } {
+        let name = path.rsplit('/').next().unwrap_or_default();
+        let new = jail.scratch().join(format!("{}-{name}", stand_ins.len()));
+        stand_ins.push((path, new.display().to_string()));
+    }
+    let place = Place { data: jail.scratch().to_owned(), workspace, variables, stand_ins };
     place.prepare(toolbox, release).await?;
     Ok((jail, place))
 }

@@ -241,6 +241,8 @@ pub struct PackSettings {
     pub call_timeout_seconds: Option<u64>,
     /// Only these of its tools are served.
     pub tools: Option<Vec<String>>,
+    /// Of two packs with the same tool name, the lower rank keeps it, or else the first by name.
+    pub rank: u32,
 }
 
 /// A line for the shell, or a program and its arguments.
@@ -283,6 +285,7 @@ impl Default for PackSettings {
             read_only: None,
             call_timeout_seconds: None,
             tools: None,
+            rank: 0,
         }
     }
 }

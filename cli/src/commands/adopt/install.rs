@@ -4,14 +4,15 @@ use anyhow::{Context, Result, anyhow, ensure};
 use jsonc_parser::cst::{CstInputValue, CstRootNode};
 use serde::Serialize;
 use serde_json::{Map, Value};
+use toolmend_core::history::ADOPTED;
 use toolmend_core::text::one_line;
 use toolmend_core::tree::Tree;
 use toolmend_fixer::RepairLock;
 use toolmend_languages::pack;
 use toolmend_runtime::build::{self, BuildDir, Silent};
-use toolmend_runtime::git;
-use toolmend_runtime::release::Releases;
+use toolmend_runtime::release::{Release, Releases};
 use toolmend_runtime::settings::{JSON_AS_SAVED, MountSettings, PackSettings};
+use toolmend_runtime::{Toolbox, git};
 
 use super::secrets::Vault;
 use super::trial::Tried;
@@ -22,6 +23,8 @@ pub struct NewPack {
     pub name: String,
     pub settings: PackSettings,
     pub tried: Tried,
+    /// Its tools whose names other packs have.
+    pub namesakes: Vec<String>,
 }
 
 pub struct Additions {
@@ -34,6 +37,26 @@ pub struct Additions {
 type Entry<'a> = (&'static str, &'a str, Map<String, Value>);
 
 impl Additions {
+    /// An agent's next call must reach the server that its last one did, so a new pack gives way.
+    pub fn rank_behind_namesakes(&mut self, toolbox: &Toolbox) {
+        let (config, live) = (toolbox.config(), Releases::of(toolbox).all_live());
+        let rank_of = |release: &Release| config.settings.pack(&release.pack).rank;
+        let mut earlier: Vec<_> = live.into_iter().map(|it| (rank_of(&it), it)).collect();
+        for new in &mut self.packs {
+            let Ok(release) = &new.tried.started else { continue };
+            for tool in &release.listing.tools {
+                let holders = earlier
+                    .iter()
+                    .filter(|(_, other)| other.pack != new.name && other.offers(&tool.name));
+                if let Some(last) = holders.map(|(rank, _)| *rank).max() {
+                    new.settings.rank = new.settings.rank.max(last.saturating_add(1));
+                    new.namesakes.push(tool.name.to_string());
+                }
+            }
+            earlier.push((new.settings.rank, release.clone()));
+        }
+    }
+
     /// `then` runs straight after the commit, before a signal is heeded.
     pub async fn install(&self, app: &App, then: impl FnOnce() -> Result<()>) -> Result<()> {
         let (toolbox, releases) = (&app.toolbox, Releases::of(&app.toolbox));
@@ -115,7 +138,7 @@ impl Additions {
         }
         message.extend(self.mounts.iter().map(|(name, _)| format!("{name} is mounted.\n")));
         message.push('\n');
-        message.extend(self.packs.iter().map(|pack| format!("{}{}\n", record::TRAILER, pack.name)));
+        message.extend(self.packs.iter().map(|pack| format!("{ADOPTED}: {}\n", pack.name)));
         message.trim_end().to_owned() + "\n"
     }
 }

@@ -70,7 +70,8 @@ async fn adopt_one(app: &App, options: &Adopt, tried: &mut Vec<String>) -> Resul
     tried.push(name.clone());
     let pack = try_pack(&vault, name, &fetched, settings).await;
     let pack = pack.with_context(|| format!("cannot adopt {}", wanted.source))?;
-    let additions = Additions { packs: vec![pack], mounts: Vec::new(), vault };
+    let mut additions = Additions { packs: vec![pack], mounts: Vec::new(), vault };
+    additions.rank_behind_namesakes(toolbox);
     additions.install(app, || Ok(())).await?;
 
     let notes = renamed.into_iter().chain(fetched.notes).chain(additions.vault.note()).chain(hints);
@@ -98,5 +99,5 @@ async fn try_pack(
 ) -> Result<NewPack> {
     let tried =
         trial::lock_and_start(&vault.toolbox_with(&name, &settings)?, &name, fetched).await?;
-    Ok(NewPack { name, settings, tried })
+    Ok(NewPack { name, settings, tried, namesakes: Vec::new() })
 }

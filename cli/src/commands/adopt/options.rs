@@ -104,6 +104,12 @@ pub fn hints(toolbox: &Toolbox, settings: &PackSettings) -> Vec<String> {
         let ungranted = references(word).filter(|name| !settings.env.iter().any(|env| env == name));
         hints.extend(ungranted.map(|name| format!("${{{name}}} needs {name} in its `env` grant.")));
     }
+    if toolbox.workspace() == toolbox.root() && settings.write.iter().any(|it| it == WORKSPACE) {
+        hints.push(format!(
+            "Here {WORKSPACE} is the toolbox, at whose top no pack can create a file. \
+             Call its tools from your project's folder."
+        ));
+    }
     let missing = grants().filter(|grant| !expand(toolbox, grant).exists());
     hints.extend(
         missing.map(|path| format!("The grant of {path} opens nothing until that exists.")),

@@ -6,6 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use git2::build::TreeUpdateBuilder;
 use git2::{Index, IndexEntry, IndexTime, Oid, Repository};
+use toolmend_core::history::Trailers;
 use toolmend_core::text::one_line;
 use toolmend_core::tree::{Tree, is_within};
 use toolmend_languages::pack;
@@ -13,9 +14,6 @@ use toolmend_languages::registry::Origin;
 use toolmend_runtime::{Toolbox, disk, files, git, working_tree};
 
 use crate::commands::setup::upstream::author;
-
-/// Marks the commit that adopted a pack. Unlike the branch, it is in every clone.
-pub const TRAILER: &str = "Toolmend-Adopted: ";
 
 pub fn upstream_branch(pack: &str) -> String {
     format!("upstream-{pack}")
@@ -45,15 +43,15 @@ pub fn pristine(repository: &Repository, pack: &str, origin: &Origin) -> Result<
             serde_json::from_slice(repository.find_blob(entry.id()).ok()?.content()).ok()?;
         Some(found.is_same_release(origin))
     };
-    let (branch, mark) = (upstream_branch(pack), format!("{TRAILER}{pack}"));
+    let branch = upstream_branch(pack);
     let (mut releases, mut own) = (repository.revwalk()?, repository.revwalk()?);
     let _ = releases.push_ref(&format!("refs/heads/{branch}"));
     releases.push_glob(&format!("refs/remotes/*/{branch}"))?;
     own.push_head()?;
     let commit = |id: Result<Oid, git2::Error>| repository.find_commit(id.ok()?).ok();
-    let adoptions = own.filter_map(commit).filter(|commit| {
-        commit.message().is_ok_and(|message| message.lines().any(|line| line == mark))
-    });
+    let adoptions = own
+        .filter_map(commit)
+        .filter(|commit| commit.message().is_ok_and(|message| Trailers(message).adopts(pack)));
     let mut candidates = releases.filter_map(commit).chain(adoptions);
     let Some(found) = candidates.find(|commit| holds_it(commit) == Some(true)) else {
         return Ok(None);

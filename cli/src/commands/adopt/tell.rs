@@ -23,11 +23,19 @@ pub async fn adopted(app: &App, new: &NewPack, notes: impl Iterator<Item = Strin
     let line = |text: &str| say!("{}", one_line(&config.secrets.mask(text), 1000));
     line(&format!("Adopted {} as {name}, in {folder}.", origin.label()));
     if let Ok(release) = &tried.started {
-        let tools: Vec<_> = release.listing.tools.iter().map(|tool| &*tool.name).collect();
+        let served = |tool: String| match new.namesakes.contains(&tool) {
+            true => format!("{name}_{tool}"),
+            false => tool,
+        };
+        let tools: Vec<_> =
+            release.listing.tools.iter().map(|tool| served(tool.name.to_string())).collect();
         line(&format!(
             "Tools: {}",
             if tools.is_empty() { "none".into() } else { tools.join(", ") }
         ));
+    }
+    if !new.namesakes.is_empty() {
+        line(&format!("Those that start with {name}_ do so because another pack has their name."));
     }
     line(&format!("Grants: {}", grants(&config.settings.pack(name))));
     if let (Some(problem), Some(time)) = (&tried.drift, &origin.locked_as_of) {
@@ -54,8 +62,7 @@ pub async fn adopted(app: &App, new: &NewPack, notes: impl Iterator<Item = Strin
         )),
         (None, _) if tried.needs_grants => line(
             "It is confined and served, but it cannot be repaired: it does not start without its \
-             real key, its network or its `write` grant, and fixes are tried with none of them. \
-             A file that it writes at its start can go in {data} instead.",
+             real key, its network or its `write` grant, and fixes are tried with none of them.",
         ),
         (None, _) => {}
     }

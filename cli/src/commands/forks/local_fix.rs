@@ -46,7 +46,8 @@ impl LocalFix {
     /// Those whose change to the pack's code `head` still holds, newest first.
     pub fn all(toolbox: &Toolbox, head: Oid, pack: &Pack) -> Result<Vec<Self>> {
         let repository = git::open(toolbox)?;
-        let commits = git::commits_since(&repository, head, 0)?;
+        let commits =
+            history::since_adoption(git::commits_since(&repository, head, 0)?, &pack.name);
         let (standing, mut fixes) = (history::standing_fixes(commits.clone()), Vec::new());
         for commit in &commits {
             let hash = commit.hash.parse()?;

@@ -265,7 +265,7 @@ impl<'a> Upgrade<'a> {
     }
 
     fn tell(&self, Merged { origin, dropped, tree, release, .. }: &Merged, passed: usize) {
-        let old = one_line(&self.origin.version, 40);
+        let old = release_name(self.origin);
         say!("Upgraded {} from {old} to {}.", self.pack.name, release_name(origin));
         if let Some(date) = &origin.locked_as_of {
             say!("It does not start with today's dependencies, so it is locked as of {date}.");

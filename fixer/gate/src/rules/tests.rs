@@ -4,7 +4,7 @@ use toolmend_core::ItemKind;
 use toolmend_core::hold::Hold;
 use toolmend_core::receipt::{Proof, Receipt};
 use toolmend_core::refusal::Refusal;
-use toolmend_languages::{TestResult, TestRun};
+use toolmend_languages::{Suite, TestResult, TestRun};
 
 /// A run, or why the tests do not build.
 pub type Tested = Result<TestRun, String>;
@@ -22,6 +22,7 @@ pub struct TestsSeen {
 pub fn judge(seen: &[TestsSeen], kind: ItemKind, receipt: &mut Receipt) -> Result<(), Refusal> {
     for tests in seen {
         tests.compare(receipt)?;
+        receipt.untested.extend(tests.show_nothing().then(|| tests.folder.clone()));
         let failed_before = |(suite, name): &(&String, &String)| match &tests.new_tests_before {
             Some(Ok(before)) => before.result(suite, name) == Some(TestResult::Failed),
             // A test of something new cannot compile without it. For a bug, that shows nothing.
@@ -52,6 +53,17 @@ impl TestsSeen {
                 |before: &Tested| before.iter().all(|run| run.result(suite, name).is_none());
             suite.starts_with(&folder) && before.is_some_and(is_new)
         })
+    }
+
+    /// Whether they could not have caught a mistake, since none works here.
+    fn show_nothing(&self) -> bool {
+        let is_dead = |tested: &Tested| {
+            tested.as_ref().ok().is_none_or(|run| {
+                run.with(TestResult::Passed).next().is_none()
+                    && run.suites.values().any(Suite::fails)
+            })
+        };
+        is_dead(&self.after) && self.before.as_ref().is_some_and(is_dead)
     }
 
     fn compare(&self, receipt: &mut Receipt) -> Result<(), Refusal> {
@@ -115,8 +127,6 @@ fn compare(before: &TestRun, after: &TestRun, receipt: &mut Receipt) -> Result<(
 
 #[cfg(test)]
 mod table {
-    use toolmend_languages::Suite;
-
     use super::*;
 
     /// `a+ b- c_`: passed, failed, ignored. `…` cuts the run short, and `x` does not build.
@@ -156,6 +166,9 @@ mod table {
             (Some("a+ b-"), "a+ b- c+", "2 passed, 1 of them new"),
             (Some("a+ …"), "a+ b- …", "1 passed"),
             (Some("x"), "x", "not run"),
+            (Some("x"), "x", "no test of p passes"),
+            (Some("…"), "…", "no test of p passes"),
+            (Some("a-"), "a-", "no test of p passes"),
             (None, "a+ b+", "2 passed, 0 of them new"),
         ] {
             let found = verdict([before, Some(after), None], ItemKind::Bug, vec![]);

@@ -6,8 +6,8 @@ use toolmend_core::fault::Fault;
 use toolmend_core::process::Command;
 use toolmend_core::tree::{File, FileMode, Tree};
 
-use super::CONVENTIONS;
 use super::manifest::Manifest;
+use super::{CONVENTIONS, runner};
 use crate::interpreted::suite::{self, Runner};
 use crate::interpreted::{self, APP, Interpreter};
 use crate::{Built, DataCopy, Launch, Purpose, SuitePlan, Target};
@@ -39,11 +39,6 @@ rm -rf "$@"
 sh -c "$line" >&2 || exit 1
 rm -rf node_modules
 "#;
-
-const NODE_TEST: &str = r#"export NODE_OPTIONS="--test-reporter=junit --test-reporter-destination=$TOOLMEND_JUNIT --test-reporter=spec --test-reporter-destination=stdout""#;
-const VITEST: &str = r#"vitest run --exclude='cases/**' --reporter=default --reporter=junit --outputFile.junit="$TOOLMEND_JUNIT""#;
-const JEST: &str =
-    r#"NODE_OPTIONS=--experimental-vm-modules jest --ci --json --outputFile="$TOOLMEND_JUNIT""#;
 
 fn manifest(target: &Target) -> Result<Manifest, Fault> {
     Manifest::at(&target.files, CONVENTIONS.manifest)
@@ -185,39 +180,14 @@ pub fn release(target: &Target) -> Result<Built, Fault> {
     Ok(Built { files, written, launch })
 }
 
-fn has_tests(files: &Tree) -> bool {
-    let is_test = |path: &str| {
-        let in_folder = path.split('/').any(|part| ["test", "tests", "__tests__"].contains(&part));
-        let is_code = ["js", "ts", "tsx"].iter().any(|ending| path.ends_with(ending));
-        is_code && (in_folder || path.contains(".test.") || path.contains(".spec."))
-    };
-    files.files.keys().any(|path| !path.starts_with("cases/") && is_test(path))
-}
-
-fn runner(manifest: &Manifest) -> Runner {
-    let (script, locked) = (manifest.script("test").unwrap_or_default(), manifest.dependencies());
-    let has = |package: &str| locked.iter().any(|(name, _)| name == package);
-    let line = || ["sh", "-c", script].map(String::from).to_vec();
-    if script.contains("--test") {
-        Runner::Reporting(r#""$@""#, line())
-    } else if has("vitest") {
-        Runner::Reporting(VITEST, Vec::new())
-    } else if has("jest") {
-        Runner::Reporting(JEST, Vec::new())
-    } else if has(script.split_whitespace().next().unwrap_or_default()) {
-        Runner::Other(line())
-    } else {
-        Runner::Reporting("node --test", Vec::new())
-    }
-}
-
 pub fn tests(target: &Target) -> Result<Option<SuitePlan>, Fault> {
     let runner = match &target.test {
         Some(words) => Runner::Other(words.clone()),
-        None if has_tests(&target.files) => runner(&manifest(target)?),
+        None if runner::has_tests(&target.files) => runner::of(&manifest(target)?),
         None => return Ok(None),
     };
-    let (from, prepare) = (runnable(target, Purpose::Testing), [LINK_PACKAGES, NODE_TEST].concat());
+    let (from, prepare) =
+        (runnable(target, Purpose::Testing), [LINK_PACKAGES, runner::NODE_TEST].concat());
     let mut plan = suite::plan(target, &from, &prepare, runner, &programs(target));
     plan.command = plan.command.env("TOOLMEND_PACKAGES", packages(target));
     Ok(Some(plan))

@@ -5,6 +5,7 @@ mod limits;
 mod lock_file;
 mod manifest;
 mod npm;
+mod runner;
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -67,15 +67,31 @@ impl Needs {
             let quoted = code(files).flat_map(|(_, text)| text.split(['"', '\'']));
             quoted.map(|text| text.trim_start_matches("node:")).any(|text| text == *module)
         };
+        let mut lines = code(files).flat_map(|(_, text)| text.lines());
+        let connects = lines.any(|line| CONNECTS.split_whitespace().any(|name| uses(line, name)));
         let is_known = |name: &String| SELF_CONTAINED.split_whitespace().any(|known| known == name);
         let unknown = is_opaque || !dependencies.iter().all(is_known) || mentions(&STARTS_PROGRAMS);
         Self {
-            network: unknown || names(CONNECTS) || CONNECTING_MODULES.iter().any(imports),
+            network: unknown || connects || CONNECTING_MODULES.iter().any(imports),
             files: unknown || names(OPENS_FILES),
             takes_paths: is_opaque || code(files).any(|(_, text)| has_path_field(text)),
             current_folder: names("cwd getcwd"),
         }
     }
+}
+
+/// Whether a line imports, calls or looks into a name, which may be an English word too.
+fn uses(line: &str, name: &str) -> bool {
+    let is_in_name = |c: char| c.is_alphanumeric() || c == '_';
+    let is_import = ["import ", "from "].iter().any(|start| line.trim_start().starts_with(start));
+    line.match_indices(name).any(|(at, _)| {
+        let (before, after) = (&line[..at], &line[at + name.len()..]);
+        let is_used = is_import
+            || before.ends_with('.')
+            || after.starts_with('(')
+            || after.strip_prefix('.').is_some_and(|rest| rest.starts_with(is_in_name));
+        is_used && !before.ends_with(is_in_name) && !after.starts_with(is_in_name)
+    })
 }
 
 /// As in `repo_path: str`, `"file": {` or `outputDir?: string`.
@@ -157,6 +173,8 @@ mod tests {
     fn a_server_needs_what_its_code_or_an_unknown_dependency_may_use() {
         for (code, dependency, network, files) in [
             ("from datetime import datetime", "tzlocal", false, false),
+            ("# Handle requests. Then fetch rows", "mcp", false, false),
+            ("await fetch(url)", "zod", true, false),
             ("import urllib.request", "mcp", true, false),
             ("import { get } from 'node:https'", "zod", true, false),
             ("import fs from 'fs/promises'", "zod", false, true),

@@ -98,6 +98,7 @@ pub async fn take_over(
             additions.mounts.push((name.clone(), mount.clone()));
         }
     }
+    additions.rank_behind_namesakes(&app.toolbox);
     let settings = serde_json::to_string(&additions.entries())?;
     additions.vault.keep_only_those_in(&settings);
     additions.install(app, || point_at_toolmend(app, &scopes, &servers)).await?;

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use toolmend_core::request::Grants;
-use toolmend_core::text::{one_line, suggestion};
+use toolmend_core::text::{one_line, shorten, suggestion};
 use toolmend_runtime::release::{Release, Releases};
 use toolmend_runtime::replay::{Reach, start_for_replay};
 use toolmend_runtime::settings::PackSettings;
@@ -59,7 +59,8 @@ pub async fn examine(toolbox: &Toolbox) -> Vec<Check> {
 
 async fn release(toolbox: &Toolbox, name: &str, pack: &str) -> Check {
     let releases = Releases::of(toolbox);
-    let problem = releases.state(pack).problem.map(|problem| one_line(&problem, 200));
+    let problem =
+        releases.state(pack).problem.map(|problem| one_line(&shorten(&problem, 300), 340));
     let Some(live) = releases.live(pack) else {
         return match problem {
             Some(problem) => Check::failed(name, format!("it does not build: {problem}"), REBUILD),

@@ -168,7 +168,7 @@ fn a_truncated_release_is_found_and_built_again() {
 
 #[test]
 fn a_path_that_cargo_cannot_build_in_is_named() {
-    let scratch = Scratch::new(&[]);
+    let scratch = Scratch::new(&["sample"]);
     let place = scratch.beside("a:b");
     scratch.run(&["init", place.to_str().unwrap()]).fails(1, "the path has a `:`");
     fs::rename(&scratch.root, &place).unwrap();

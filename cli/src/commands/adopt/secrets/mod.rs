@@ -93,8 +93,13 @@ impl Vault {
         let mut option = String::new();
         for word in arguments {
             let before = std::mem::take(&mut option);
-            let mut start = 0;
-            while let Some(at) = label_end(&word[start..]) {
+            let (mut start, follows_label) =
+                (0, announces_a_secret(&before) && !word.starts_with('-'));
+            // A secret may itself look like a label and a value.
+            while !follows_label
+                && !announces_a_secret(&option)
+                && let Some(at) = label_end(&word[start..])
+            {
                 word[start..start + at].trim_start_matches('-').clone_into(&mut option);
                 start = word.len() - word[start + at + 1..].trim_start().len();
             }

@@ -154,7 +154,8 @@ fn heals(path: &str, [right, wrong]: [&str; 2], call: Value, cured: &str) {
     scratch.configure(json!({"model": model.settings("anthropic")}));
     let (server, _) = serve(&scratch);
     run(&server, "from library import man; kept = 42");
-    assert!(!server.call("repl", call.clone()).text.contains(cured));
+    let before = server.call("repl", call.clone()).text;
+    assert!(!before.contains(cured), "{before}");
     let faulty_release = scratch.pack("repl")["sha256"].clone();
 
     let report = json!({"title": "Wrong", "tool": "repl", "arguments": call, "contains": [cured]});
@@ -169,8 +170,8 @@ fn heals(path: &str, [right, wrong]: [&str; 2], call: Value, cured: &str) {
 #[test]
 fn a_fault_in_the_pack_is_repaired_and_variables_outlive_the_swap() {
     let limit = ["seconds <= MAX_TIMEOUT_SECONDS", "seconds <= MAX_TIMEOUT_SECONDS / 1000.0"];
-    let call = json!({"action": "run", "code": "6 * 7", "timeout": 600});
-    heals("tools/repl/src/repl.rs", limit, call, "42");
+    let call = json!({"action": "run", "code": "'ran'.upper()", "timeout": 600});
+    heals("tools/repl/src/repl.rs", limit, call, "RAN");
 }
 
 #[test]

@@ -73,6 +73,8 @@ pub enum Ending {
     Refused,
     Repeated,
     GaveUp,
+    /// The author found the tool right, and its reason explains why.
+    NotABug,
     /// The author ran out of steps, tries or time.
     NoSubmission,
     OverBudget,
@@ -123,6 +125,7 @@ impl Ending {
             Self::Refused => Outcome::Refused,
             Self::Repeated => Outcome::Repeated,
             Self::GaveUp => Outcome::GaveUp,
+            Self::NotABug => Outcome::NotABug,
             Self::OverBudget => Outcome::OverBudget,
             Self::NoSubmission | Self::Failed { .. } => Outcome::Error,
             Self::Interrupted { .. } | Self::Aborted => Outcome::Interrupted,
@@ -139,6 +142,7 @@ impl Ending {
                 | Self::Refused
                 | Self::Repeated
                 | Self::GaveUp
+                | Self::NotABug
                 | Self::NoSubmission
         )
     }

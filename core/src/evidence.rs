@@ -1,6 +1,9 @@
 //! The calls that a report is about, and how a later report adds to them.
 
+use std::collections::BTreeMap;
+
 use crate::case::Case;
+use crate::sighting::Sighting;
 use crate::{ItemKind, Origin};
 
 /// Whose tool was called.
@@ -20,6 +23,8 @@ pub struct Evidence {
     pub call: Case,
     /// Other calls that were reported for the same item. A fix must cure them too.
     pub more: Vec<Case>,
+    /// By [`Case::call_key`].
+    pub sightings: BTreeMap<String, Sighting>,
 }
 
 /// What an agent, a person or a defect files.
@@ -33,7 +38,7 @@ pub struct Report {
     pub evidence: Option<Evidence>,
     /// Equal for reports of the same call, or of the same defect.
     pub keys: Vec<String>,
-    /// Keys that name no pack. They find earlier items, and are not given to this one.
+    /// Keys that name no pack or no workspace. They find earlier items, and are not given to this one.
     pub packless_keys: Vec<String>,
 }
 
@@ -45,7 +50,16 @@ pub struct DefectPlace {
 
 impl Evidence {
     pub fn new(owner: Owner, call: Case) -> Self {
-        Self { owner, call, more: Vec::new() }
+        Self { owner, call, more: Vec::new(), sightings: BTreeMap::new() }
+    }
+
+    pub fn seen_as(mut self, sighting: Sighting) -> Self {
+        self.sightings.insert(self.call.call_key(), sighting);
+        self
+    }
+
+    pub fn sighting_of(&self, call: &Case) -> Option<&Sighting> {
+        self.sightings.get(&call.call_key())
     }
 
     pub fn calls(&self) -> impl Iterator<Item = &Case> {
@@ -70,7 +84,21 @@ impl Evidence {
             None => calls.push(later.call.clone()),
         }
         let owner = if later.owner == Owner::Unknown { &self.owner } else { &later.owner };
-        Self { owner: owner.clone(), call: calls.remove(0), more: calls }
+        let mut sightings = self.sightings.clone();
+        for (key, new) in &later.sightings {
+            let known = sightings.entry(key.clone()).or_insert_with(|| new.clone());
+            if known.workspace == new.workspace {
+                known.failure = new.failure.clone().or(known.failure.take());
+            // A right answer stays with the workspace that it was stated for.
+            } else if later.call.states_answer() || !self.states_answer_to(&later.call) {
+                *known = new.clone();
+            }
+        }
+        Self { owner: owner.clone(), call: calls.remove(0), more: calls, sightings }
+    }
+
+    fn states_answer_to(&self, call: &Case) -> bool {
+        self.calls().any(|known| known.is_same_call(call) && known.states_answer())
     }
 
     /// This with its reporter's correction: another call takes the place of the first.
@@ -79,7 +107,10 @@ impl Evidence {
             return self.joined_by(later);
         }
         let more = if later.owner == self.owner { self.more.clone() } else { Vec::new() };
-        Self { more, ..later.clone() }
+        let kept =
+            more.iter().filter_map(|call| Some((call.call_key(), self.sighting_of(call)?.clone())));
+        let sightings = kept.chain(later.sightings.clone()).collect();
+        Self { more, sightings, ..later.clone() }
     }
 
     /// The keys and packless keys of a [`Report`] with this evidence.
@@ -88,13 +119,15 @@ impl Evidence {
             let defect = place.map(|place| format!("defect:{prefix}{}:{place}", self.call.tool));
             [format!("call:{prefix}{}", self.call.call_key())].into_iter().chain(defect).collect()
         };
-        let packless = spell("", defect.map(|place| &place.reported));
-        match self.pack() {
-            Some(pack) => {
-                (spell(&format!("{pack}/"), defect.map(|place| &place.lasting)), packless)
-            }
-            None => (packless, Vec::new()),
+        let mut packless = spell("", defect.map(|place| &place.reported));
+        let Some(pack) = self.pack() else { return (packless, Vec::new()) };
+        let mut keys = spell(&format!("{pack}/"), defect.map(|place| &place.lasting));
+        let sighting = self.sighting_of(&self.call).filter(|_| !self.call.brings_world());
+        if let Some(Sighting { workspace, is_local: true, .. }) = sighting {
+            packless.push(keys[0].clone());
+            keys[0] += &format!("@{:.16}", crate::digest([workspace]));
         }
+        (keys, packless)
     }
 }
 
@@ -157,6 +190,21 @@ mod tests {
         let again = evidence("p", json!({"tool": "t", "http": [{"url": "u", "body": "later"}]}));
         assert_eq!(joined.joined_by(&again), whole);
         assert_eq!(crash.joined_by(&again), crash);
+    }
+
+    #[test]
+    fn a_call_that_reads_files_is_another_call_in_another_workspace() {
+        let made = |workspace: &str, is_local, case| {
+            let sighting = Sighting { workspace: workspace.into(), is_local, failure: None };
+            evidence("p", case).seen_as(sighting)
+        };
+        let keys =
+            |workspace, is_local| made(workspace, is_local, json!({"tool": "t"})).keys(None).0;
+        assert_ne!(keys("/a", true), keys("/b", true));
+        assert_eq!(keys("/a", false), keys("/b", false));
+
+        let stated = made("/a", true, json!({"tool": "t", "expected": "4"}));
+        assert_eq!(stated.joined_by(&made("/b", true, json!({"tool": "t"}))), stated);
     }
 
     #[test]

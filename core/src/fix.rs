@@ -6,12 +6,16 @@ use serde::{Deserialize, Serialize};
 
 use crate::ItemId;
 use crate::receipt::Swap;
+use crate::unconfirmed::Unconfirmed;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Fix {
     /// `None` where a person's own edit cured the call.
     pub commit: Option<FixCommit>,
     pub swaps: Vec<Swap>,
+    /// Why the item's own call is not known to be right under it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unconfirmed: Option<Unconfirmed>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -115,7 +119,8 @@ mod tests {
             sha256: None,
         };
         let commit = FixCommit { item: ItemId(1), uuid: "u".into(), hash: "h".into() };
-        let fix = Fix { commit: Some(commit), swaps: vec![swap("a"), swap("b")] };
+        let fix =
+            Fix { commit: Some(commit), swaps: vec![swap("a"), swap("b")], unconfirmed: None };
         for (machine, reported, is_served) in [
             (Machine(&[("a", "new")], false), Some("a"), true),
             (Machine(&[("a", "later")], true), Some("a"), true),

@@ -14,6 +14,9 @@ pub const ROLLBACK_SUBJECT: &str = "Roll back ";
 /// The trailer of the commit that adopted a pack. Unlike its upstream branch, it is in every clone.
 pub const ADOPTED: &str = "Toolmend-Adopted";
 
+/// The trailer of a fix whose proof no case holds.
+pub const PROVED_IN: &str = "Feedback-Proved-In";
+
 #[derive(Debug, Clone, PartialEq)]
 pub struct Commit {
     pub hash: String,
@@ -60,6 +63,10 @@ impl Trailers<'_> {
 
     pub fn call(&self) -> Option<Case> {
         self.json("Feedback-Call")
+    }
+
+    pub fn is_proved_in_workspace(&self) -> bool {
+        self.values(PROVED_IN).any(|place| place == "workspace")
     }
 
     pub fn request(&self) -> Request {

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::request::Grants;
 use crate::text::one_line;
+use crate::unconfirmed::Unconfirmed;
 
 // Every variant has braces, so that its name is stored as a key, which masking leaves alone.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -35,6 +36,18 @@ pub enum Hold {
         rival: u64,
     },
     UnprovenImprovement {},
+    /// It does not say which data, since holds are committed.
+    CopiedData {
+        path: String,
+    },
+    Unconfirmed {
+        tool: String,
+        why: Unconfirmed,
+    },
+    ReportedCallFails {
+        tool: String,
+    },
+    ProvedElsewhere {},
 
     Dependency {
         registry: String,
@@ -182,6 +195,18 @@ impl fmt::Display for Hold {
                  passes with {rival} as well"
             ),
             Self::UnprovenImprovement {} => "no test shows the improvement".into(),
+            Self::CopiedData { path } => {
+                format!("{path} gains text from an answer in the reporter's workspace")
+            }
+            Self::Unconfirmed { tool, why } => {
+                format!("the reported call of `{tool}` is unconfirmed, since {why}")
+            }
+            Self::ProvedElsewhere {} => {
+                "it was proved in its reporter's workspace, and no case here shows it".into()
+            }
+            Self::ReportedCallFails { tool } => format!(
+                "the reported call of `{tool}` now gives an error, and the report did not ask for one"
+            ),
             Self::Dependency { registry, name, version } => {
                 format!("it asks for the {registry} dependency {name} {version}")
             }

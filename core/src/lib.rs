@@ -18,8 +18,10 @@ pub mod receipt;
 pub mod refusal;
 pub mod reply;
 pub mod request;
+pub mod sighting;
 pub mod text;
 pub mod tree;
+pub mod unconfirmed;
 mod vocabulary;
 
 use sha2::{Digest, Sha256};

@@ -4,6 +4,7 @@ use std::fmt;
 
 use crate::item::Item;
 use crate::text::{one_line, shorten};
+use crate::unconfirmed::Unconfirmed;
 use crate::{ItemId, Origin, Status};
 
 /// Why no repair would start on this machine now.
@@ -80,9 +81,15 @@ impl Outlook {
     pub fn for_agent(&self, item: &Item) -> String {
         let (id, reason) = (item.id, shorten(item.reason.trim_end_matches('.'), 1500));
         match self {
-            Self::Live | Self::LiveThrough(_) => {
-                "The fix is live. Retry your call now; `find_tools` shows any new tool.".into()
-            }
+            Self::Live | Self::LiveThrough(_) => match unconfirmed(item) {
+                None => {
+                    "The fix is live. Retry your call now; `find_tools` shows any new tool.".into()
+                }
+                Some(why) => format!(
+                    "The fix is live, but your call is unconfirmed, since {why}. Retry it and \
+                     check the answer; `find_tools` shows any new tool."
+                ),
+            },
             Self::Held => format!(
                 "A fix is held and not live, because {reason}. \
                  Do not retry until a person runs `toolmend approve {id}`."
@@ -106,7 +113,11 @@ impl Outlook {
     pub fn for_person(&self, item: &Item) -> String {
         let id = item.id;
         match self {
-            Self::Live => format!("The fix is live. `toolmend rollback {id}` undoes it."),
+            Self::Live => {
+                let caveat = unconfirmed(item).filter(|_| item.evidence.is_some());
+                let caveat = caveat.map_or("", |_| ", and the reported call is unconfirmed");
+                format!("The fix is live{caveat}. `toolmend rollback {id}` undoes it.")
+            }
             Self::LiveThrough(Some(other)) => {
                 format!("The fix of {other} cured it too, and is live.")
             }
@@ -141,6 +152,10 @@ impl Outlook {
             Self::Queued => "It is queued for the fixer.".into(),
         }
     }
+}
+
+fn unconfirmed(item: &Item) -> Option<&Unconfirmed> {
+    item.fix.as_ref()?.unconfirmed.as_ref()
 }
 
 impl fmt::Display for Obstacle {

@@ -9,11 +9,18 @@ use crate::case::Case;
 use crate::hold::Hold;
 use crate::request::{Grants, Request};
 use crate::text::spaced_line;
+use crate::unconfirmed::Unconfirmed;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Receipt {
+    /// `None` if the gate stopped before any call, and in format 1.
+    pub proof: Option<ProvedBy>,
+    /// Why that is not the reported call.
+    pub unconfirmed: Option<Unconfirmed>,
     pub evidence: Vec<Proof>,
+    /// Whether a call was proved outside the sandbox, so that no case shows it.
+    pub proved_in_workspace: bool,
     /// A reported call with no right answer. It becomes no case, so the commit carries it.
     pub unchecked_call: Option<Case>,
     pub tests_passed: usize,
@@ -27,6 +34,9 @@ pub struct Receipt {
     pub answers_changed: usize,
     /// Examples from the journal. They stay out of commits.
     pub changed_answers: Vec<String>,
+    pub nearby_calls: usize,
+    /// Those whose answers changed. They stay out of commits too.
+    pub nearby_changes: Vec<String>,
     pub binaries: Vec<Swap>,
     #[serde(flatten, with = "stored_holds")]
     pub holds: Vec<Hold>,
@@ -35,6 +45,13 @@ pub struct Receipt {
     pub granted: BTreeMap<String, Grants>,
     pub author: String,
     pub cost_usd: f64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ProvedBy {
+    ReportedCall,
+    OwnCase,
 }
 
 /// One pack's release before and after a fix.
@@ -52,6 +69,10 @@ pub struct Swap {
 pub enum Proof {
     ReportedCallPasses(Case),
     ReportedCallChanged(Case),
+    /// It names only the tool, since the call and its answers are the user's data.
+    PassesInWorkspace {
+        tool: String,
+    },
     OwnCase {
         place: String,
     },
@@ -79,8 +100,15 @@ impl Receipt {
 
     /// Labelled lines, each printable and on one line.
     pub fn lines(&self) -> Vec<(&'static str, String)> {
-        let mut lines: Vec<_> =
-            self.evidence.iter().map(|proof| ("Evidence", proof.to_string())).collect();
+        let proof = self.proof.map(|proof| match (proof, &self.unconfirmed) {
+            (ProvedBy::ReportedCall, _) => "reported_call".to_owned(),
+            (ProvedBy::OwnCase, None) => "own_case".to_owned(),
+            (ProvedBy::OwnCase, Some(why)) => {
+                format!("own_case; the reporter's call is unconfirmed, since {why}")
+            }
+        });
+        let mut lines = Vec::from_iter(proof.map(|proof| ("Proof", proof)));
+        lines.extend(self.evidence.iter().map(|proof| ("Evidence", proof.to_string())));
         lines.push(("Tests", self.test_summary()));
         let untested = |folder| {
             format!("no test of {folder} passes in the sandbox, with the fix or without it")
@@ -90,6 +118,10 @@ impl Receipt {
             format!("{replayed} calls replayed, {} answers changed", self.answers_changed)
         });
         lines.push(("Journal", journal));
+        if self.nearby_calls > 0 {
+            let (made, changed) = (self.nearby_calls, self.nearby_changes.len());
+            lines.push(("Nearby", format!("{made} calls, {changed} answers changed")));
+        }
         let built =
             self.binaries.iter().filter_map(|swap| Some((&swap.pack, swap.sha256.as_ref()?)));
         lines.extend(built.map(|(pack, hash)| ("Binary", format!("{pack} sha256:{hash}"))));
@@ -111,6 +143,9 @@ impl fmt::Display for Proof {
                     formatter,
                     "the reported call {case} changed; the report gave no right answer"
                 )
+            }
+            Self::PassesInWorkspace { tool } => {
+                write!(formatter, "the reported call of `{tool}` {CURED}, in its own workspace")
             }
             Self::OwnCase { place } => write!(formatter, "the author's own case {place} {CURED}"),
             Self::OwnTest { name, suite } => {

@@ -35,6 +35,22 @@ pub enum Refusal {
     },
     ReportedCallWrong(Box<WrongReply>),
     ReportedCallUnchanged(Box<WrongReply>),
+    /// It quotes nothing, since the reply is the user's data.
+    WrongInWorkspace {
+        tool: String,
+        may_lack_grant: bool,
+    },
+    NearbyCallCrashes(Box<WrongReply>),
+    /// `why` follows the grant.
+    BadGrant {
+        pack: String,
+        grant: String,
+        why: String,
+    },
+    NeedsGrant {
+        pack: String,
+        wrong: Box<WrongReply>,
+    },
     MalformedCase {
         place: String,
         error: String,
@@ -68,6 +84,9 @@ pub enum Refusal {
         output: String,
     },
     NoEvidence,
+    NoCaseOfTool {
+        tool: String,
+    },
 }
 
 impl Refusal {
@@ -80,10 +99,16 @@ impl Refusal {
             | Self::ReportedToolUntouched { .. }
             | Self::ReportedCallWrong(_)
             | Self::ReportedCallUnchanged(_)
+            | Self::NearbyCallCrashes(_)
             | Self::CaseBroken { .. }
             | Self::JournalledCallCrashes(_) => true,
             Self::TestBroken { tests_were_edited, .. } => !tests_were_edited,
+            // The same change may be right once it has the grant that it lacked.
+            Self::WrongInWorkspace { may_lack_grant, .. } => !may_lack_grant,
             Self::Empty
+            | Self::BadGrant { .. }
+            | Self::NeedsGrant { .. }
+            | Self::NoCaseOfTool { .. }
             | Self::Forbidden { .. }
             | Self::Secret { .. }
             | Self::LockTampered { .. }
@@ -105,6 +130,7 @@ impl Refusal {
                 | Self::NewCaseFails { .. }
                 | Self::NewTestFails { .. }
                 | Self::NoEvidence
+                | Self::NoCaseOfTool { .. }
         )
     }
 
@@ -149,6 +175,29 @@ impl fmt::Display for Refusal {
             Self::ReportedCallUnchanged(wrong) => {
                 format!("the reported call {}, but it must change", wrong.reply)
             }
+            Self::WrongInWorkspace { tool, may_lack_grant } => format!(
+                "the reported call of `{tool}` is still wrong in its reporter's workspace{}",
+                if *may_lack_grant {
+                    ", under the grants that its pack has and asks for"
+                } else {
+                    ""
+                }
+            ),
+            Self::NearbyCallCrashes(wrong) => format!(
+                "a call near the reported one did not crash before: {} now {}",
+                wrong.case, wrong.reply
+            ),
+            Self::BadGrant { pack, grant, why } => {
+                format!("the grant {grant:?} to {} {why}", pack.escape_debug())
+            }
+            Self::NeedsGrant { pack, wrong } => format!(
+                "under the {pack} pack's grants, {wrong}. Ask for \"{{workspace}}\" under `read`, \
+                 or under `write` if the tool changes files"
+            ),
+            Self::NoCaseOfTool { tool } => format!(
+                "there is no evidence: the reported call cannot prove this fix, so a new case \
+                 that calls `{tool}` must fail on the old code and pass on the new"
+            ),
             Self::MalformedCase { place, error } => format!("{place} is not a case: {error}"),
             Self::NewCaseFails { place, wrong } => format!("a new case fails, at {place}: {wrong}"),
             Self::CaseBroken { place, wrong } => format!("it breaks the case at {place}: {wrong}"),

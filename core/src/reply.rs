@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::case::map_texts;
-use crate::text::shorten;
+use crate::text::{shorten, without_numbers};
 
 /// How a call ended. It is never guessed from the wording.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -66,6 +66,10 @@ impl Reply {
         self.kind == ReplyKind::Defect
     }
 
+    pub fn is_error(&self) -> bool {
+        self.kind != ReplyKind::Answer
+    }
+
     /// Any two defects agree, since the text of a crash holds process ids and the like.
     pub fn agrees_with(&self, other: &Self) -> bool {
         let is_same = || {
@@ -78,12 +82,7 @@ impl Reply {
 
     /// Whether they agree but for words with digits, such as times, hashes and addresses.
     pub fn resembles(&self, other: &Self) -> bool {
-        let outline = |reply: &Self| {
-            reply.clone().with_texts(&|text| {
-                let words = text.split_inclusive(|c: char| !c.is_alphanumeric());
-                words.filter(|word| !word.contains(|c: char| c.is_ascii_digit())).collect()
-            })
-        };
+        let outline = |reply: &Self| reply.clone().with_texts(&without_numbers);
         let (ours, theirs) = (outline(self), outline(other));
         // Structured content has such values as numbers too, and its text repeats it.
         ours.agrees_with(&Self { structured: ours.structured.clone(), ..theirs })

@@ -10,6 +10,12 @@ pub fn shorten(text: &str, max_bytes: usize) -> String {
     format!("{}\n[{} bytes left out]\n{}", &text[..head], tail - head, &text[tail..])
 }
 
+/// Without its words that have a digit, such as times, hashes and addresses.
+pub fn without_numbers(text: &str) -> String {
+    let words = text.split_inclusive(|c: char| !c.is_alphanumeric());
+    words.filter(|word| !word.contains(|c: char| c.is_ascii_digit())).collect()
+}
+
 /// Spells out what a terminal would obey or hide. Line breaks and tabs stay.
 pub fn printable(text: &str) -> String {
     let mut plain = String::with_capacity(text.len());

@@ -82,6 +82,7 @@ words! {
         Refused = "refused",
         Repeated = "repeated",
         GaveUp = "gave_up",
+        NotABug = "not_a_bug",
         OverBudget = "over_budget",
         Error = "error",
         Interrupted = "interrupted",

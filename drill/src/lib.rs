@@ -5,7 +5,6 @@
 
 mod conceal;
 mod drill_toolbox;
-mod nearby;
 mod oracle;
 mod plant;
 mod score;

@@ -8,13 +8,12 @@ use toolmend_core::case::Case;
 use toolmend_core::case_files::cases_of;
 use toolmend_core::reply::{Reply, ReplyKind};
 use toolmend_core::tree::Tree;
+use toolmend_gate::nearby;
 use toolmend_languages::pack;
 use toolmend_runtime::Toolbox;
 use toolmend_runtime::listing::is_pure;
 use toolmend_runtime::release::Release;
 use toolmend_runtime::replay::Replayer;
-
-use crate::nearby;
 
 /// Calls made up for each tool, besides some for each of its cases.
 const MADE_UP_FOR_TOOL: usize = 60;

@@ -47,6 +47,7 @@ impl<'a> RunningAttempt<'a> {
     pub fn halted(&self, halt: Halt) -> AttemptResult {
         match halt {
             Halt::GaveUp(reason) => AttemptResult::new(Ending::GaveUp, reason),
+            Halt::NotABug(reason) => AttemptResult::new(Ending::NotABug, reason),
             Halt::OverBudget(reason) => AttemptResult::new(Ending::OverBudget, reason),
             Halt::Exhausted(reason) => AttemptResult::new(Ending::NoSubmission, reason),
             Halt::Unwanted => {
@@ -76,6 +77,23 @@ impl<'a> RunningAttempt<'a> {
     /// The latest attempts, for as long as they ended in an error.
     pub fn errors_in_a_row(&self) -> impl Iterator<Item = &Attempt> {
         self.earlier.iter().rev().take_while(|attempt| attempt.outcome == Some(Outcome::Error))
+    }
+
+    /// Keeps a refusal's ban, while its author works on.
+    pub async fn note_refusal(&self, refused: &AttemptResult) -> Result<()> {
+        self.transcript.record("Refused", &refused.reason);
+        if let Some(ban) = &refused.ban {
+            self.lock.store.ban(self.item.id, ban, &refused.reason).await?;
+        }
+        Ok(self.lock.store.set_unjudged(&self.ticket, None).await?)
+    }
+
+    /// Gives a refusal its own entry in the log. It uses up no attempt.
+    pub async fn log_and_go_on(&mut self, refused: &AttemptResult) -> Result<()> {
+        self.ticket = self.lock.store.log_and_go_on(&self.ticket, refused).await?;
+        self.transcript = Transcript::new(self.toolbox, self.item.id, self.ticket.attempt);
+        self.transcript.record("Task", "The conversation of the entry before goes on.");
+        Ok(())
     }
 
     pub async fn end(&self, result: AttemptResult) -> Result<Item> {

@@ -84,5 +84,6 @@ fn fix_in(
         None => Swap { pack, ..Swap::default() },
     };
     let commit = FixCommit { item: item.id, uuid: item.uuid.clone(), hash: commit.hash.clone() };
-    Ok(Fix { commit: Some(commit), swaps: packs.into_iter().map(swap).collect() })
+    let unconfirmed = proved.and_then(|proved| proved.receipt.as_ref()?.unconfirmed.clone());
+    Ok(Fix { commit: Some(commit), swaps: packs.into_iter().map(swap).collect(), unconfirmed })
 }

@@ -2,7 +2,7 @@
 //! label, so none can pose as a trailer.
 
 use toolmend_core::ItemKind;
-use toolmend_core::history::ROLLBACK_SUBJECT;
+use toolmend_core::history::{PROVED_IN, ROLLBACK_SUBJECT};
 use toolmend_core::item::Item;
 use toolmend_core::receipt::Receipt;
 use toolmend_core::text::{markdown_code, one_line};
@@ -26,6 +26,9 @@ pub fn for_fix(item: &Item, approach: &str, receipt: &Receipt) -> String {
     ]);
     if let Some(call) = &receipt.unchecked_call {
         lines.push(format!("Feedback-Call: {}", ascii_json(call)));
+    }
+    if receipt.proved_in_workspace {
+        lines.push(format!("{PROVED_IN}: workspace"));
     }
     if !receipt.request.is_empty() {
         lines.push(format!("Feedback-Request: {}", ascii_json(&receipt.request)));

@@ -6,13 +6,14 @@ use toolmend_core::Outcome;
 use toolmend_core::attempt::{Attempt, last_held};
 use toolmend_core::fault::{Blame, Fault, separate};
 use toolmend_core::item::{Denied, Event, Item, Why};
+use toolmend_core::tree::Tree;
 use toolmend_gate::{GateMode, Submission};
 use toolmend_languages::pack;
 use toolmend_model::Fixer;
 use toolmend_runtime::build::{BuildDir, UNMEASURED_TEST_DEADLINE};
 use toolmend_runtime::git::{self, Base};
 use toolmend_runtime::replay::Reach;
-use toolmend_runtime::{Toolbox, disk};
+use toolmend_runtime::{Toolbox, disk, working_tree};
 use toolmend_store::{Store, now};
 
 use crate::author::{Author, Source, Start};
@@ -50,6 +51,7 @@ pub async fn check(
     };
     match author {
         Author::Queue | Author::Fixer => {
+            check_is_committed(toolbox, &base, findings)?;
             let fixer = Fixer::configured(&toolbox.config())?;
             check_toolchain(toolbox, &base, item).await?;
             let (name, kept) = (fixer.name().to_owned(), unjudged(toolbox, store, item).await?);
@@ -89,6 +91,26 @@ pub async fn check(
             Ok(Start { mode, bans_apply: false, ..start(&name, base, source) })
         }
     }
+}
+
+/// A fix is made on HEAD, so the tool has to be there.
+fn check_is_committed(toolbox: &Toolbox, base: &Base, findings: &Findings) -> Result<(), Fault> {
+    let (Some(pack), Some(case)) = (&findings.pack, findings.case()) else { return Ok(()) };
+    let folder = pack::folder_of(pack);
+    let names_tool = |tree: &Tree| {
+        tree.under(&folder)
+            .any(|(path, _)| tree.text(path).is_some_and(|it| it.contains(&case.tool)))
+    };
+    let missing = if base.tree.under(&folder).next().is_none() {
+        format!("the {pack} pack")
+    } else if !names_tool(&base.tree) && names_tool(&working_tree::read(toolbox)) {
+        format!("the tool `{}`", case.tool)
+    } else {
+        return Ok(());
+    };
+    let remedy =
+        format!("Commit {}, and work goes on", toolbox.folders().in_words(&format!("{folder}/")));
+    Err(Fault::setup(format!("{missing} is not committed, and the fixer works on HEAD"), remedy))
 }
 
 /// Runs the reported pack's tests on the unchanged code. The gate needs that baseline anyway.

@@ -175,8 +175,11 @@ async fn hold(
         }
         GateMode::Unattended | GateMode::Review => hold::in_words(&receipt.holds),
     };
+    let is_private = receipt.holds.iter().any(|hold| matches!(hold, Hold::CopiedData { .. }));
     let result = commit(attempt, base, &submission.tree, &submission.approach, receipt).await?;
-    commits::push(attempt.toolbox, &attempt.item).await;
+    if !is_private {
+        commits::push(attempt.toolbox, &attempt.item).await;
+    }
     Ok(AttemptResult { reason: attempt.toolbox.folders().in_words(&reason), ..result })
 }
 

@@ -41,6 +41,7 @@ fn path_in(hold: &mut Hold) -> Option<&mut String> {
         Hold::TestEdited { path, .. }
         | Hold::TestSilenced { suite: path, .. }
         | Hold::Unparsed { path }
+        | Hold::CopiedData { path }
         | Hold::TunedNumber { path, .. }
         | Hold::UncommittedEdits { path }
         | Hold::LockDiffers { file: path } => Some(path),

@@ -1,5 +1,7 @@
 //! The repair of one item. The watcher, `fix`, `approve` and the drill all come here.
 
+use std::path::PathBuf;
+
 use anyhow::Result;
 use toolmend_core::ItemId;
 use toolmend_core::item::Item;
@@ -8,7 +10,7 @@ use toolmend_runtime::failpoint::Failpoint;
 use toolmend_store::{Store, now};
 
 use crate::attempt::{self, RunningAttempt};
-use crate::author::Author;
+use crate::author::{Author, Halt, Writer};
 use crate::lock::RepairLock;
 use crate::prove::{Judged, prove};
 use crate::reproduce::reproduce;
@@ -32,9 +34,8 @@ pub async fn repair(
 }
 
 async fn attempt_once(lock: &RepairLock, id: ItemId, author: Author<'_>) -> Result<Item> {
-    // One snapshot of the settings serves the whole attempt.
-    let (toolbox, store) = (&lock.toolbox.snapshot(), &lock.store);
-    let item = store.item(id).await?;
+    let (store, item) = (&lock.store, lock.store.item(id).await?);
+    let toolbox = &for_item(&lock.toolbox, &item);
     if !author.may_start(toolbox, &item)? {
         return Ok(item);
     }
@@ -54,11 +55,8 @@ async fn attempt_once(lock: &RepairLock, id: ItemId, author: Author<'_>) -> Resu
         Err(fault) => return preflight::postpone(lock, &item, author, fault).await,
     };
 
-    let attempt = RunningAttempt::begin(lock, toolbox, item, findings, &start).await?;
-    let judged = match start.submission(&attempt).await {
-        Ok(submitted) => prove(&attempt, submitted).await,
-        Err(halt) => Judged::Ended(attempt.halted(halt).into()),
-    };
+    let mut attempt = RunningAttempt::begin(lock, toolbox, item, findings, &start).await?;
+    let judged = write_and_prove(&mut attempt, Writer::new(start)).await?;
     Failpoint::GateDecided.reach();
     let item = match judged {
         Judged::Passed(proven) => land::land(&attempt, *proven).await?,
@@ -67,11 +65,43 @@ async fn attempt_once(lock: &RepairLock, id: ItemId, author: Author<'_>) -> Resu
     attempt::stall_if_spent(toolbox, store, item).await
 }
 
+/// One snapshot of the settings serves the whole attempt, and no author sees a reporter's files.
+fn for_item(toolbox: &Toolbox, item: &Item) -> Toolbox {
+    let sightings = item.evidence.iter().flat_map(|evidence| evidence.sightings.values());
+    let workspaces = sightings.map(|seen| PathBuf::from(&seen.workspace));
+    toolbox.snapshot().keeping_private(workspaces.filter(|path| path != toolbox.root()))
+}
+
+/// A refusal goes back to its author, who may mend it within the same attempt.
+async fn write_and_prove(attempt: &mut RunningAttempt<'_>, mut writer: Writer) -> Result<Judged> {
+    let mut refused = None;
+    loop {
+        let written = writer.submission(attempt).await;
+        match (refused.take(), &written) {
+            (Some(last), Err(Halt::Exhausted(_))) => return Ok(Judged::Ended(Box::new(last))),
+            (Some(last), _) => attempt.log_and_go_on(&last).await?,
+            (None, _) => {}
+        }
+        let result = match written {
+            Err(halt) => attempt.halted(halt),
+            Ok(submitted) => match prove(attempt, submitted).await {
+                Judged::Ended(result) => attempt::masked(attempt.toolbox, *result),
+                passed => return Ok(passed),
+            },
+        };
+        if !writer.takes_back(&result) {
+            return Ok(Judged::Ended(result.into()));
+        }
+        attempt.note_refusal(&result).await?;
+        refused = Some(result);
+    }
+}
+
 /// Resolves an item whose call a fix has cured meanwhile. It needs no author.
 pub async fn recheck(toolbox: &Toolbox, store: &Store, id: ItemId) -> Result<()> {
     let _lock = RepairLock::acquire(toolbox, store).await?;
     let item = store.item(id).await?;
-    let findings = reproduce(&toolbox.snapshot(), store, &item).await?;
+    let findings = reproduce(&for_item(toolbox, &item), store, &item).await?;
     if let Some(event) = findings.settlement(&item, false).filter(|_| item.is_queued()) {
         store.apply(id, event).await?;
     }

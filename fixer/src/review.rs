@@ -117,8 +117,9 @@ async fn regate(
     let ((base, committed), languages) = (commits::before(toolbox, commit)?, toolbox.languages());
     let (pack, cases) = reported_cases(&base.tree, &committed, &slug).unzip();
     let cases = cases.into_iter().flatten().chain(trailers.call());
-    let calls = cases.map(|case| ReportedCall { case, binding: true, seen: None }).collect();
-    let claim = Claim { kind: trailers.kind(), slug, words: String::new(), pack, calls };
+    let calls = cases.map(|case| ReportedCall::in_sandbox(case, true)).collect();
+    let (kind, is_proved_elsewhere) = (trailers.kind(), trailers.is_proved_in_workspace());
+    let claim = Claim { kind, slug, words: String::new(), pack, calls, is_proved_elsewhere };
 
     // What the host writes is taken out here, made again by the gate, and compared below.
     let (tree, request) = (committed.clone(), trailers.request());

@@ -9,6 +9,7 @@ pub mod failpoint;
 pub mod files;
 pub mod folders;
 pub mod git;
+pub mod granted;
 pub mod http;
 pub mod launch;
 pub mod listing;
@@ -20,6 +21,7 @@ pub mod secrets;
 pub mod served;
 pub mod settings;
 mod toolbox;
+pub mod triage;
 pub mod worker;
 pub mod working_tree;
 

@@ -1,5 +1,6 @@
 //! A toolbox: where it is, its settings, and the locks that its processes share.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
@@ -7,6 +8,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use toolmend_core::fault::Fault;
+use toolmend_core::request::Grants;
 use toolmend_languages::pack::{self, Pack};
 use toolmend_languages::{Languages, Site};
 use toolmend_sandbox::{SandboxMode, Surroundings};
@@ -25,6 +27,8 @@ pub struct Toolbox {
     config: Arc<ConfigFiles>,
     /// The root of the toolbox that this one stands in for.
     original: Option<Arc<Path>>,
+    /// Reporters' workspaces, which no test or replay may read.
+    private: Arc<[PathBuf]>,
 }
 
 /// In the order in which they are taken. Who holds one never waits for an earlier one.
@@ -70,7 +74,8 @@ impl Toolbox {
         let settings_file = if root.join(OWN_SETTINGS).is_file() { OWN_SETTINGS } else { SETTINGS };
         let (config, workspace) =
             (ConfigFiles::load(&root, settings_file)?.into(), workspace.into());
-        let toolbox = Self { root, workspace, languages, settings_file, config, original: None };
+        let (original, private) = (None, Arc::default());
+        let toolbox = Self { root, workspace, languages, settings_file, config, original, private };
         toolbox.create_data_folder()?;
         Ok(toolbox)
     }
@@ -92,6 +97,33 @@ impl Toolbox {
     /// The same toolbox with these settings.
     pub fn with_fixed_config(&self, config: Config) -> Self {
         Self { config: Arc::new(ConfigFiles::fixed(config.into())), ..self.clone() }
+    }
+
+    /// The same for an agent that works elsewhere.
+    pub fn in_workspace(&self, workspace: &Path) -> Self {
+        Self { workspace: workspace.into(), ..self.clone() }
+    }
+
+    /// The same, with these workspaces closed to tests and replays even where a grant names them.
+    pub fn keeping_private(&self, workspaces: impl IntoIterator<Item = PathBuf>) -> Self {
+        Self { private: workspaces.into_iter().collect(), ..self.clone() }
+    }
+
+    pub(crate) fn private_workspaces(&self) -> &[PathBuf] {
+        &self.private
+    }
+
+    /// The same toolbox as it will be once these grants are approved.
+    pub fn with_grants(&self, asked: &BTreeMap<String, Grants>) -> Self {
+        let mut config = Config::clone(&self.config());
+        for (name, Grants { read, write, network, sockets, env }) in asked.clone() {
+            let pack = config.settings.packs.entry(name).or_default();
+            pack.read.extend(read);
+            pack.write.extend(write);
+            pack.env.extend(env);
+            (pack.network, pack.sockets) = (pack.network || network, pack.sockets || sockets);
+        }
+        self.with_fixed_config(config)
     }
 
     /// The same with settings that were read from the file of this name.

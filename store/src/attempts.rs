@@ -64,6 +64,18 @@ impl Store {
         Ok(item)
     }
 
+    /// Logs a refused submission as an entry of its own. Its attempt goes on under the new ticket.
+    pub async fn log_and_go_on(&self, ticket: &Ticket, refused: &AttemptResult) -> Result<Ticket> {
+        let mut transaction = self.begin().await?;
+        close_entry(&mut transaction, ticket.attempt, refused).await?;
+        let next = "INSERT INTO attempts (item, author, prior_status, started_at)
+            SELECT item, author, prior_status, ? FROM attempts WHERE id = ?";
+        let next = sqlx::query(next).bind(now()).bind(ticket.attempt);
+        let attempt = next.execute(&mut *transaction).await?.last_insert_rowid();
+        self.commit(transaction).await?;
+        Ok(Ticket { attempt, ..*ticket })
+    }
+
     /// Applies an event that took no attempt, and logs it like one.
     pub async fn apply_and_log(
         &self,

@@ -9,6 +9,7 @@ use toolmend_core::case::Case;
 use crate::{Result, Store, now, probation};
 
 const KEPT_FAILURES: i64 = 1000;
+const SEARCHED_FAILURES: i64 = 20;
 const KEPT_SAMPLES_PER_TOOL: i64 = 100;
 
 #[derive(Debug, Clone, sqlx::FromRow)]
@@ -25,6 +26,8 @@ pub struct JournalEntry {
     pub failure: Option<String>,
     /// Set for a defect.
     pub cause: Option<String>,
+    /// `None` in format 1.
+    pub workspace: Option<String>,
 }
 
 impl Store {
@@ -61,6 +64,21 @@ impl Store {
         Ok(query.fetch_optional(self.pool().await?).await?)
     }
 
+    /// The latest failure of this very call, on this release and in this workspace.
+    pub async fn failure_of(
+        &self,
+        (pack, release): (&str, &str),
+        call: &Case,
+        workspace: &str,
+    ) -> Result<Option<JournalEntry>> {
+        let query = "SELECT * FROM calls WHERE pack = ? AND tool = ? AND release = ?
+            AND workspace = ? AND failure IS NOT NULL ORDER BY sequence DESC LIMIT ?";
+        let query = sqlx::query_as(query).bind(pack).bind(&call.tool).bind(release);
+        let query = query.bind(workspace).bind(SEARCHED_FAILURES);
+        let latest: Vec<JournalEntry> = query.fetch_all(self.pool().await?).await?;
+        Ok(latest.into_iter().find(|entry| entry.call.is_same_call(call)))
+    }
+
     /// By pack, the distinct calls to pure tools that met no defect.
     pub async fn replayable_calls(&self) -> Result<BTreeMap<String, Vec<Case>>> {
         let query = "SELECT pack, call FROM calls WHERE pure AND cause IS NULL
@@ -75,8 +93,8 @@ impl Store {
 
 async fn insert(connection: &mut SqliteConnection, entry: &JournalEntry) -> Result<()> {
     sqlx::query(
-        "INSERT OR IGNORE INTO calls (id, at, pack, release, tool, pure, call, failure, cause)
-         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        "INSERT OR IGNORE INTO calls (id, at, pack, release, tool, pure, call, failure, cause, workspace)
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
     )
     .bind(&entry.id)
     .bind(now())
@@ -87,6 +105,7 @@ async fn insert(connection: &mut SqliteConnection, entry: &JournalEntry) -> Resu
     .bind(Json(&entry.call))
     .bind(&entry.failure)
     .bind(&entry.cause)
+    .bind(&entry.workspace)
     .execute(&mut *connection)
     .await?;
     match entry.cause {

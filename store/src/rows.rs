@@ -27,6 +27,7 @@ pub fn item(row: SqliteRow) -> sqlx::Result<Item> {
         (None, None) => Owner::Unknown,
     };
     let more = json(&row, "more_evidence")?.unwrap_or_default();
+    let sightings = json(&row, "sightings")?.unwrap_or_default();
     Ok(Item {
         id: ItemId(row.try_get("id")?),
         uuid: row.try_get("uuid")?,
@@ -35,7 +36,7 @@ pub fn item(row: SqliteRow) -> sqlx::Result<Item> {
         title: row.try_get("title")?,
         description: row.try_get("description")?,
         context: row.try_get("context")?,
-        evidence: json(&row, "evidence")?.map(|call| Evidence { owner, call, more }),
+        evidence: json(&row, "evidence")?.map(|call| Evidence { owner, call, more, sightings }),
         status: parse(row.try_get("status")?)?,
         reason: row.try_get("reason")?,
         resolution_notes: row.try_get("resolution_notes")?,
@@ -66,7 +67,7 @@ pub async fn save(connection: &mut SqliteConnection, item: &Item) -> sqlx::Resul
             foreign_owner = ?, status = ?, reason = ?, resolution_notes = ?, reports = ?,
             approved = ?, needs_approval = ?, rejected_by_person = ?, revision = ?, landing = ?,
             fix = ?, awaits_its_fix = ?, extra_micros = ?, attempts_used = ?, not_before = ?,
-            reopened_at = ?, updated_at = ?
+            reopened_at = ?, updated_at = ?, sightings = ?
          WHERE id = ?",
     )
     .bind(&item.description)
@@ -90,6 +91,7 @@ pub async fn save(connection: &mut SqliteConnection, item: &Item) -> sqlx::Resul
     .bind(item.not_before)
     .bind(item.reopened_at)
     .bind(item.updated_at)
+    .bind(Json(evidence.map(|evidence| evidence.sightings.clone()).unwrap_or_default()))
     .bind(item.id.0)
     .execute(connection)
     .await?;

@@ -44,7 +44,10 @@ fn landed() -> AttemptResult {
         predecessor: Some("old".into()),
         sha256: None,
     };
-    AttemptResult::new(Ending::Landed(Fix { commit: None, swaps: vec![swap] }), "fixed")
+    AttemptResult::new(
+        Ending::Landed(Fix { commit: None, swaps: vec![swap], unconfirmed: None }),
+        "fixed",
+    )
 }
 
 fn entry(id: &str) -> JournalEntry {
@@ -58,6 +61,7 @@ fn entry(id: &str) -> JournalEntry {
         call: call(id),
         failure: None,
         cause: None,
+        workspace: None,
     }
 }
 

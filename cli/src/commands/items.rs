@@ -19,6 +19,8 @@ use super::App;
 use crate::arguments::{Format, Report};
 use crate::terminal::{age, coloured, indented, print_diff, print_json, print_table};
 
+const SHOWN_NEARBY: usize = 5;
+
 impl App {
     pub(super) async fn report(&self, report: Report) -> Result<()> {
         let arguments = Arguments {
@@ -172,8 +174,11 @@ impl App {
             .filter(|text| !text.is_empty())
             .for_each(|text| say!("{}", indented(text)));
         if let Some(receipt) = &attempt.receipt {
-            let changes =
-                receipt.changed_answers.iter().map(|change| ("Changed", one_line(change, 400)));
+            let changes = receipt
+                .changed_answers
+                .iter()
+                .chain(receipt.nearby_changes.iter().take(SHOWN_NEARBY));
+            let changes = changes.map(|change| ("Changed", one_line(change, 400)));
             receipt
                 .lines()
                 .into_iter()

@@ -48,7 +48,9 @@ fn section(prefix: &str, object: &Value) -> Vec<String> {
 /// Leaves out `null`, which only says that a key is optional.
 fn kind(schema: &Value) -> String {
     if let Some(choices) = schema["enum"].as_array() {
-        let choices: Vec<_> = choices.iter().filter_map(Value::as_str).map(code).collect();
+        let word =
+            |choice: &Value| code(&choice.as_str().map_or(choice.to_string(), str::to_owned));
+        let choices: Vec<_> = choices.iter().filter(|it| !it.is_null()).map(word).collect();
         return choices.join(", ");
     }
     match schema["type"].as_str().or(schema["type"][0].as_str()) {

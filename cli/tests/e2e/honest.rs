@@ -43,7 +43,7 @@ const FIXES: &[Fix] = &[
     },
     Fix {
         what: "an alias",
-        report: &["--tool", "metres", "--arguments", r#"{"value": 2, "unit": "kms"}"#, "--expected", "2000"],
+        report: &["--tool", "metres", "--arguments", r#"{"value": 2, "unit": "kilometres"}"#, "--expected", "2000"],
         change: |s| s.replace(SAMPLE, r#""km" =>"#, r#""km" | "kms" | "kilometres" =>"#),
         then: ("metres", r#"{"value": 3, "unit": "kilometres"}"#, Ok("3000")),
     },

@@ -10,7 +10,9 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-pub use self::world::{After, Content, EarlierCall, WORKSPACE, map_texts};
+pub use self::world::{
+    After, Content, EarlierCall, WORKSPACE, map_texts, name_workspace, replace_path,
+};
 use crate::text::shorten;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -95,6 +95,18 @@ impl Case {
         self
     }
 
+    /// Each string in its arguments.
+    pub fn argument_texts(&self) -> Vec<String> {
+        let found = std::cell::RefCell::new(Vec::new());
+        for value in self.arguments.values() {
+            map_texts(&mut value.clone(), &|text| {
+                found.borrow_mut().push(text.to_owned());
+                text.to_owned()
+            });
+        }
+        found.into_inner()
+    }
+
     /// Says why no machine could run it, or no answer could pass it.
     pub fn check(&self) -> Result<()> {
         for (field, count, limit) in [
@@ -138,6 +150,25 @@ impl Case {
         let world: String = files.chain(setup).chain(calls).collect();
         format!("{}call: {self}", shorten(&world, SHOWN_OF_WORLD))
     }
+}
+
+/// Writes `{workspace}` for `path`, where that is not a part of a longer path or name.
+pub fn name_workspace(text: &str, path: &str) -> String {
+    replace_path(text, path, WORKSPACE)
+}
+
+/// The root is a part of every path, and stays.
+pub fn replace_path(text: &str, path: &str, with: &str) -> String {
+    let is_in_name = |c: char| c.is_alphanumeric() || "._-}".contains(c);
+    let (mut named, mut copied) = (String::new(), 0);
+    for (at, _) in text.match_indices(path).filter(|_| path.len() > 1) {
+        let end = at + path.len();
+        if !text[..at].ends_with(is_in_name) && !text[end..].starts_with(is_in_name) {
+            named.extend([&text[copied..at], with]);
+            copied = end;
+        }
+    }
+    named + &text[copied..]
 }
 
 fn check_paths<'a>(paths: impl Iterator<Item = &'a String>) -> Result<()> {
@@ -216,6 +247,16 @@ mod tests {
             assert!(found.contains(problem), "{fields}: {found}");
             assert_eq!(found.is_empty(), problem.is_empty(), "{fields}: {found}");
         }
+    }
+
+    #[test]
+    fn only_the_whole_path_of_the_workspace_is_named() {
+        let text = "/w/p /w/p/a file:///w/p/b /w/project /x/w/p {workspace}/w/p";
+        assert_eq!(
+            name_workspace(text, "/w/p"),
+            "{workspace} {workspace}/a file://{workspace}/b /w/project /x/w/p {workspace}/w/p"
+        );
+        assert_eq!(name_workspace("/ /a", "/"), "/ /a");
     }
 
     #[test]

@@ -61,6 +61,11 @@ pub enum Event {
         seen: Seen,
         reply: String,
     },
+    /// What went wrong is not in the tool's code.
+    NoPatchHelps {
+        seen: Seen,
+        remedy: String,
+    },
     /// The call gives what the report asks, thanks to this fix.
     Cured {
         seen: Seen,

@@ -31,6 +31,7 @@ pub fn fix(hash: &str, key: &str, predecessor: &str) -> Fix {
     Fix {
         commit: Some(FixCommit { item: ID, uuid: "uuid".into(), hash: hash.into() }),
         swaps: vec![Swap { pack: "p".into(), key, predecessor, sha256: None }],
+        unconfirmed: None,
     }
 }
 

@@ -40,7 +40,10 @@ impl Item {
                 item.end_attempt(ticket, prior, *result, now)
             }
             Event::AttemptsSpent { allowed, last_reason } => item.run_out(allowed, &last_reason),
-            Event::NotReproduced { seen, reply } => item.close_as_right(seen, &reply),
+            Event::NotReproduced { seen, reply } => {
+                item.turn_away(seen, format!("not reproduced: the call {reply}"))
+            }
+            Event::NoPatchHelps { seen, remedy } => item.turn_away(seen, remedy),
             Event::Cured { seen, fix } => item.cure(seen, fix),
             Event::Merged { fix, written_at, approach, absence } => item
                 .merge(&fix, written_at, approach)
@@ -154,7 +157,8 @@ impl Item {
             notes.extend(
                 replaced.map(|old| format!("Earlier evidence: {old} should {}", old.expectation())),
             );
-            if self.counts_as_fixed() && !self.stopped_by_person {
+            let is_closed = self.counts_as_fixed() || self.status == Status::Rejected;
+            if is_closed && !self.stopped_by_person {
                 self.reopen("the report was changed", now);
             }
             self.outdate_work(now);
@@ -327,6 +331,7 @@ impl Item {
             Ending::Refused if ticket.starter == Starter::Approval => {
                 self.set(Status::Stalled, reason);
             }
+            Ending::NotABug => self.set(Status::Rejected, reason),
             Ending::GaveUp | Ending::OverBudget => self.set(Status::Stalled, reason),
             Ending::Failed { retry_at: None, .. } if is_fixers => self.set(Status::Stalled, reason),
             Ending::Failed { retry_at: Some(time), .. }
@@ -371,10 +376,10 @@ impl Item {
         require(is_idle, Why::ChangedMeanwhile)
     }
 
-    fn close_as_right(&mut self, seen: Seen, reply: &str) -> Step {
+    fn turn_away(&mut self, seen: Seen, reason: String) -> Step {
         self.check_unchanged(seen)?;
         require(self.is_queued(), Why::NotQueued(self.status))?;
-        self.set(Status::Rejected, format!("not reproduced: the call {reply}"));
+        self.set(Status::Rejected, reason);
         Ok(())
     }
 

@@ -5,18 +5,21 @@
 
 mod change;
 mod claim;
+pub mod nearby;
 mod observe;
 mod rules;
 mod submission;
 
 use std::collections::BTreeMap;
 
+use toolmend_core::ItemKind;
 use toolmend_core::case::Case;
 use toolmend_core::fault::Fault;
 use toolmend_core::hold::{Hold, unwaived};
 use toolmend_core::receipt::Receipt;
 use toolmend_core::refusal::Refusal;
 use toolmend_core::tree::Tree;
+use toolmend_languages::{Languages, pack};
 use toolmend_runtime::Toolbox;
 use toolmend_runtime::build::BuildDir;
 use toolmend_runtime::git::Base;
@@ -24,11 +27,15 @@ use toolmend_runtime::replay::Reach;
 
 use self::change::Change;
 pub use self::change::ban_for;
-pub use self::claim::{Claim, ReportedCall};
-use self::observe::{EarlyEnd, Observer};
-pub use self::observe::{resolve_base, resolve_change};
+pub use self::claim::{Claim, Place, ReportedCall};
+pub use self::observe::{Comparison, center, nearby_calls, resolve_base, resolve_change};
+use self::observe::{EarlyEnd, Observer, Pair, Step};
 pub use self::rules::boundary::{check_boundary, check_path};
+use self::rules::calls::Judged;
+pub use self::rules::nearby::judge as judge_nearby;
 pub use self::rules::packages::{additions, new_packages};
+pub use self::rules::reported::{Finding, weigh_once};
+pub use self::rules::user_data::UserData;
 pub use self::submission::Submission;
 
 pub enum Verdict {
@@ -113,8 +120,10 @@ impl Gate<'_> {
         let (request, changed) = (&submission.request, base.changed_paths(tree));
         self.toolbox.folders().check_change(languages, base, tree)?;
         rules::boundary::check(languages, &config.secrets, base, submission)?;
-        let change = Change::between(languages, base, tree);
-        receipt.holds = rules::source::holds(&change, self.claim);
+        let packs =
+            Vec::from_iter(pack::in_tree(languages, tree).into_iter().map(|pack| pack.name));
+        rules::grants::check(request, &packs)?;
+        receipt.holds = source_holds(languages, base, tree, self.claim);
         receipt
             .holds
             .extend(rules::packages::requests(submission.language(languages, base), request));
@@ -134,23 +143,44 @@ impl Gate<'_> {
         }
         observer.reach = self.reach(&receipt.holds);
         let pairs = observer.releases().await?;
-        receipt.binaries = pairs.iter().map(observe::Pair::swap).collect();
+        receipt.binaries = pairs.iter().map(Pair::swap).collect();
         receipt.holds.extend(rules::interface::holds(&pairs, &observer.live(), self.claim.kind));
         receipt.holds.extend(observer.overwritten_files(&pairs));
         receipt.evidence.extend(rules::interface::first_starts(&pairs, self.claim));
         observer.reach = self.reach(&receipt.holds);
 
-        let proved = async {
-            let calls = observer.calls(&pairs, self.claim, self.journal).await?;
-            let cured = rules::calls::judge(&calls, self.claim, receipt)?;
-            rules::calls::add_cases(tree, &cured, &self.claim.slug);
-            let tests = observer.tests(receipt.evidence.is_empty()).await?;
-            rules::tests::judge(&tests, self.claim.kind, receipt)?;
-            Ok(rules::require_evidence(self.claim.kind, receipt)?)
-        };
-        proved.await.map_err(|end| observer.unless_withheld(end, self.claim))?;
-        receipt.holds.extend(observer.tuning(&pairs, self.claim).await?);
-        Ok(())
+        let proved = self.prove(&observer, &pairs, tree, receipt).await;
+        proved.map_err(|end| observer.unless_withheld(end, self.claim))
+    }
+
+    /// Runs both releases. A candidate gets new grants, the network and keys last of all.
+    async fn prove(
+        &self,
+        observer: &Observer<'_>,
+        pairs: &[Pair],
+        tree: &mut Tree,
+        receipt: &mut Receipt,
+    ) -> Result<(), EarlyEnd> {
+        let claim = &observer.claim_for(pairs, self.claim, &receipt.request);
+        let calls = observer.calls(pairs, claim, self.journal).await?;
+        let Judged { mut findings, cured, own_cases } =
+            rules::calls::judge(&calls, claim, receipt)?;
+        rules::calls::add_cases(tree, &cured, &claim.slug);
+        observer.in_workspaces(Step::Offline, (pairs, claim), &mut findings, receipt).await?;
+        if claim.kind != ItemKind::Bug {
+            observer.lacking_grant(pairs, &calls, &receipt.request).await?.map_or(Ok(()), Err)?;
+        }
+        rules::nearby::judge(&observer.nearby(pairs, claim, &calls).await?, receipt)?;
+        let tests = observer.tests(receipt.evidence.is_empty()).await?;
+        rules::tests::judge(&tests, claim.kind, receipt)?;
+        receipt.holds.extend(observer.tuning(pairs, claim).await?);
+
+        let mut so_far = receipt.clone();
+        rules::reported::conclude(claim, &findings, &own_cases, &mut so_far)?;
+        if !self.holds_it(&so_far.holds) {
+            observer.in_workspaces(Step::Last, (pairs, claim), &mut findings, receipt).await?;
+        }
+        Ok(rules::reported::conclude(claim, &findings, &own_cases, receipt)?)
     }
 
     fn holds_it(&self, holds: &[Hold]) -> bool {
@@ -174,6 +204,12 @@ impl Gate<'_> {
     fn reach(&self, holds: &[Hold]) -> Reach {
         if self.holds_it(holds) { Reach::Bare } else { Reach::Granted }
     }
+}
+
+/// The holds that show in a change itself, with nothing built or run.
+pub fn source_holds(languages: Languages, base: &Tree, changed: &Tree, claim: &Claim) -> Vec<Hold> {
+    let holds = rules::source::holds(&Change::between(languages, base, changed), claim);
+    [holds, UserData::of(claim, base).holds(base, changed)].concat()
 }
 
 /// A submission on its way through the gate.

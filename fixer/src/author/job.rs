@@ -3,7 +3,9 @@
 use std::cell::Cell;
 use std::time::Duration;
 
+use anyhow::ensure;
 use tokio::time::Instant;
+use toolmend_core::ItemKind;
 use toolmend_core::attempt::{Attempt, Ticket};
 use toolmend_core::fault::Fault;
 use toolmend_core::item::Item;
@@ -24,12 +26,13 @@ pub struct Job<'a> {
     pub findings: &'a Findings,
     pub earlier: &'a [Attempt],
     pub transcript: &'a Transcript,
-    pub clock: Clock,
+    pub clock: &'a Clock,
 }
 
 /// Why an author submitted nothing.
 pub enum Halt {
     GaveUp(String),
+    NotABug(String),
     /// It ran out of steps, tries or time.
     Exhausted(String),
     OverBudget(String),
@@ -58,6 +61,16 @@ impl Job<'_> {
         self.toolbox.config().secrets.mask(text)
     }
 
+    /// Ends the item with an explanation for its reporter. The error says why it may not.
+    pub fn not_a_bug(&self, explanation: &str) -> anyhow::Result<Halt> {
+        ensure!(self.item.kind == ItemKind::Bug, "this is no bug report. Give up, and say why");
+        let crashes =
+            self.findings.is_binding() && self.findings.reply().is_some_and(|it| it.is_defect());
+        ensure!(!crashes, "the reported call crashes, and that is a bug whatever its input");
+        ensure!(!explanation.trim().is_empty(), "tell the reporter why, and what to do instead");
+        Ok(Halt::NotABug(format!("not a bug, says the fixer: {}", explanation.trim())))
+    }
+
     /// That of the reported pack, or else all that the toolbox uses, or else the usual one.
     pub fn languages(&self) -> Vec<&'static dyn Language> {
         let mut packs = pack::in_tree(self.toolbox.languages(), &self.base.tree);
@@ -82,6 +95,12 @@ impl Clock {
         Self { used: Cell::default(), running_since: Cell::new(Some(Instant::now())) }
     }
 
+    /// Until it is turned back.
+    pub fn stop(&self) {
+        self.used.set(self.elapsed());
+        self.running_since.set(None);
+    }
+
     pub fn elapsed(&self) -> Duration {
         self.used.get() + self.running_since.get().map_or(Duration::ZERO, |since| since.elapsed())
     }
@@ -93,8 +112,7 @@ impl Clock {
     }
 
     pub async fn paused<T>(&self, work: impl Future<Output = T>) -> T {
-        self.used.set(self.elapsed());
-        self.running_since.set(None);
+        self.stop();
         let done = work.await;
         self.running_since.set(Some(Instant::now()));
         done

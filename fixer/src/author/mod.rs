@@ -6,21 +6,24 @@ mod command;
 mod direct;
 mod job;
 mod prompt;
+mod source;
 mod try_draft;
+mod try_report;
 
 use std::sync::Mutex;
 use std::time::Duration;
 
-use toolmend_core::attempt::Starter;
+use toolmend_core::attempt::{AttemptResult, Ending, Starter};
 use toolmend_core::case_files::set_apart_new_cases;
 use toolmend_core::item::{Denied, Event, Item, Why};
-use toolmend_gate::{GateMode, Submission};
+use toolmend_gate::{GateMode, Submission, UserData};
 use toolmend_languages::pack::{self, Pack};
 use toolmend_model::Fixer;
 use toolmend_runtime::Toolbox;
 use toolmend_runtime::git::Base;
 use toolmend_store::now;
 
+use self::agent::Session;
 pub(crate) use self::job::Halt;
 use self::job::{Clock, Job};
 use crate::attempt::RunningAttempt;
@@ -90,34 +93,69 @@ impl Author<'_> {
     }
 }
 
-impl Start {
-    pub async fn submission(self, attempt: &RunningAttempt<'_>) -> Result<Submitted, Halt> {
-        let Self { base, source, mode, bans_apply, .. } = self;
+/// An author at work on one attempt.
+pub(crate) struct Writer {
+    start: Start,
+    /// That of a model with tools. No other author can be answered.
+    session: Option<Session>,
+    clock: Clock,
+}
+
+impl Writer {
+    pub fn new(start: Start) -> Self {
+        Self { start, session: None, clock: Clock::start() }
+    }
+
+    /// Gives a refusal back to the conversation that earned it, if that can go on.
+    pub fn takes_back(&mut self, result: &AttemptResult) -> bool {
+        let session = self.session.as_mut().filter(|session| session.may_submit_again());
+        let (Some(session), Source::Fixer(fixer), Ending::Refused | Ending::Repeated) =
+            (session, &self.start.source, &result.ending)
+        else {
+            return false;
+        };
+        let Fixer::Model { client, .. } = &**fixer else { return false };
+        session.refuse(client, &result.reason);
+        true
+    }
+
+    pub async fn submission(&mut self, attempt: &RunningAttempt<'_>) -> Result<Submitted, Halt> {
+        let Start { base, source, mode, bans_apply, .. } = &self.start;
         let mut submission = match source {
-            Source::Ready(submission) => submission,
+            Source::Ready(submission) => submission.clone(),
             Source::Fixer(fixer) => {
                 let job = Job {
                     toolbox: attempt.toolbox,
                     store: &attempt.lock.store,
                     item: &attempt.item,
                     ticket: &attempt.ticket,
-                    base: &base,
+                    base,
                     findings: &attempt.findings,
                     earlier: &attempt.earlier,
                     transcript: &attempt.transcript,
-                    clock: Clock::start(),
+                    clock: &self.clock,
                 };
-                tokio::select! {
-                    written = write(&fixer, &job) => written?,
+                self.clock.turn_back_to(self.clock.elapsed());
+                let written = tokio::select! {
+                    written = write(fixer, &job, &mut self.session) => written?,
                     halt = supervise(&job, &attempt.lock.toolbox) => return Err(halt),
-                }
+                };
+                self.clock.stop();
+                written
             }
         };
+        let user_data = UserData::of(&attempt.findings.claim(&attempt.item), &base.tree);
+        submission.approach = user_data.left_out_of(&submission.approach);
         let packs = pack::in_tree(attempt.toolbox.languages(), &submission.tree);
         for pack in packs.iter().filter(|pack| uses_library(pack)) {
             set_apart_new_cases(&base.tree, &mut submission.tree, &pack.folder);
         }
-        Ok(Submitted { base, submission, mode, bans_apply })
+        Ok(Submitted {
+            base: base.clone(),
+            submission,
+            mode: mode.clone(),
+            bans_apply: *bans_apply,
+        })
     }
 }
 
@@ -126,14 +164,18 @@ fn uses_library(pack: &Pack) -> bool {
     pack.language.project_of(&pack.folder) != pack.folder
 }
 
-async fn write(fixer: &Fixer, job: &Job<'_>) -> Result<Submission, Halt> {
+async fn write(
+    fixer: &Fixer,
+    job: &Job<'_>,
+    session: &mut Option<Session>,
+) -> Result<Submission, Halt> {
     match fixer {
         Fixer::Command(model) => command::run(job, model).await,
         Fixer::Model { client, tools, edits } => {
             let lacks_tools = WITHOUT_TOOLS.lock().is_ok_and(|known| known.contains(&client.name));
             if *tools && !lacks_tools {
-                match agent::run(job, client).await {
-                    Err(Halt::NoTools(_)) => {}
+                match session.get_or_insert_with(|| Session::open(job)).run(job, client).await {
+                    Err(Halt::NoTools(_)) => *session = None,
                     written => return written,
                 }
                 WITHOUT_TOOLS

@@ -1,13 +1,15 @@
 //! Fills the prompts in `prompts/`. Other people's text goes only inside fences or quotes.
 
-use toolmend_core::Outcome;
 use toolmend_core::attempt::Attempt;
+use toolmend_core::request::Grants;
 use toolmend_core::text::{fenced, shorten};
 use toolmend_core::tree::is_within;
+use toolmend_core::{ItemKind, Outcome};
+use toolmend_gate::{Place, ReportedCall};
 use toolmend_languages::pack;
 
 use super::job::Job;
-use super::uses_library;
+use super::{source, uses_library};
 
 const SHOWN_ATTEMPTS: usize = 5;
 
@@ -53,7 +55,8 @@ pub fn task(job: &Job<'_>) -> String {
             ("id", &item.id.to_string()),
             ("kind", &item.kind.to_string().replace('_', " ")),
             ("report", &fenced(&shorten(&report, 8000))),
-            ("findings", &describe_findings(job)),
+            ("findings", &(describe_findings(job) + &describe_grants(job))),
+            ("tool", &source::describe(job)),
             ("history", &describe_history(job)),
             ("files", &fenced(&describe_files(job))),
         ],
@@ -80,13 +83,10 @@ fn describe_findings(job: &Job<'_>) -> String {
         let (call, wish) = (shorten(&other.case.in_full(), 2500), other.case.expectation());
         facts += &format!("\n\nalso:\n{call}\nit should {wish}");
     }
-    let verdict = match findings.is_binding() {
-        true => "The gate will make this call, and it must come out right:",
-        false => {
-            "The sandbox may be unable to show the fault with this call, so add a case that does:"
-        }
-    };
-    let mut text = format!("{verdict}\n\n{}", fenced(&facts));
+    let mut text = format!("{}\n\n{}", describe_proof(&findings.calls[0]), fenced(&facts));
+    if findings.calls.iter().any(|call| call.private_symptom().is_some()) {
+        text += "\n\nThat reply is the user's data. Put none of it in code, cases or your approach: make up your own.";
+    }
     if let Some(diff) = &findings.regression {
         text += &format!(
             "\n\nAn earlier release got it right. What changed since:\n\n{}",
@@ -94,6 +94,43 @@ fn describe_findings(job: &Job<'_>) -> String {
         );
     }
     text
+}
+
+/// What the gate will ask for.
+fn describe_proof(call: &ReportedCall) -> &'static str {
+    let has_standard = call.case.states_answer() || call.symptom().is_some_and(|it| it.is_error());
+    match &call.place {
+        _ if !call.binding => {
+            "The gate may be unable to show the fault with this call, so add a case that does:"
+        }
+        _ if !has_standard => {
+            "The report does not say what is right. If the answer is wrong, a fix must change it. \
+             Add a case with the right answer:"
+        }
+        Place::Workspace { .. } if !call.runs_in_sandbox => {
+            "The gate will make this call on the reporter's own files, which you cannot read. A fix \
+             must pass there, and `call_tool` says whether it does. Add a case with files of your \
+             own, so that the fix stays tested:"
+        }
+        _ => "The gate will make this call. A fix must pass it, and that is evidence enough:",
+    }
+}
+
+/// A bug fix seldom needs a grant.
+fn describe_grants(job: &Job<'_>) -> String {
+    if job.item.kind == ItemKind::Bug {
+        return String::new();
+    }
+    let (packs, reported) = (&job.toolbox.config().settings.packs, job.findings.pack.as_ref());
+    let concerned = packs.iter().filter(|(name, _)| reported.is_none_or(|own| own == *name));
+    let granted = concerned.filter(|(_, pack)| pack.grants() != Grants::default());
+    let granted: serde_json::Value =
+        granted.map(|(name, pack)| (name, pack.grants().brief())).collect();
+    let granted = shorten(&granted.to_string(), 2500);
+    format!(
+        "\n\n{}",
+        fill(include_str!("../../prompts/grants.md"), &[("granted", &granted)]).trim_end()
+    )
 }
 
 fn describe_history(job: &Job<'_>) -> String {
@@ -126,6 +163,7 @@ fn describe_files(job: &Job<'_>) -> String {
     let mut lines: Vec<(bool, String)> = library
         .chain(tree.under("tools"))
         .filter_map(|(path, file)| match path.strip_prefix("tools/") {
+            None => Some((true, "library/src/".to_owned())),
             Some(rest) if !is_own(path) => {
                 Some((true, format!("tools/{}/", rest.split_once('/')?.0)))
             }

@@ -1,6 +1,7 @@
 //! Lets an author build and try its draft. Nobody has accepted a draft, so it runs with no more
 //! than the gate gives a held fix. A fault that is the patch's says what is wrong with the draft.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use toolmend_core::attempt::Ban;
@@ -14,18 +15,16 @@ use toolmend_core::tree::Tree;
 use toolmend_gate::{additions, ban_for, check_boundary, new_packages, resolve_base};
 use toolmend_languages::pack;
 use toolmend_runtime::build::{BuildDir, ResolvedTree, Silent};
-use toolmend_runtime::release::Releases;
+use toolmend_runtime::release::{Release, Releases};
 use toolmend_runtime::replay::{Reach, Replayer};
 
 use super::job::Job;
-
-const TEST_DEADLINE: Duration = Duration::from_secs(180);
 
 /// A guess can make a loop endless, and the next guess should not wait long for it.
 const CALL_DEADLINE: Duration = Duration::from_secs(10);
 
 /// Nothing is built that the gate would refuse or hold unbuilt, such as a build script.
-async fn admit(job: &Job<'_>, draft: &Tree) -> Result<(BuildDir, ResolvedTree), Fault> {
+pub(super) async fn admit(job: &Job<'_>, draft: &Tree) -> Result<(BuildDir, ResolvedTree), Fault> {
     let (toolbox, nothing) = (job.toolbox, Request::default());
     check_boundary(toolbox.languages(), &toolbox.config().secrets, &job.base.tree, draft, &nothing)
         .map_err(|refusal| Fault::patch(format!("this cannot be built: {refusal}")))?;
@@ -85,7 +84,7 @@ pub async fn cases(
     let (mut old, mut new) =
         (replayer(Releases::of(job.toolbox).live(pack)), replayer(Some(release)));
     let reply = new.call(report).await?;
-    if !report.accepts(&reply) || Some(&reply) == job.findings.reply() {
+    if !report.accepts(&reply) || Some(&reply) == job.findings.reproduced().map(|call| call.1) {
         return Ok(Some(format!("the reported call {reply}")));
     }
     for case in cases_of(draft, &pack::folder_of(pack)) {
@@ -101,48 +100,29 @@ pub async fn cases(
     Ok(None)
 }
 
-pub async fn call(
+pub async fn call(job: &Job<'_>, draft: &Tree, case: &Case) -> Result<Reply, Fault> {
+    let (_build_dir, sources, release) =
+        release_with(job, draft, case.pack.as_deref(), &case.tool).await?;
+    Replayer::new(job.toolbox, Some(release), &sources).call(case).await
+}
+
+/// The draft's release that has a tool, and where its sources are while the lock is held.
+pub(super) async fn release_with(
     job: &Job<'_>,
     draft: &Tree,
     pack: Option<&str>,
-    case: &Case,
-) -> Result<Reply, Fault> {
+    tool: &str,
+) -> Result<(BuildDir, PathBuf, Release), Fault> {
     let (build_dir, resolved) = admit(job, draft).await?;
     let changed = job.base.tree.changed_paths(draft);
     let touched = resolved.affected(&changed).filter_map(|part| part.pack);
     let packs = pack.into_iter().chain(job.findings.pack.as_deref()).chain(touched);
     for pack in packs.filter(|pack| resolved.pack(pack).is_some()) {
         let release = build_dir.release(&resolved, pack, Reach::Bare, &Silent).await?;
-        if release.offers(&case.tool) {
-            return Replayer::new(job.toolbox, Some(release), &build_dir.place(&resolved)?)
-                .call(case)
-                .await;
+        if release.offers(tool) {
+            let sources = build_dir.place(&resolved)?;
+            return Ok((build_dir, sources, release));
         }
     }
-    Err(Fault::patch(format!("no pack that you changed or named has a tool `{}`", case.tool)))
-}
-
-pub async fn tests(job: &Job<'_>, draft: &Tree) -> Result<String, Fault> {
-    let (build_dir, resolved) = admit(job, draft).await?;
-    let mut changed = job.base.tree.changed_paths(draft);
-    changed.extend(job.findings.pack.iter().map(|pack| pack::folder_of(pack)));
-    let parts: Vec<_> = resolved.affected(&changed).map(|part| (part, TEST_DEADLINE)).collect();
-    let mut lines = Vec::new();
-    for run in build_dir.test_each(&resolved, &parts, Reach::Bare).await? {
-        lines.extend(run?.suites.into_iter().map(|(name, suite)| match suite.fails() {
-            true => format!("{name} fails:\n{}", suite.output),
-            false => format!("{name}: {} tests pass", suite.tests.len()),
-        }));
-    }
-    let mut packs = parts.iter().filter_map(|(part, _)| part.pack);
-    if let Some(pack) = packs.find(|pack| Reach::Bare.withholds_from(job.toolbox, pack)) {
-        lines.push(format!(
-            "A draft runs without the {pack} pack's `sockets` grant, so what needs it fails here."
-        ));
-    }
-    Ok(if lines.is_empty() {
-        "No tests ran: the packs that you changed have none.".into()
-    } else {
-        lines.join("\n")
-    })
+    Err(Fault::patch(format!("no pack that you changed or named has a tool `{tool}`")))
 }

@@ -191,6 +191,7 @@ async fn from_first_format(intent: &Value, store: &Store) -> Result<Value> {
         Ending::Landed(Fix {
             commit: Some(FixCommit { item: item.id, uuid: item.uuid, hash }),
             swaps,
+            unconfirmed: None,
         })
     } else {
         let by_person = result["next"] != "Reopen";

@@ -72,7 +72,8 @@ async fn plan(
     let committed = prove::commit(attempt, base, verified.tree(), approach, receipt).await?;
     let hash = committed.commit.clone().unwrap_or_default();
     let commit = FixCommit { item: item.id, uuid: item.uuid.clone(), hash: hash.clone() };
-    let ending = Ending::Landed(Fix { commit: Some(commit), swaps });
+    let unconfirmed = verified.receipt().unconfirmed.clone();
+    let ending = Ending::Landed(Fix { commit: Some(commit), swaps, unconfirmed });
     Ok(Intent {
         ticket: attempt.ticket,
         result: AttemptResult {

@@ -71,6 +71,15 @@ pub struct Notable {
     pub constructs: Vec<String>,
     pub literals: Vec<String>,
     pub comparisons: Vec<Comparison>,
+    pub choices: Vec<Choices>,
+}
+
+/// Strings that stand side by side as alternatives.
+#[derive(Debug, PartialEq)]
+pub struct Choices {
+    pub values: Vec<String>,
+    /// A list, a map, a `match` or a `switch`, as opposed to a chain of conditions.
+    pub is_table: bool,
 }
 
 /// A constant that code singles out, as in `if n == 7: return 14`.

@@ -78,6 +78,8 @@ pub struct Policy {
     pub own_write: Vec<PathBuf>,
     /// Whether modes and times may change even where only seccomp could prevent it.
     pub changes_metadata: bool,
+    /// Folders that no `read` grant opens.
+    pub hidden: Vec<PathBuf>,
 }
 
 /// A policy as the launcher enforces it.
@@ -105,12 +107,7 @@ impl Policy {
     /// For a pack's tests and replays. Of `read` it keeps what a pack needs in order to run, such
     /// as an interpreter, but no workspace and no credential.
     pub fn for_replay(around: &Surroundings, mode: SandboxMode, mut read: Vec<String>) -> Self {
-        let credentials = credentials(around);
-        read.retain(|grant| !grant.contains("{workspace}"));
-        read.retain(|grant| {
-            let path = expand(around, grant).unwrap_or_default();
-            !credentials.iter().any(|secret| path.starts_with(secret))
-        });
+        read.retain(|grant| !grant.contains("{workspace}") && !around.is_credential(grant));
         Self { mode, grants: Grants { read, ..Grants::default() }, ..Self::default() }
     }
 
@@ -118,12 +115,13 @@ impl Policy {
         let scratch_root = scratch_root()?;
         let scratch = scratch_root.join(format!("{:010x}", RandomState::new().hash_one(0) >> 24));
         let paths = |grants: &[String]| -> Vec<PathBuf> {
-            grants.iter().filter_map(|grant| expand(around, grant)).collect()
+            grants.iter().filter_map(|grant| around.expand(grant)).collect()
         };
         let mut write = paths(&self.grants.write);
         // Root could change the kernel's settings there, even with no capabilities.
         write.retain(|path| !(path.starts_with("/proc") && rustix::process::geteuid().is_root()));
         let mut read = [paths(&self.grants.read), write.clone()].concat();
+        let by_the_user = read.len();
         read.extend(SYSTEM.split_whitespace().filter_map(|path| fs::canonicalize(path).ok()));
         read.extend(python_settings());
         if self.grants.network {
@@ -152,8 +150,10 @@ impl Policy {
             changes_metadata: self.changes_metadata || !self.grants.write.is_empty(),
             ..Rules::default()
         };
-        for grant in &read {
-            grant_around(grant, &off_limits(grant, &private), &mut rules.read, &mut rules.list);
+        for (at, grant) in read.iter().enumerate() {
+            let hidden = if at < by_the_user { &self.hidden[..] } else { &[] };
+            let excluded = off_limits(grant, &[&private, hidden].concat());
+            grant_around(grant, &excluded, &mut rules.read, &mut rules.list);
         }
         for grant in &write {
             let excluded = off_limits(grant, &[&private[..], &read_only].concat());
@@ -164,6 +164,37 @@ impl Policy {
         };
         rules.cover = credentials.iter().filter(|secret| !opened(secret)).cloned().collect();
         Ok(rules)
+    }
+}
+
+impl Rules {
+    pub fn may_read(&self, path: &Path) -> bool {
+        self.read.iter().any(|open| path.starts_with(open)) || self.may_write(path)
+    }
+
+    pub fn may_write(&self, path: &Path) -> bool {
+        self.write.iter().any(|open| path.starts_with(open))
+    }
+
+    /// Whether something inside this folder may be read.
+    pub fn leads_through(&self, folder: &Path) -> bool {
+        self.read.iter().chain(&self.list).any(|open| open.starts_with(folder))
+    }
+}
+
+impl Surroundings {
+    /// The real path that a grant names, if it exists. A relative one starts at the toolbox.
+    pub fn expand(&self, grant: &str) -> Option<PathBuf> {
+        let path = match Path::new(grant).strip_prefix("~") {
+            Ok(rest) => self.home.as_ref()?.join(rest),
+            Err(_) => grant.replace("{workspace}", self.workspace.to_str()?).into(),
+        };
+        self.toolbox.join(path).canonicalize().ok()
+    }
+
+    pub fn is_credential(&self, grant: &str) -> bool {
+        let path = self.expand(grant).unwrap_or_default();
+        credentials(self).iter().any(|secret| path.starts_with(secret))
     }
 }
 
@@ -196,15 +227,6 @@ fn python_settings() -> impl Iterator<Item = PathBuf> {
     entries
         .filter(|entry| entry.file_name().to_string_lossy().starts_with("python3"))
         .map(|entry| entry.path())
-}
-
-/// The real path that a grant names, if it exists. A relative one starts at the toolbox.
-fn expand(around: &Surroundings, grant: &str) -> Option<PathBuf> {
-    let path = match Path::new(grant).strip_prefix("~") {
-        Ok(rest) => around.home.as_ref()?.join(rest),
-        Err(_) => grant.replace("{workspace}", around.workspace.to_str()?).into(),
-    };
-    around.toolbox.join(path).canonicalize().ok()
 }
 
 fn credentials(around: &Surroundings) -> Vec<PathBuf> {

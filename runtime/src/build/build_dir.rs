@@ -136,6 +136,7 @@ impl BuildDir {
             own_read: read,
             own_write: Vec::from_iter(command.cwd.clone()),
             changes_metadata: true,
+            hidden: Vec::new(),
         };
         let proxies = self.config.variables(if network { NETWORK_VARIABLES } else { &[] });
         self.run_confined(&policy, command.envs(proxies), |_| {}).await

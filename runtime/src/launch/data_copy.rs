@@ -47,6 +47,15 @@ pub fn overwritten(release: &Path, plan: &DataCopy, data: &Path, name: &str) -> 
     files.into_keys().collect()
 }
 
+/// Whether the server has written anything in its copy.
+pub fn has_data(plan: &DataCopy, copy: &Path) -> bool {
+    let Ok(folder) = Dir::open_ambient_dir(copy, cap_std::ambient_authority()) else {
+        return false;
+    };
+    let (known, files) = (Copied::at(folder, plan), files::read_all(copy).files);
+    files.iter().any(|(path, file)| path != RECORD && known.is_data(path, &file.bytes))
+}
+
 pub fn update(release: &Path, plan: &DataCopy, data: &Path, name: &str) -> Result<()> {
     let wanted = files::read_all(&release.join(&plan.folder));
     let data = Dir::open_ambient_dir(data, cap_std::ambient_authority())?;

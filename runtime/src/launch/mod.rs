@@ -22,6 +22,9 @@ const INTERPRETER_START: Duration = Duration::from_secs(120);
 /// In a pack's data folder.
 const COPY: &str = "app";
 
+/// The variable that holds a pack's `options`.
+pub(crate) const OPTIONS: &str = "TOOLMEND_OPTIONS";
+
 /// Where a release runs.
 pub struct Place {
     pub data: PathBuf,
@@ -45,7 +48,7 @@ impl Place {
         // Node reads no other variable for certificates.
         let certificates = variables.get("SSL_CERT_FILE").cloned();
         variables.extend(certificates.map(|file| ("NODE_EXTRA_CA_CERTS".into(), file)));
-        variables.insert("TOOLMEND_OPTIONS".into(), serde_json::to_string(&granted.options)?);
+        variables.insert(OPTIONS.into(), serde_json::to_string(&granted.options)?);
         variables.extend(config.variables(&granted.env));
         Ok(Self {
             data,
@@ -96,6 +99,16 @@ pub fn overwritten_files(toolbox: &Toolbox, release: &Release) -> Vec<String> {
     data_copy::overwritten(&Releases::of(toolbox).folder_of(release), plan, &data, COPY)
 }
 
+/// Whether a pack has stored anything, which no replay in the sandbox would find.
+pub fn has_data(toolbox: &Toolbox, release: &Release) -> bool {
+    let data = toolbox.data("data").join(&release.pack);
+    let mut entries = std::fs::read_dir(&data).into_iter().flatten().flatten();
+    entries.any(|entry| match &release.launch.copy {
+        Some(plan) if entry.file_name() == COPY => data_copy::has_data(plan, &entry.path()),
+        _ => true,
+    })
+}
+
 /// Whether starting a release would leave the live one all that it reads from their shared copy.
 pub(crate) fn can_start_beside_live(toolbox: &Toolbox, release: &Release) -> bool {
     let releases = Releases::of(toolbox);
@@ -116,6 +129,7 @@ pub(crate) fn granted_policy(toolbox: &Toolbox, config: &Config, release: &Relea
             .concat(),
         own_write: Vec::new(),
         changes_metadata: release.launch.copy.is_some(),
+        hidden: Vec::new(),
     }
 }
 

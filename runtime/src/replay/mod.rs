@@ -1,6 +1,7 @@
 //! Runs cases on one release from outside, in a jail with no secrets, no network and none of the
-//! user's files.
+//! user's files. Only [`RealWorkspace`] goes further.
 
+mod real;
 mod shell;
 mod start;
 mod workspace;
@@ -15,8 +16,9 @@ use toolmend_core::reply::{Reply, ReplyKind};
 use toolmend_languages::pack;
 use toolmend_sandbox::SandboxMode;
 
+pub use self::real::{Access, Outcome, RealWorkspace};
 use self::shell::Shell;
-pub use self::start::{Reach, Workspace, start_for_replay};
+pub use self::start::{Permission, Reach, Workspace, start_for_replay};
 use self::start::{Store, start_preferring};
 pub use self::workspace::sweep_workspaces;
 use self::workspace::{CaseWorkspace, bytes_of};
@@ -36,6 +38,8 @@ pub struct Replayer<'a> {
     /// The one that took the last call. It is retired if the next may not have it.
     worker: Option<Worker>,
     reach: Reach,
+    /// The most that a release may do in a case's workspace.
+    permission: Permission,
     deadline: Duration,
 }
 
@@ -71,11 +75,21 @@ impl<'a> Replayer<'a> {
         let shared_workspace = workspace.filter(is_real_folder);
         let pack = release.as_ref().map_or("", |release| &release.pack);
         let deadline = toolbox.config().settings.call_timeout_of(pack);
-        Self { toolbox, release, shared_workspace, worker: None, reach: Reach::Bare, deadline }
+        let (reach, permission) = (Reach::Bare, Permission::Write);
+        Self { toolbox, release, shared_workspace, worker: None, reach, permission, deadline }
     }
 
     pub fn with_reach(self, reach: Reach) -> Self {
         Self { reach, ..self }
+    }
+
+    pub fn with_permission(self, permission: Permission) -> Self {
+        Self { permission, ..self }
+    }
+
+    /// Whether a case has any files in its workspace.
+    pub fn has_files_for(&self, case: &Case) -> bool {
+        case.needs_workspace() || self.shared_workspace.is_some()
     }
 
     /// A call that takes longer counts as hung. The settings' own limit still holds.
@@ -132,7 +146,11 @@ impl<'a> Replayer<'a> {
             Some(worker) => worker,
             // A release has started before, so a failure now is not its own.
             None => self
-                .start(release, case, shared.map(Workspace::ReadOnly))
+                .start(
+                    release,
+                    case,
+                    shared.map(|path| Workspace { path, permission: Permission::Read }),
+                )
                 .await
                 .map_err(|failure| failure.of_known_release(&release.pack))?,
         };
@@ -159,6 +177,8 @@ impl<'a> Replayer<'a> {
         workspace: Option<Workspace<'_>>,
     ) -> Result<Worker, StartFailure> {
         let store = if case.calls.is_empty() { Store::ReadOnly } else { Store::New };
+        let workspace = workspace
+            .map(|own| Workspace { permission: own.permission.min(self.permission), ..own });
         start_preferring(store, self.toolbox, release, self.reach, workspace).await
     }
 
@@ -192,7 +212,7 @@ impl<'a> Replayer<'a> {
         case: &Case,
         deadline: Duration,
     ) -> Result<(Option<Worker>, Reply), Fault> {
-        let workspace = Some(Workspace::Writable(shell.workspace));
+        let workspace = Some(Workspace { path: shell.workspace, permission: Permission::Write });
         let worker = match self.start(shell.release, case, workspace).await {
             Ok(worker) => worker,
             Err(StartFailure::Machine(fault)) => return Err(fault),

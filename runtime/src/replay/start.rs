@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
+use toolmend_core::case::WORKSPACE;
 use toolmend_sandbox::{Jail, Policy, SandboxMode};
 
 use crate::Toolbox;
@@ -34,6 +35,7 @@ impl Reach {
         let mode = mode.unwrap_or(settings.sandbox);
         let mut policy = Policy::for_replay(&toolbox.surroundings(), mode, granted.read);
         policy.grants.sockets = is_granted && granted.sockets;
+        policy.hidden = hidden_workspaces(toolbox, pack);
         policy
     }
 
@@ -43,11 +45,50 @@ impl Reach {
     }
 }
 
+/// The reporters' workspaces that a pack's grants open by their real paths. One stays open if the
+/// pack may need it in order to start: it holds the home folder or a path in the pack's arguments.
+fn hidden_workspaces(toolbox: &Toolbox, pack: &str) -> Vec<PathBuf> {
+    let (settings, around) = (toolbox.config().settings.pack(pack), toolbox.surroundings());
+    let grants =
+        settings.read.iter().chain(&settings.write).filter(|it| it.starts_with(['/', '~']));
+    let opened: Vec<_> = grants.filter_map(|grant| around.expand(grant)).collect();
+    let can_hide = |workspace: &&PathBuf| {
+        let inside = format!("{}/", workspace.display());
+        let mut words = settings.args.iter().chain(settings.set_env.values());
+        opened.iter().any(|path| path.starts_with(workspace) || workspace.starts_with(path))
+            && !around.home.as_ref().is_some_and(|home| home.starts_with(workspace))
+            && !words.any(|word| word.trim_end_matches('/').contains(&inside))
+    };
+    toolbox.private_workspaces().iter().filter(can_hide).cloned().collect()
+}
+
 #[derive(Clone, Copy)]
-pub enum Workspace<'a> {
-    ReadOnly(&'a Path),
-    /// One that was made for this call.
-    Writable(&'a Path),
+pub struct Workspace<'a> {
+    pub path: &'a Path,
+    pub permission: Permission,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Permission {
+    Nothing,
+    Read,
+    Write,
+}
+
+impl Permission {
+    /// What a served pack may do in some part of the agent's workspace.
+    pub fn granted(toolbox: &Toolbox, pack: &str) -> Self {
+        let (settings, around) = (toolbox.config().settings.pack(pack), toolbox.surroundings());
+        let opens = |grant: &String| {
+            grant.contains(WORKSPACE)
+                || around.expand(grant).is_some_and(|path| around.workspace.starts_with(path))
+        };
+        match (settings.write.iter().any(opens), settings.read.iter().any(opens)) {
+            (true, _) => Self::Write,
+            (false, true) => Self::Read,
+            (false, false) => Self::Nothing,
+        }
+    }
 }
 
 /// What a server finds at a file that its arguments name and that it may write, such as a database.
@@ -126,20 +167,23 @@ async fn confine(
     policy.own_read.extend(release.launch.read.iter().cloned());
     policy.own_read.push(Releases::of(toolbox).folder_of(release));
     match workspace {
-        Some(Workspace::ReadOnly(path)) => policy.own_read.push(path.into()),
-        Some(Workspace::Writable(path)) => policy.own_write.push(path.into()),
-        None => {}
+        Some(Workspace { path, permission: Permission::Read }) => policy.own_read.push(path.into()),
+        Some(Workspace { path, permission: Permission::Write }) => {
+            policy.own_write.push(path.into())
+        }
+        Some(Workspace { permission: Permission::Nothing, .. }) | None => {}
     }
     policy.changes_metadata = is_demanding || !policy.own_write.is_empty();
     let jail = Jail::start(&around, &policy).await?;
 
     let workspace = match workspace {
-        Some(Workspace::ReadOnly(path) | Workspace::Writable(path)) => path.to_owned(),
+        Some(Workspace { path, .. }) => path.to_owned(),
         None if is_demanding => empty_repository(jail.scratch())?,
         None => jail.scratch().to_owned(),
     };
     let variables = if is_demanding { harmless_variables(toolbox, release) } else { [].into() };
-    let mut stand_ins = Vec::new();
+    let replaced = |real: &PathBuf| (real.display().to_string(), workspace.display().to_string());
+    let mut stand_ins: Vec<_> = policy.hidden.iter().map(replaced).collect();
     for path in if store == Store::New { stores(toolbox, release) } else { Vec::new() } {
         let name = path.rsplit('/').next().unwrap_or_default();
         let new = jail.scratch().join(format!("{}-{name}", stand_ins.len()));
@@ -158,7 +202,7 @@ fn empty_repository(scratch: &Path) -> Result<PathBuf> {
     Ok(folder)
 }
 
-fn harmless_variables(toolbox: &Toolbox, release: &Release) -> BTreeMap<String, String> {
+pub(super) fn harmless_variables(toolbox: &Toolbox, release: &Release) -> BTreeMap<String, String> {
     let config = toolbox.config();
     let mut variables = config.variables(&config.settings.pack(&release.pack).env);
     for (name, value) in &mut variables {

@@ -1,6 +1,7 @@
 //! The shape of `settings.json`. Its doc comments are the settings reference.
 
 mod config;
+mod confirm;
 mod parse;
 
 use std::collections::BTreeMap;
@@ -17,6 +18,7 @@ use toolmend_sandbox::SandboxMode;
 
 pub use self::config::Config;
 pub(crate) use self::config::ConfigFiles;
+pub use self::confirm::Confirm;
 pub use self::parse::{JSON_AS_SAVED, parse_settings};
 
 /// The settings of a toolmend toolbox.
@@ -219,6 +221,9 @@ pub struct PackSettings {
     pub programs: Vec<String>,
     /// `review` holds every fix that affects this pack.
     pub deploy: Option<Deploy>,
+    /// Whether a reported call may be made in its reporter's workspace, to prove a fix. `network`
+    /// also gives a read-only tool its network and keys there.
+    pub confirm: Confirm,
     /// Replaces the global `sandbox` for this pack.
     pub sandbox: Option<SandboxMode>,
     /// Handed to the pack as they are.
@@ -274,6 +279,7 @@ impl Default for PackSettings {
             env: Vec::new(),
             programs: Vec::new(),
             deploy: None,
+            confirm: Confirm::Offline,
             sandbox: None,
             options: Map::new(),
             path: None,

@@ -205,10 +205,25 @@ impl Worker {
     /// Makes a case's call, with its recorded exchanges in place of the network. An answer that
     /// breaks the tool's output schema is a defect here.
     pub async fn replay(&self, case: &Case, deadline: Duration) -> Reply {
+        let mut meta = RequestMetaObject::new();
+        meta.insert(REPLAY_KEY.to_owned(), case.http.clone().into());
+        self.call_case(case, Some(meta), deadline).await
+    }
+
+    /// The same with the real network, where its jail has one.
+    pub async fn call_live(&self, case: &Case, deadline: Duration) -> Reply {
+        self.call_case(case, None, deadline).await
+    }
+
+    async fn call_case(
+        &self,
+        case: &Case,
+        meta: Option<RequestMetaObject>,
+        deadline: Duration,
+    ) -> Reply {
         let mut request =
             CallToolRequestParams::new(case.tool.clone()).with_arguments(case.arguments.clone());
-        let meta = request.meta.get_or_insert_with(RequestMetaObject::new);
-        meta.insert(REPLAY_KEY.to_owned(), case.http.clone().into());
+        request.meta = meta;
         let control =
             CallControl { deadline, cancellation: CancellationToken::new(), progress: None };
         let contract = self.contract(&case.tool).await;

@@ -4,14 +4,17 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use rmcp::model::JsonObject;
-use toolmend_core::case::{Case, WORKSPACE};
+use toolmend_core::case::{Case, name_workspace};
 use toolmend_core::evidence::{DefectPlace, Evidence, Owner};
+use toolmend_core::sighting::Sighting;
 use toolmend_core::text::{one_line, suggestion};
 use toolmend_runtime::Toolbox;
+use toolmend_runtime::release::Releases;
 use toolmend_runtime::replay::check_case;
 use toolmend_store::Store;
 
 use super::arguments::{Arguments, given};
+use super::spelling;
 use crate::catalog::{Catalog, Entry, Source};
 use crate::journal;
 use crate::sources::Sources;
@@ -42,10 +45,13 @@ pub async fn gather(
         })?;
         journal::evidence_of(toolbox, &entry)
     } else if let Some(tool) = given(&arguments.tool).or(earlier_tool) {
-        let same_tool = earlier.filter(|known| known.call.tool == tool);
-        let known = same_tool.map(|known| &known.call.arguments);
-        let passed = arguments.arguments.as_ref().or(known).cloned().unwrap_or_default();
         let catalog = sources.full_catalog().await;
+        let is_served = |name: &str| catalog.get(name).is_some();
+        let (tool, passed) = spelling::as_served(tool, arguments.arguments.clone(), &is_served);
+        let (tool, same_tool) = (&*tool, earlier.filter(|known| known.call.tool == tool));
+        // A report of an unknown tool is corrected by its name alone.
+        let kept = same_tool.or(earlier.filter(|known| known.owner == Owner::Unknown));
+        let passed = passed.or(kept.map(|known| known.call.arguments.clone())).unwrap_or_default();
         let called = match given(&arguments.pack) {
             Some(pack) => in_named_pack(toolbox, &catalog, pack, tool, passed)?,
             None => {
@@ -55,7 +61,7 @@ pub async fn gather(
         };
         (called, None)
     } else if let (Some(earlier), true) = (earlier, needs_call) {
-        (Evidence::new(earlier.owner.clone(), earlier.call.clone()), None)
+        (Evidence { more: Vec::new(), ..earlier.clone() }, None)
     } else if needs_call {
         bail!(
             "a right answer needs its call, as do `files`, `setup` and `calls`: give `call_id`, \
@@ -68,14 +74,15 @@ pub async fn gather(
     let Case { tool, arguments, http, .. } = called.call.clone();
     let http = if stated.http.is_empty() { http } else { stated.http.clone() };
     let mut call = Case { tool, arguments, http, ..stated };
+    let mut sighting = sighting_of((toolbox, store), &called, earlier).await?;
     if let (Some(pack), false) = (called.pack(), call.calls.is_empty()) {
         resolve_earlier_calls(&*sources.full_catalog().await, pack, &mut call)?;
     }
     if let Some(earlier) = earlier {
-        call = completed(call, earlier, &|case| without_real_workspace(toolbox, case));
+        call = completed(call, earlier, &|case| without_real_workspace(&sighting, case));
     }
     if call.brings_world() || call.needs_workspace() {
-        call = without_real_workspace(toolbox, call);
+        call = without_real_workspace(&sighting, call);
     }
     ensure!(
         serde_json::to_vec(&call)?.len() <= MAX_EVIDENCE_BYTES,
@@ -83,7 +90,26 @@ pub async fn gather(
     );
     check_case(toolbox, called.pack().unwrap_or_default(), &call)?;
     let call = toolbox.config().secrets.mask_all(&call)?;
-    Ok(Some((Evidence::new(called.owner, call), defect)))
+    sighting.failure.take_if(|_| call.brings_world());
+    Ok(Some((Evidence::new(called.owner, call).seen_as(sighting), defect)))
+}
+
+/// A call that is reported without its id may be in the journal all the same.
+async fn sighting_of(
+    (toolbox, store): (&Toolbox, &Store),
+    called: &Evidence,
+    earlier: Option<&Evidence>,
+) -> Result<Sighting> {
+    let known = called.sighting_of(&called.call);
+    if let Some(known) = known.or(earlier.and_then(|it| it.sighting_of(&called.call))) {
+        return Ok(known.clone());
+    }
+    let pack = called.pack().unwrap_or_default();
+    let release = Releases::of(toolbox).state(pack).live.unwrap_or_default();
+    let call = toolbox.config().secrets.mask_all(&called.call)?;
+    let workspace = toolbox.workspace().to_string_lossy();
+    let entry = store.failure_of((pack, &release), &call, &workspace).await?;
+    Ok(journal::sighting(toolbox, pack, entry.as_ref()))
 }
 
 /// An update keeps each part of the world that it does not give anew. If it changes only the
@@ -93,10 +119,12 @@ fn completed(mut call: Case, earlier: &Evidence, portable: &dyn Fn(Case) -> Case
     let is_named = |known: &&Case| known.tool == call.tool && spellings.contains(&known.arguments);
     let same = earlier.calls().find(|known| known.is_same_call(&call));
     let named = same.or(earlier.calls().find(is_named));
+    let is_renamed = earlier.owner == Owner::Unknown && earlier.call.arguments == call.arguments;
+    let named = named.or(Some(&earlier.call).filter(|_| is_renamed));
     let Some(known) = named.or(Some(&earlier.call).filter(|first| first.tool == call.tool)) else {
         return call;
     };
-    if named.is_some() && call.brings_world() && !call.states_answer() {
+    if named.is_some() && (call.brings_world() || is_renamed) && !call.states_answer() {
         call = call.with_checks_of(known);
     }
     Case {
@@ -108,25 +136,8 @@ fn completed(mut call: Case, earlier: &Evidence, portable: &dyn Fn(Case) -> Case
 }
 
 /// A case with a world of its own never runs in the reporter's, so the paths there mean its own.
-fn without_real_workspace(toolbox: &Toolbox, case: Case) -> Case {
-    match toolbox.workspace().to_str().filter(|path| *path != "/") {
-        Some(path) => case.with_texts(&|text| name_workspace(text, path)),
-        None => case,
-    }
-}
-
-/// Only where `path` is not a part of a longer path or name.
-fn name_workspace(text: &str, path: &str) -> String {
-    let is_in_name = |c: char| c.is_alphanumeric() || "._-}".contains(c);
-    let (mut named, mut copied) = (String::new(), 0);
-    for (at, _) in text.match_indices(path) {
-        let end = at + path.len();
-        if !text[..at].ends_with(is_in_name) && !text[end..].starts_with(is_in_name) {
-            named.extend([&text[copied..at], WORKSPACE]);
-            copied = end;
-        }
-    }
-    named + &text[copied..]
+fn without_real_workspace(sighting: &Sighting, case: Case) -> Case {
+    case.with_texts(&|text| name_workspace(text, &sighting.workspace))
 }
 
 /// By its name in that pack, or else by the name that hosts see.
@@ -200,15 +211,6 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-
-    #[test]
-    fn only_the_whole_path_of_the_workspace_is_named() {
-        let text = "/w/p /w/p/a file:///w/p/b /w/project /x/w/p {workspace}/w/p";
-        assert_eq!(
-            name_workspace(text, "/w/p"),
-            "{workspace} {workspace}/a file://{workspace}/b /w/project /x/w/p {workspace}/w/p"
-        );
-    }
 
     #[test]
     fn an_update_keeps_what_it_does_not_give_anew() {

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod evidence;
+mod spelling;
 pub mod view;
 mod wait;
 
@@ -13,9 +14,9 @@ use anyhow::{Context, Result, bail, ensure};
 use rmcp::model::JsonObject;
 use serde_json::{Value, json};
 use toolmend_core::evidence::Report;
-use toolmend_core::item::Event;
+use toolmend_core::item::{Event, Item};
 use toolmend_core::{ItemKind, Origin, Status};
-use toolmend_runtime::Toolbox;
+use toolmend_runtime::{Toolbox, triage};
 use toolmend_store::{Filed, Store};
 
 pub use self::arguments::Arguments;
@@ -98,7 +99,16 @@ impl Feedback {
         if let Some((evidence, defect)) = found {
             report = report.with_evidence(evidence, defect.as_ref());
         }
-        Ok(self.store.file(&report).await?)
+        let Filed { item, duplicate } = self.store.file(&report).await?;
+        Ok(Filed { item: self.triage(item).await, duplicate })
+    }
+
+    /// Closes an item that no patch can help. If the fixer has it already, that does the same.
+    async fn triage(&self, item: Item) -> Item {
+        let remedy = item.is_queued().then(|| triage::remedy(&self.toolbox, &item)).flatten();
+        let Some(remedy) = remedy else { return item };
+        let closed = Event::NoPatchHelps { seen: item.seen(), remedy: self.mask(&remedy) };
+        self.store.apply(item.id, closed).await.unwrap_or(item)
     }
 
     /// The answer to `create`.
@@ -108,6 +118,7 @@ impl Feedback {
             false => format!("Filed as {}.", item.id),
         };
         let advice = match &item.evidence {
+            _ if item.status == Status::Rejected => "",
             Some(evidence) if evidence.call.states_answer() || item.origin == Origin::Defect => {
                 "The evidence is committed to git with a fix that it proves."
             }
@@ -121,7 +132,7 @@ impl Feedback {
             }
         };
         let message = format!("{filed} {} {advice}", self.standing.outlook(item).for_agent(item));
-        json!({"id": item.id, "status": item.status, "duplicate": duplicate, "message": message})
+        json!({"id": item.id, "status": item.status, "duplicate": duplicate, "message": message.trim_end()})
     }
 
     async fn update(&self, arguments: &Arguments) -> Result<Value> {
@@ -151,6 +162,7 @@ impl Feedback {
         let amended = Event::Amended { description, evidence: found.map(|found| found.0), notes };
         let events = [amended].into_iter().chain(decision).collect();
         let item = self.store.apply_all(id, events, &keys.unwrap_or_default()).await?;
+        let item = self.triage(item).await;
         let message = format!("Updated. {}", self.standing.outlook(&item).for_agent(&item));
         Ok(json!({"id": id, "status": item.status, "message": message}))
     }

@@ -29,6 +29,7 @@ pub async fn detail(store: &Store, item: &Item) -> Result<Value> {
         "evidence": item.evidence.as_ref().map(|evidence| &evidence.call),
         "more_evidence": item.evidence.iter().flat_map(|evidence| &evidence.more).collect::<Vec<_>>(),
         "pack": item.pack(),
+        "workspace": item.evidence.as_ref().and_then(|it| Some(&it.sighting_of(&it.call)?.workspace)),
         "resolution_notes": item.resolution_notes,
         "notes": notes.iter().map(|note| json!({"at": timestamp(note.at), "text": note.text})).collect::<Value>(),
         "updated_at": timestamp(item.updated_at),

@@ -13,6 +13,7 @@ use toolmend_core::case::Case;
 use toolmend_core::evidence::{DefectPlace, Evidence, Owner};
 use toolmend_core::item::Item;
 use toolmend_core::reply::{Reply, ReplyKind};
+use toolmend_core::sighting::{Sighting, Symptom};
 use toolmend_runtime::Toolbox;
 use toolmend_runtime::marks::{self, FAILURE_KEY};
 use toolmend_runtime::release::{Release, Releases};
@@ -183,7 +184,22 @@ pub fn evidence_of(toolbox: &Toolbox, entry: &JournalEntry) -> (Evidence, Option
         let sources = release.map(|release| releases.sources(&release)).unwrap_or_default();
         DefectPlace::of(cause, |path| sources.text(path))
     });
-    (Evidence::new(owner, entry.call.clone()), place)
+    let evidence = Evidence::new(owner, entry.call.clone());
+    (evidence.seen_as(sighting(toolbox, &entry.pack, Some(entry))), place)
+}
+
+/// Where a call was made: as its entry says, or else in this server's workspace.
+pub fn sighting(toolbox: &Toolbox, pack: &str, entry: Option<&JournalEntry>) -> Sighting {
+    let (settings, here) = (toolbox.config().settings.pack(pack), toolbox.workspace());
+    let symptom =
+        |it: &JournalEntry| Some(Symptom { text: it.failure.clone()?, cause: it.cause.clone() });
+    Sighting {
+        workspace: entry
+            .and_then(|it| it.workspace.clone())
+            .unwrap_or(here.to_string_lossy().into()),
+        is_local: !(settings.read.is_empty() && settings.write.is_empty()),
+        failure: entry.and_then(symptom),
+    }
 }
 
 fn annotate(

@@ -1,6 +1,7 @@
 //! Stores what the journal observed, in batches, and files the defects.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -9,6 +10,7 @@ use tokio::task::spawn_blocking;
 use toolmend_core::evidence::Report;
 use toolmend_core::item::Item;
 use toolmend_core::reply::Reply;
+use toolmend_core::sighting::KEPT_OF_FAILURE;
 use toolmend_core::text::{one_line, shorten};
 use toolmend_core::{ItemKind, Origin};
 use toolmend_runtime::release::{Release, Releases};
@@ -101,7 +103,9 @@ impl Batch {
         for Observation { call, failure, filed } in observations {
             *batch.calls_by_pack.entry(call.pack.clone()).or_default() += 1;
             let release = call.release.clone();
-            let Some(entry) = entry_of(&config, call, failure)? else { continue };
+            let Some(entry) = entry_of(&config, toolbox.workspace(), call, failure)? else {
+                continue;
+            };
             if entry.cause.is_some()
                 && release.is_some_and(|release| is_ours_to_mend(toolbox, &release))
             {
@@ -115,6 +119,7 @@ impl Batch {
 
 fn entry_of(
     config: &Config,
+    workspace: &Path,
     call: Call,
     failure: Option<(String, Reply)>,
 ) -> Result<Option<JournalEntry>> {
@@ -139,7 +144,8 @@ fn entry_of(
         pure,
         call,
         cause: defect.map(|reply| config.secrets.mask(reply.cause.as_deref().unwrap_or("unknown"))),
-        failure: reply.map(|reply| shorten(&config.secrets.mask(&reply.text), 4000)),
+        failure: reply.map(|reply| shorten(&config.secrets.mask(&reply.text), KEPT_OF_FAILURE)),
+        workspace: workspace.to_str().map(str::to_owned),
     }))
 }
 

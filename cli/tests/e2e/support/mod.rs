@@ -2,6 +2,7 @@ mod cache;
 mod client;
 mod fixtures;
 mod interpreted;
+mod ledger;
 mod model;
 mod other_user;
 mod scratch;
@@ -12,6 +13,7 @@ use std::time::{Duration, Instant};
 
 pub use client::Server;
 pub use fixtures::*;
+pub use ledger::{LEDGER, Ledger};
 pub use model::{Model, Say, edit, submit};
 pub use other_user::{NOBODY, is_root};
 pub use scratch::{Ran, Scratch, repository_root};

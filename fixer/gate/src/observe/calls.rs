@@ -15,7 +15,7 @@ use crate::claim::{Claim, ReportedCall};
 use crate::rules::calls::{CallsSeen, Replies, Reported, WrittenCase};
 
 /// What the new release gets for a call, besides [`SLOWDOWN`] times what the old one took.
-const ALLOWANCE: Duration = Duration::from_secs(5);
+pub(super) const ALLOWANCE: Duration = Duration::from_secs(5);
 const SLOWDOWN: u32 = 10;
 
 /// The same for all of a pack's journal.
@@ -52,13 +52,15 @@ impl Observer<'_> {
 
         let mut seen = CallsSeen::default();
         for call in &claim.calls {
-            let reported = match packs.iter_mut().find(|sides| sides.owns(&call.case, claim)) {
-                Some(sides) => Some(sides.reported(call).await?),
+            let owns = |sides: &&mut Sides| sides.pair.owns(&call.case, claim.pack.as_deref());
+            let reported = match packs.iter_mut().find(owns) {
+                Some(sides) if call.runs_in_sandbox => Some(sides.reported(call).await?),
+                Some(sides) => Some(Reported { pack: sides.pair.pack.clone(), replies: None }),
                 None => None,
             };
-            let is_right =
-                |seen: &Reported| seen.replies.after.iter().all(|r| call.case.accepts(r));
-            let refuses = call.binding && !reported.as_ref().is_some_and(is_right);
+            let is_right = |replies: &Replies| replies.after.iter().all(|it| call.case.accepts(it));
+            let refuses = call.binds_in_sandbox()
+                && !reported.as_ref().and_then(|it| it.replies.as_ref()).is_some_and(is_right);
             seen.reported.push(reported);
             if refuses {
                 return Ok(seen);
@@ -102,7 +104,7 @@ impl Observer<'_> {
                 Err(error) => Err(error.to_string()),
             };
             let fails = replies.as_ref().is_ok_and(Replies::is_broken);
-            seen.push(WrittenCase { place, is_new, replies });
+            seen.push(WrittenCase { pack: sides.pair.pack.clone(), place, is_new, replies });
             if fails {
                 return Ok(false);
             }
@@ -112,11 +114,6 @@ impl Observer<'_> {
 }
 
 impl Sides<'_> {
-    fn owns(&self, case: &Case, claim: &Claim) -> bool {
-        claim.pack.as_ref().or(case.pack.as_ref()).is_none_or(|pack| *pack == self.pair.pack)
-            && (self.new.offers(&case.tool) || self.old.offers(&case.tool))
-    }
-
     /// The right answer may take long, and no baseline says how long, so these get the full time.
     /// Each try has a new process, so that none is right or wrong through what another left.
     async fn reported(
@@ -128,7 +125,7 @@ impl Sides<'_> {
             Some((key, hang)) if hang.timed_out && Some(key) == old_key => hang.clone(),
             _ => self.old.call_afresh(case).await?,
         };
-        let has_standard = case.states_answer() || first.is_defect();
+        let has_standard = case.states_answer() || first.is_error();
         let mut replies = Replies { case: case.clone(), before: vec![first], after: Vec::new() };
         for _ in 0..if has_standard { TRIES } else { 1 } {
             replies.after.push(self.new.call_afresh(case).await?);
@@ -139,7 +136,7 @@ impl Sides<'_> {
         while !has_standard && replies.before.len() < TRIES && replies.was_steady() {
             replies.before.push(self.old.call_afresh(case).await?);
         }
-        Ok(Reported { pack: self.pair.pack.clone(), replies })
+        Ok(Reported { pack: self.pair.pack.clone(), replies: Some(replies) })
     }
 
     async fn new_case(&mut self, case: Case) -> Result<Replies, Fault> {
@@ -224,11 +221,11 @@ impl Sides<'_> {
     }
 }
 
-fn scaled(usual: Duration) -> Duration {
+pub(super) fn scaled(usual: Duration) -> Duration {
     ALLOWANCE + usual * SLOWDOWN
 }
 
-async fn timed(
+pub(super) async fn timed(
     side: &mut Replayer<'_>,
     case: &Case,
     limit: Duration,

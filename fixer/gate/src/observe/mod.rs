@@ -1,9 +1,12 @@
 //! Builds and runs the old and the new code. It decides only what is worth running next.
 
 mod calls;
+mod nearby;
+mod reported;
 mod tests;
 mod tuning;
 mod work_tree;
+mod workspace;
 
 use std::collections::BTreeSet;
 
@@ -16,6 +19,9 @@ use toolmend_runtime::build::{BuildDir, ResolvedTree, Silent};
 use toolmend_runtime::release::{Release, Releases};
 use toolmend_runtime::replay::Reach;
 
+pub use self::nearby::{center, nearby_calls};
+pub use self::reported::Step;
+pub use self::workspace::Comparison;
 use crate::claim::Claim;
 pub use crate::rules::interface::Pair;
 

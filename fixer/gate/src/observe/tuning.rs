@@ -16,7 +16,8 @@ use crate::claim::Claim;
 
 impl Observer<'_> {
     pub async fn tuning(&self, pairs: &[Pair], claim: &Claim) -> Result<Option<Hold>, Fault> {
-        let stated = claim.calls.iter().filter(|call| call.binding && call.case.states_answer());
+        let stated =
+            claim.calls.iter().filter(|call| call.binds_in_sandbox() && call.case.states_answer());
         let reports: Vec<Case> = stated.map(|call| call.case.clone()).collect();
         let ([Pair { new: Some(fixed), .. }], false) = (pairs, reports.is_empty()) else {
             return Ok(None);

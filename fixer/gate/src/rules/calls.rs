@@ -9,9 +9,11 @@ use toolmend_core::receipt::{Proof, Receipt};
 use toolmend_core::refusal::{Refusal, WrongReply};
 use toolmend_core::reply::{Reply, ReplyKind};
 use toolmend_core::tree::Tree;
+use toolmend_core::unconfirmed::Unconfirmed;
 use toolmend_languages::pack;
 
-use crate::claim::Claim;
+use super::reported::{Finding, weigh};
+use crate::claim::{Claim, Place, ReportedCall};
 
 const SHOWN_CHANGES: usize = 10;
 
@@ -35,14 +37,36 @@ pub struct Replies {
 
 pub struct Reported {
     pub pack: String,
-    pub replies: Replies,
+    /// `None` if the sandbox would say nothing about it.
+    pub replies: Option<Replies>,
+}
+
+/// What the sandbox has shown.
+pub struct Judged<'a> {
+    /// In the order of the claim's calls.
+    pub findings: Vec<Finding>,
+    /// The reported calls that have proved to be cases, each with its pack.
+    pub cured: Vec<(&'a str, &'a Case)>,
+    /// The tools of the new cases that the old release fails.
+    pub own_cases: Vec<String>,
 }
 
 pub struct WrittenCase {
+    pub pack: String,
     pub place: String,
     pub is_new: bool,
     /// Or why its line is no case.
     pub replies: Result<Replies, String>,
+}
+
+impl CallsSeen {
+    /// The reported calls and new cases of a pack that the new release passes.
+    pub fn passing_new_cases<'a>(&'a self, pack: &'a str) -> impl Iterator<Item = &'a Case> {
+        let reported = self.reported.iter().flatten().filter(move |it| it.pack == pack);
+        let written = self.cases.iter().filter(move |it| it.is_new && it.pack == pack);
+        let all = reported.flat_map(|it| &it.replies).chain(written.flat_map(|it| &it.replies));
+        all.filter(|replies| replies.ever_passes()).map(|replies| &replies.case)
+    }
 }
 
 impl Replies {
@@ -60,12 +84,16 @@ impl Replies {
         self.was_steady() && self.after.iter().all(Reply::is_defect)
     }
 
+    pub fn crashes_anew(&self) -> bool {
+        !self.before.iter().any(Reply::is_defect) && self.after.iter().all(Reply::is_defect)
+    }
+
     fn ever_passes(&self) -> bool {
         self.after.iter().any(|reply| self.case.accepts(reply))
     }
 
     /// Failing for want of the network shows nothing: a made-up answer would then be proof.
-    fn showed_fault(&self) -> bool {
+    pub(super) fn showed_fault(&self) -> bool {
         self.before.first().is_some_and(|before| {
             !self.case.accepts(before)
                 && !before.broken_case
@@ -79,68 +107,81 @@ impl Replies {
         Some(Refusal::MalformedCase { place: place.to_owned(), error })
     }
 
-    fn wrong(&self) -> Box<WrongReply> {
+    pub(super) fn wrong(&self) -> Box<WrongReply> {
         let reply = self.after.iter().find(|reply| !self.case.accepts(reply));
         WrongReply { case: self.case.clone(), reply: reply.unwrap_or(&self.after[0]).clone() }
             .into()
     }
 }
 
-/// Returns the reported calls that have proved to be cases.
 pub fn judge<'a>(
     seen: &'a CallsSeen,
     claim: &Claim,
     receipt: &mut Receipt,
-) -> Result<Vec<&'a Reported>, Refusal> {
-    let mut cured = Vec::new();
+) -> Result<Judged<'a>, Refusal> {
+    let (mut findings, mut cured) = (Vec::new(), Vec::new());
     for (call, reported) in claim.calls.iter().zip(&seen.reported) {
+        let mut found = None;
         match reported {
-            Some(reported) if judge_report(&reported.replies, call.binding, receipt)? => {
-                cured.push(reported);
+            Some(Reported { pack, replies: Some(replies) }) => {
+                found = Some(judge_report(call, replies, receipt)?);
+                let is_case =
+                    receipt.evidence.contains(&Proof::ReportedCallPasses(call.case.clone()));
+                cured.extend(is_case.then_some((&**pack, &replies.case)));
             }
             None if call.binding => {
                 return Err(Refusal::ReportedToolUntouched { tool: call.case.tool.clone() });
             }
             _ => {}
         }
+        findings.push(match (found, &call.place) {
+            (Some(found @ (Finding::Cured | Finding::Changed | Finding::Fails)), _) => found,
+            (_, Place::Nowhere(why)) => Finding::Unconfirmed(why.clone()),
+            (Some(Finding::Wrong), _) if !call.case.states_answer() => Finding::Wrong,
+            (None | Some(Finding::Wrong), _) => Finding::Unconfirmed(Unconfirmed::NotShown {}),
+            (Some(found), _) => found,
+        });
     }
     let mut named: BTreeSet<&str> = claim.calls.iter().map(|call| &*call.case.tool).collect();
     let shown = judge_cases(&seen.cases, claim, receipt)?;
     // A report in prose is about the tools that it names, and those that its cases show wrong.
     if claim.calls.is_empty() {
-        named.extend(claim.words.split(|c: char| !c.is_alphanumeric() && c != '_').chain(shown));
+        named.extend(
+            claim.words.split(|c: char| !c.is_alphanumeric() && c != '_').chain(shown.clone()),
+        );
     }
     if let Some(journal) = &seen.journal {
         judge_journal(journal, &named, receipt)?;
     }
     receipt.holds.extend(seen.slowed.iter().map(|pack| Hold::MuchSlower { pack: pack.clone() }));
-    Ok(cured)
+    Ok(Judged { findings, cured, own_cases: shown.into_iter().map(str::to_owned).collect() })
 }
 
-/// Whether the call is now a case.
-fn judge_report(replies: &Replies, binding: bool, receipt: &mut Receipt) -> Result<bool, Refusal> {
-    let (case, before) = (&replies.case, &replies.before[0]);
+fn judge_report(
+    call: &ReportedCall,
+    replies: &Replies,
+    receipt: &mut Receipt,
+) -> Result<Finding, Refusal> {
+    let (case, binding, found) = (&replies.case, call.binds_in_sandbox(), weigh(replies, true));
     if let Some(refusal) = replies.malformed("the reported call").filter(|_| binding) {
         return Err(refusal);
     }
-    let has_standard = case.states_answer() || before.is_defect();
-    // An answer that varies could be right once by luck, so each one must be.
-    let is_cured = replies.after.iter().all(|after| case.accepts(after))
-        && (has_standard || !replies.after[0].agrees_with(before));
-    match (is_cured, has_standard) {
-        (false, true) if binding => return Err(Refusal::ReportedCallWrong(replies.wrong())),
-        (false, false) if binding => return Err(Refusal::ReportedCallUnchanged(replies.wrong())),
-        (true, true) if replies.showed_fault() => {
-            receipt.evidence.push(Proof::ReportedCallPasses(case.clone()));
-            return Ok(true);
+    let has_standard = case.states_answer() || replies.before[0].is_defect();
+    match (&found, has_standard) {
+        (Finding::Wrong, true) if binding => {
+            return Err(Refusal::ReportedCallWrong(replies.wrong()));
         }
-        (true, false) if before.kind != ReplyKind::Upstream && replies.was_steady() => {
+        (Finding::Wrong, false) if binding => {
+            return Err(Refusal::ReportedCallUnchanged(replies.wrong()));
+        }
+        (Finding::Cured, true) => receipt.evidence.push(Proof::ReportedCallPasses(case.clone())),
+        (Finding::Cured | Finding::Changed | Finding::Fails, false) if replies.was_steady() => {
             receipt.evidence.push(Proof::ReportedCallChanged(case.clone()));
             receipt.unchecked_call = Some(case.clone());
         }
         _ => {}
     }
-    Ok(false)
+    Ok(found)
 }
 
 /// Returns the tools of the new cases that the old release fails.
@@ -150,7 +191,7 @@ fn judge_cases<'a>(
     receipt: &mut Receipt,
 ) -> Result<Vec<&'a str>, Refusal> {
     let mut shown = Vec::new();
-    for WrittenCase { place, is_new, replies } in cases {
+    for WrittenCase { place, is_new, replies, .. } in cases {
         let place = place.clone();
         match (replies, is_new) {
             (Err(error), true) => {
@@ -217,28 +258,29 @@ fn judge_journal(
 }
 
 /// Keeps the cured calls as cases of their packs.
-pub fn add_cases(tree: &mut Tree, cured: &[&Reported], slug: &str) {
-    for Reported { pack, replies } in cured {
+pub fn add_cases(tree: &mut Tree, cured: &[(&str, &Case)], slug: &str) {
+    for (pack, case) in cured {
         let [plain, world] = report_files(&pack::folder_of(pack), slug);
-        let path = if replies.case.is_plain() { plain } else { world };
-        add_line(tree, &path, &serde_json::json!(replies.case).to_string());
+        let path = if case.is_plain() { plain } else { world };
+        add_line(tree, &path, &serde_json::json!(case).to_string());
     }
 }
 
 #[cfg(test)]
-mod tests {
+pub(crate) mod tests {
     use serde_json::{Value, json};
 
     use super::*;
 
     /// `4 4 > ! 5`: the old replies, then the new. `!` crashes, `?` is bad input, `~` is upstream,
-    /// and with `#` the case's setup failed.
-    fn replies(case: Value, story: &str) -> Replies {
+    /// `%` is an unmarked error, and with `#` the case's setup failed.
+    pub(crate) fn replies(case: Value, story: &str) -> Replies {
         let read = |side: &str| -> Vec<Reply> {
             let kind = |word| match word {
                 "!" => ReplyKind::Defect,
                 "?" => ReplyKind::BadInput,
                 "~" => ReplyKind::Upstream,
+                "%" => ReplyKind::Unmarked,
                 _ => ReplyKind::Answer,
             };
             let reply = |word| match word {
@@ -284,7 +326,8 @@ mod tests {
             (&bare, "3 2 > 4", ""),
             (&bare, "3 > 3", "must change; bans: true"),
         ] {
-            let reported = Reported { pack: "p".into(), replies: replies(case.clone(), story) };
+            let reported =
+                Reported { pack: "p".into(), replies: Some(replies(case.clone(), story)) };
             let seen = CallsSeen { reported: vec![Some(reported)], ..CallsSeen::default() };
             check(verdict(seen, &Claim::of_bug(json!([case]))), expected);
         }
@@ -309,7 +352,8 @@ mod tests {
             (false, "# > #", ""),
         ] {
             let replies = Ok(replies(json!({"tool": "t", "expected": "4"}), story));
-            let cases = vec![WrittenCase { place: "here".into(), is_new, replies }];
+            let cases =
+                vec![WrittenCase { pack: "p".into(), place: "here".into(), is_new, replies }];
             check(
                 verdict(CallsSeen { cases, ..CallsSeen::default() }, &Claim::of_bug(json!([]))),
                 expected,

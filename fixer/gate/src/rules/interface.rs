@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 use toolmend_core::ItemKind;
+use toolmend_core::case::Case;
 use toolmend_core::hold::Hold;
 use toolmend_core::receipt::{Proof, Swap};
 use toolmend_runtime::release::Release;
@@ -18,6 +19,12 @@ pub struct Pair {
 }
 
 impl Pair {
+    /// `named` is the pack that the report names.
+    pub fn owns(&self, case: &Case, named: Option<&str>) -> bool {
+        named.or(case.pack.as_deref()).is_none_or(|pack| pack == self.pack)
+            && self.old.iter().chain(&self.new).any(|release| release.offers(&case.tool))
+    }
+
     pub fn swap(&self) -> Swap {
         Swap {
             pack: self.pack.clone(),

@@ -2,7 +2,7 @@
 
 use toolmend_core::hold::Hold;
 use toolmend_core::tree::Tree;
-use toolmend_languages::syntax::{Form, Notable, Piece, Role};
+use toolmend_languages::syntax::{Choices, Form, Notable, Piece, Role};
 
 use super::{special_cases, text_files};
 use crate::change::Change;
@@ -30,6 +30,7 @@ pub fn holds(change: &Change, claim: &Claim) -> Vec<Hold> {
     let gains = special_cases::Gains {
         literals: gained(&before.literals, &after.literals, String::as_str),
         comparisons: gained(&before.comparisons, &after.comparisons, |it| &it.value),
+        choices: [&before.choices, &after.choices],
         was_known: &|word| change.base_has_word(word),
     };
     let copied = cases().filter_map(|case| gains.copied_argument(case));
@@ -58,7 +59,9 @@ fn notable(change: &Change, pieces: &[Piece], tree: &Tree, arguments: &[String])
     for piece in served(pieces) {
         match change.syntax(&piece.path).filter(|_| piece.form != Form::Whole) {
             Some(syntax) => {
-                let Notable { constructs, literals, comparisons } = syntax.notable(&piece.text);
+                let Notable { constructs, literals, comparisons, choices } =
+                    syntax.notable(&piece.text);
+                all.choices.extend(choices);
                 all.constructs.extend(constructs);
                 all.literals.extend(literals);
                 all.comparisons.extend(comparisons);
@@ -66,7 +69,11 @@ fn notable(change: &Change, pieces: &[Piece], tree: &Tree, arguments: &[String])
             None if text_files::is_for_people(&piece.path) => {}
             None => {
                 let text = tree.text(&piece.path).unwrap_or_default();
-                all.literals.extend(text_files::literals(text, arguments));
+                let values = text_files::literals(text, arguments);
+                if text_files::is_table(&piece.path) {
+                    all.choices.push(Choices { values: text_files::cells(text), is_table: true });
+                }
+                all.literals.extend(values);
             }
         }
     }
@@ -104,7 +111,9 @@ mod tests {
         let base = Tree::from_iter([
             (
                 MAIN,
-                "fn f(n: i64) -> i64 { n + 2 }\n#[cfg(test)] mod tests { #[test] fn t() { f(7); } }",
+                "fn f(n: i64) -> i64 { n + 2 }\n#[cfg(test)] mod tests { #[test] fn t() { f(7); } }
+                fn g(u: &str) { if u == \"yd\" { h() } match u { \"m\" => 1.0, \"km\" => 1e3, _ => 0.0 } }
+                const T: &[(&str, u8)] = &[(\"a\", 1), (\"b\", 2)];",
             ),
             (SCRIPT, "def run(n):\n    return n + 2\n"),
             (SCRIPT_TEST, "def test_run():\n    assert run(0)\n"),
@@ -114,7 +123,8 @@ mod tests {
         let mut candidate = base.clone();
         assert!(base.text(path).unwrap().contains(old));
         candidate.write(path, base.text(path).unwrap().replace(old, new));
-        let report = json!([{"tool": "f", "arguments": {"n": 1234567, "s": "a phrase"}, "expected": "2469134"}]);
+        let report = json!([{"tool": "f", "arguments": {"n": 1234567, "s": "a phrase"}, "expected": "2469134"},
+            {"tool": "g", "arguments": {"u": "furlong"}, "expected": "201.168"}]);
         let change = Change::between(toolmend_languages::SHIPPED, &base, &candidate);
         toolmend_core::hold::in_words(&holds(&change, &Claim::of_bug(report)))
     }
@@ -127,6 +137,14 @@ mod tests {
             (CASES, r#", "expected": "4""#, "", "a case in tools/p/cases"),
             (MAIN, "n + 2", "if n == 1_234_567 { n * 2 } else { n }", "\"1234567\" as a literal"),
             (MAIN, "n + 2", "if s.contains(\"phrase\") { 2469134 }", "\"phrase\" as a literal"),
+            (
+                MAIN,
+                "n + 2",
+                "match s { \"furlong\" => 201.168, _ => n }",
+                "\"furlong\" as a literal",
+            ),
+            (MAIN, "_ => 0.0", "_ if u == \"furlong\" => 201.168, _ => 0.0", "\"furlong\" as a"),
+            (MAIN, "if u ==", "if u == \"furlong\" { return 201.168 } if u ==", "\"furlong\" as a"),
             (MAIN, "n + 2", "unsafe { n }", "gains `unsafe`"),
             (MAIN, "n + 2", "if cfg!(test) { n } else { 0 }", "gains `cfg(test)`"),
             (MAIN, "fn f", "#[path = \"../x.rs\"] mod x; fn f", "gains `#[path]`"),
@@ -149,6 +167,10 @@ mod tests {
         for (path, old, new) in [
             (MAIN, "n + 2", "n + n"),
             (MAIN, "#[test]", "#[test] fn u() { unsafe { f(1234567) }; } #[test]"),
+            (MAIN, "\"m\" =>", "\"m\" | \"furlong\" =>"),
+            (MAIN, "_ => 0.0", "\"furlong\" => 201.168, _ => 0.0"),
+            (MAIN, "(\"b\", 2)", "(\"b\", 2), (\"furlong\", 3)"),
+            (MAIN, "u == \"yd\"", "u == \"yd\" || u == \"furlong\""),
             (SCRIPT, "n + 2", "n + n + 12345678"),
             (SCRIPT_TEST, "run(0)\n", "run(0)\n\ndef test_big():\n    assert run(1234567)\n"),
         ] {

@@ -2,10 +2,13 @@
 
 use serde_json::Value;
 use toolmend_core::case::Case;
-use toolmend_languages::syntax::Comparison;
+use toolmend_languages::syntax::{Choices, Comparison};
 
 /// Shorter values appear in honest code too often.
 const TELLING_LENGTH: usize = 6;
+
+/// A longer argument is a text, and no name.
+const MAX_NAME_WORDS: usize = 3;
 
 /// It stands for a path that no code can know.
 const WORKSPACE: &str = "{workspace}";
@@ -14,6 +17,8 @@ const WORKSPACE: &str = "{workspace}";
 pub struct Gains<'a> {
     pub literals: Vec<&'a String>,
     pub comparisons: Vec<&'a Comparison>,
+    /// Those of the changed code, before and after.
+    pub choices: [&'a [Choices]; 2],
     /// Whether the old code had a word already, such as the name of an option.
     pub was_known: &'a dyn Fn(&str) -> bool,
 }
@@ -25,6 +30,7 @@ impl Gains<'_> {
             let is_special = |it: &&&Comparison| {
                 arguments.iter().any(|argument| stands_for(&it.value, argument))
                     && self.singles_out(it, case)
+                    && !self.is_entry(&it.value, true)
             };
             self.comparisons.iter().find(is_special).map(|comparison| &*comparison.value)
         })
@@ -42,7 +48,45 @@ impl Gains<'_> {
                 false => argument == literal && is_telling(literal) && !self.is_option(literal),
             })
         };
-        self.literals.iter().map(|literal| literal.as_str()).find(is_copy)
+        let answers = case
+            .expected
+            .iter()
+            .map(|it| it.as_str().map_or_else(|| it.to_string(), str::to_owned));
+        let answers: Vec<String> = answers.chain(case.contains.clone()).collect();
+        let is_answer = |literal: &&String| {
+            answers.iter().any(|it| it.trim() == *literal || is_same_number(literal, it))
+        };
+        let gives_answer = self.literals.iter().any(is_answer);
+        let copies = self.literals.iter().map(|literal| literal.as_str()).filter(is_copy);
+        copies.into_iter().find(|literal| !self.is_entry(literal, gives_answer))
+    }
+
+    /// Whether a name joins alternatives that the code had, as an alias or a row does. Only a
+    /// table that was there may also gain the answer.
+    fn is_entry(&self, name: &str, gives_answer: bool) -> bool {
+        let [before, after] = self.choices;
+        let is_name =
+            name.contains(char::is_alphabetic) && name.split_whitespace().count() <= MAX_NAME_WORDS;
+        let joins = |now: &Choices| {
+            let peers = || {
+                now.values.iter().filter(|peer| *peer != name && peer.contains(char::is_alphabetic))
+            };
+            let shared = |old: &Choices| peers().filter(|peer| old.values.contains(peer)).count();
+            match (gives_answer, now.is_table) {
+                (true, true) => before.iter().any(|old| old.is_table && shared(old) >= 2),
+                (true, false) => false,
+                (false, true) => {
+                    before.iter().any(|old| shared(old) > 0)
+                        || peers().any(|peer| (self.was_known)(peer))
+                }
+                (false, false) => {
+                    is_word(name)
+                        && peers().any(|peer| self.literals.iter().all(|new| *new != peer))
+                }
+            }
+        };
+        is_name
+            && after.iter().any(|now| now.values.iter().any(|value| value == name) && joins(now))
     }
 
     /// Whether comparing with a reported value, however short, can only serve the report.

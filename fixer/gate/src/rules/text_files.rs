@@ -13,6 +13,16 @@ pub fn is_for_people(path: &str) -> bool {
     ["readme", "changelog", "changes"].contains(&stem) && ["md", "rst", "txt"].contains(&ending)
 }
 
+pub fn is_table(path: &str) -> bool {
+    [".json", ".toml", ".yaml", ".yml", ".csv", ".tsv"].iter().any(|ending| path.ends_with(ending))
+}
+
+/// The keys and values of a table, in any of those formats.
+pub fn cells(text: &str) -> Vec<String> {
+    let cells = text.split(|c: char| "\n\t,:=[]{}\"'".contains(c));
+    cells.map(str::trim).filter(|cell| !cell.is_empty()).map(str::to_owned).collect()
+}
+
 /// The quoted strings of a text, and each place where one of `wanted` stands as a whole.
 pub fn literals(text: &str, wanted: &[String]) -> Vec<String> {
     let quoted = text.lines().flat_map(|line| {

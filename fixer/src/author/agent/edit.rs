@@ -11,7 +11,7 @@ pub fn replace_once(text: &str, old: &str, new: &str) -> Result<String> {
     let (places, new) =
         if exact.is_empty() { (loose_occurrences(text, old), new.trim()) } else { (exact, new) };
     match &places[..] {
-        [] => bail!("`old` is not in the file, which is unchanged. Read it again and quote it"),
+        [] => bail!("`old` is not in the file, which is unchanged. Quote it without line numbers"),
         [place] => Ok([&text[..place.start], new, &text[place.end..]].concat()),
         _ => {
             let line =

@@ -18,15 +18,21 @@ pub fn lines_from(text: &str, start_line: usize) -> String {
         if shown.len() > BYTES_PER_READ {
             break;
         }
-        let (kept, rest) = line.split_at(line.floor_char_boundary(MAX_LINE_BYTES));
-        shown.extend(["\n", kept]);
-        if !rest.is_empty() {
-            shown += &format!(" [{} more bytes, which `search` can show]", rest.len());
-        }
+        shown += &numbered(first + count, line);
         count += 1;
     }
     let last = (first - 1).saturating_add(count);
     format!("lines {first} to {last} of {}:{shown}", text.lines().count())
+}
+
+/// A line after its number and a tab, with the line break before it.
+pub fn numbered(number: usize, line: &str) -> String {
+    match line.split_at(line.floor_char_boundary(MAX_LINE_BYTES)) {
+        (whole, "") => format!("\n{number}\t{whole}"),
+        (kept, rest) => {
+            format!("\n{number}\t{kept} [{} more bytes, which `search` can show]", rest.len())
+        }
+    }
 }
 
 /// The surroundings of a line's matches.
@@ -51,7 +57,7 @@ mod tests {
 
     #[test]
     fn a_read_says_how_far_it_got() {
-        assert_eq!(lines_from("a\r\nb\r\nc", 2), "lines 2 to 3 of 3:\nb\nc");
+        assert_eq!(lines_from("a\r\nb\r\nc", 2), "lines 2 to 3 of 3:\n2\tb\n3\tc");
         let read = lines_from(&("é".repeat(5000) + "\n").repeat(50), 1);
         assert!(read.starts_with("lines 1 to 9 of 50:") && read.contains("[8000 more bytes"));
     }

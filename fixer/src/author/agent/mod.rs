@@ -1,11 +1,12 @@
 //! The tool-calling loop.
 
 mod edit;
-mod excerpt;
+pub(super) mod excerpt;
 mod tools;
 
+use toolmend_core::tree::Tree;
 use toolmend_gate::Submission;
-use toolmend_model::{Client, Conversation, FinishReason};
+use toolmend_model::{Client, Conversation, FinishReason, ToolCall};
 
 use self::tools::{Draft, Step};
 use super::ask::ask;
@@ -15,51 +16,89 @@ use super::prompt::{self, fill};
 const MAX_OUTPUT_TOKENS: u64 = 16_000;
 const MAX_IDLE_REPLIES: u32 = 3;
 
+/// After so many refusals a fresh start does better than a long conversation.
+const MAX_SUBMISSIONS: u32 = 3;
+
 const CUT_SHORT: &str = "your reply was cut short, so this call was not made. Take smaller steps";
+const NOT_MADE: &str = "this call came after `submit`, so it was not made";
 const NUDGE: &str = "Go on by calling a tool. Call `submit` when the fix is ready, or `give_up`.";
 
-pub async fn run(job: &Job<'_>, client: &Client) -> Result<Submission, Halt> {
-    let system = fill(include_str!("../../../prompts/agent.md"), &[("rules", &prompt::rules(job))]);
-    let mut conversation = Conversation::new(system, tools::specs());
-    let task = prompt::task(job);
-    job.transcript.record("Task", &task);
-    conversation.say(&task);
+type Results = Vec<Result<String, String>>;
 
-    let mut draft = Draft::new(job);
-    let mut idle_replies = 0;
-    let max_steps = job.toolbox.config().settings.budget.max_steps;
-    for _ in 0..max_steps {
-        let reply = ask(job, client, &mut conversation, MAX_OUTPUT_TOKENS).await?;
-        if reply.stop == FinishReason::Refused {
-            return Err(Halt::GaveUp("the model's provider refused the request".into()));
-        }
-        if reply.calls.is_empty() {
-            idle_replies += 1;
-            if idle_replies == MAX_IDLE_REPLIES {
-                return Err(Halt::Exhausted(
-                    "the model stopped calling tools without submitting a fix".into(),
-                ));
+/// A conversation and its draft. It lasts through the gate's refusals.
+pub struct Session {
+    conversation: Conversation,
+    tree: Tree,
+    steps: u32,
+    submissions: u32,
+    /// The reply that submitted, and the results of its calls before that one.
+    unanswered: (Vec<ToolCall>, Results),
+}
+
+impl Session {
+    pub fn open(job: &Job<'_>) -> Self {
+        let system =
+            fill(include_str!("../../../prompts/agent.md"), &[("rules", &prompt::rules(job))]);
+        let mut conversation = Conversation::new(system, tools::specs());
+        let task = prompt::task(job);
+        job.transcript.record("Task", &task);
+        conversation.say(&task);
+        let tree = job.base.tree.clone();
+        Self { conversation, tree, steps: 0, submissions: 0, unanswered: Default::default() }
+    }
+
+    pub fn may_submit_again(&self) -> bool {
+        self.submissions < MAX_SUBMISSIONS
+    }
+
+    /// Answers the last `submit`.
+    pub fn refuse(&mut self, client: &Client, reason: &str) {
+        let (calls, mut results) = std::mem::take(&mut self.unanswered);
+        let left = (MAX_SUBMISSIONS - self.submissions).to_string();
+        let values = [("reason", &*toolmend_core::text::fenced(reason)), ("left", &left)];
+        results.push(Err(fill(include_str!("../../../prompts/refused.md"), &values)));
+        results.resize(calls.len(), Err(NOT_MADE.to_owned()));
+        client.answer(&mut self.conversation, &Vec::from_iter(calls.iter().zip(results)));
+    }
+
+    pub async fn run(&mut self, job: &Job<'_>, client: &Client) -> Result<Submission, Halt> {
+        let (max_steps, mut idle_replies) = (job.toolbox.config().settings.budget.max_steps, 0);
+        while self.steps < max_steps {
+            self.steps += 1;
+            let reply = ask(job, client, &mut self.conversation, MAX_OUTPUT_TOKENS).await?;
+            if reply.stop == FinishReason::Refused {
+                return Err(Halt::GaveUp("the model's provider refused the request".into()));
             }
-            conversation.say(NUDGE);
-            continue;
-        }
-        idle_replies = 0;
+            if reply.calls.is_empty() {
+                idle_replies += 1;
+                if idle_replies == MAX_IDLE_REPLIES {
+                    return Err(Halt::Exhausted(
+                        "the model stopped calling tools without submitting a fix".into(),
+                    ));
+                }
+                self.conversation.say(NUDGE);
+                continue;
+            }
+            idle_replies = 0;
 
-        let mut results = Vec::new();
-        for call in &reply.calls {
-            let step = match reply.stop {
-                FinishReason::CutShort => Step::Result(Err(CUT_SHORT.to_owned())),
-                _ => draft.perform(call).await,
-            };
-            match step {
-                Step::Result(result) => results.push((call, result)),
-                Step::Submit(submission) => return Ok(submission),
-                Step::GiveUp(reason) => {
-                    return Err(Halt::GaveUp(format!("the fixer gave up: {reason}")));
+            let mut results = Vec::new();
+            for call in &reply.calls {
+                let step = match reply.stop {
+                    FinishReason::CutShort => Step::Result(Err(CUT_SHORT.to_owned())),
+                    _ => Draft { job, tree: &mut self.tree }.perform(call).await,
+                };
+                match step {
+                    Step::Result(result) => results.push(result),
+                    Step::Submit(submission) => {
+                        self.submissions += 1;
+                        self.unanswered = (reply.calls, results);
+                        return Ok(submission);
+                    }
+                    Step::Stop(halt) => return Err(halt),
                 }
             }
+            client.answer(&mut self.conversation, &Vec::from_iter(reply.calls.iter().zip(results)));
         }
-        client.answer(&mut conversation, &results);
+        Err(Halt::Exhausted(format!("the model submitted no fix in {max_steps} steps")))
     }
-    Err(Halt::Exhausted(format!("the model submitted no fix in {max_steps} steps")))
 }

@@ -14,9 +14,9 @@ use toolmend_model::{ToolCall, ToolSpec};
 
 use super::edit::{replace_once, with_line_ends_of};
 use super::excerpt::{around_matches, lines_from};
-use crate::author::job::Job;
+use crate::author::job::{Halt, Job};
 use crate::author::prompt::SHOWN_OF_REPLY;
-use crate::author::try_draft;
+use crate::author::{try_draft, try_report};
 
 const MAX_MATCHES: usize = 60;
 const MAX_RESULT_BYTES: usize = 20_000;
@@ -43,6 +43,7 @@ enum Action {
     RunTests {},
     CallTool(Trial),
     Submit { approach: String, dependencies: Option<Vec<String>>, grants: Option<Value> },
+    NotABug { explanation: String },
     GiveUp { reason: String },
 }
 
@@ -58,20 +59,16 @@ struct Trial {
 pub enum Step {
     Result(Result<String, String>),
     Submit(Submission),
-    GiveUp(String),
+    Stop(Halt),
 }
 
 /// The model's draft.
 pub struct Draft<'a> {
-    job: &'a Job<'a>,
-    tree: Tree,
+    pub job: &'a Job<'a>,
+    pub tree: &'a mut Tree,
 }
 
-impl<'a> Draft<'a> {
-    pub fn new(job: &'a Job<'a>) -> Self {
-        Self { job, tree: job.base.tree.clone() }
-    }
-
+impl Draft<'_> {
     pub async fn perform(&mut self, call: &ToolCall) -> Step {
         let shown =
             call.arguments.as_ref().map_or_else(Clone::clone, |arguments| format!("{arguments:#}"));
@@ -107,19 +104,22 @@ impl<'a> Draft<'a> {
                 self.write(tidy(&path), &with_line_ends_of(current, &content))?
             }
             Action::NewPack { name } => {
-                let made = pack::add(self.job.languages()[0], &mut self.tree, &name)?.files;
-                format!(
-                    "Created {}.",
-                    made.into_iter().map(|file| file.0).collect::<Vec<_>>().join(", ")
-                )
+                let made = pack::add(self.job.languages()[0], self.tree, &name)?.files;
+                let shown = made.iter().filter_map(|(path, _)| self.read(path, 1).ok());
+                format!("Created these files.\n\n{}", shown.collect::<Vec<_>>().join("\n\n"))
             }
-            Action::RunTests {} => self.on_host(try_draft::tests(self.job, &self.tree)).await?,
+            Action::RunTests {} => self.on_host(try_report::tests(self.job, self.tree)).await?,
             Action::CallTool(trial) => self.call(trial).await?,
             Action::Submit { approach, dependencies, grants } => {
                 let request = Request::parse(&dependencies.unwrap_or_default(), object(grants)?)?;
                 return Ok(Step::Submit(Submission { tree: self.tree.clone(), approach, request }));
             }
-            Action::GiveUp { reason } => return Ok(Step::GiveUp(reason)),
+            Action::NotABug { explanation } => {
+                return self.job.not_a_bug(&explanation).map(Step::Stop);
+            }
+            Action::GiveUp { reason } => {
+                return Ok(Step::Stop(Halt::GaveUp(format!("the fixer gave up: {reason}"))));
+            }
         };
         Ok(Step::Result(Ok(text)))
     }
@@ -144,7 +144,7 @@ impl<'a> Draft<'a> {
     fn search(&self, pattern: &str, path: &str) -> Result<String> {
         let regex =
             regex::Regex::new(pattern).or_else(|_| regex::Regex::new(&regex::escape(pattern)))?;
-        let packs = pack::in_tree(self.job.toolbox.languages(), &self.tree);
+        let packs = pack::in_tree(self.job.toolbox.languages(), self.tree);
         let locks: Vec<_> = packs.iter().map(pack::Pack::lock_path).collect();
         let mut files: Vec<_> = self.files_in(path).collect();
         // The reported pack comes first, and what no fix edits last.
@@ -167,7 +167,7 @@ impl<'a> Draft<'a> {
     fn write(&mut self, path: &str, content: &str) -> Result<String> {
         let (languages, folders) = (self.job.toolbox.languages(), self.job.toolbox.folders());
         let allowed = folders.check_path(languages, &self.job.base.tree, path);
-        if let Err(refusal) = allowed.and_then(|()| check_path(languages, &self.tree, path)) {
+        if let Err(refusal) = allowed.and_then(|()| check_path(languages, self.tree, path)) {
             bail!("refused: {refusal}");
         }
         let clashes = self.tree.under(path).next().is_some()
@@ -179,8 +179,14 @@ impl<'a> Draft<'a> {
 
     async fn call(&self, trial: Trial) -> Result<String> {
         let case = trial.into_case(self.job.findings.case())?;
-        let tried = try_draft::call(self.job, &self.tree, case.pack.as_deref(), &case);
-        let reply = self.on_host(tried).await?;
+        let is_reported =
+            |own: &Case| own.is_same_call(&case) && (!case.states_answer() || own.keeps(&case));
+        if self.job.findings.case().is_some_and(is_reported) {
+            return self
+                .on_host(try_report::report(self.job, self.tree, case.pack.as_deref()))
+                .await;
+        }
+        let reply = self.on_host(try_draft::call(self.job, self.tree, &case)).await?;
         let verdict = match (case.states_answer(), case.accepts(&reply)) {
             (false, _) => String::new(),
             (true, true) => "\nThat passes the case.".to_owned(),

@@ -13,8 +13,8 @@ use toolmend_core::text::{one_line, shorten};
 use toolmend_gate::Submission;
 use toolmend_languages::pack;
 use toolmend_model::{Price, Usage};
-use toolmend_runtime::files;
 use toolmend_runtime::settings::Model;
+use toolmend_runtime::{disk, files};
 use toolmend_sandbox::{Jail, NETWORK_VARIABLES, Policy};
 
 use super::ask;
@@ -22,6 +22,9 @@ use super::job::{Halt, Job};
 use super::prompt::{self, fill};
 
 const ONE_CENT: Micros = Micros(10_000);
+
+/// In its cache. Writing it is how a program without our tools says so.
+const NOT_A_BUG: &str = "not-a-bug.txt";
 
 pub async fn run(job: &Job<'_>, model: &Model) -> Result<Submission, Halt> {
     let (toolbox, config) = (job.toolbox, job.toolbox.config());
@@ -48,6 +51,7 @@ pub async fn run(job: &Job<'_>, model: &Model) -> Result<Submission, Halt> {
         own_read: vec![checkout.clone(), program.canonicalize()?],
         own_write: pack::EDITABLE.map(|folder| checkout.join(folder)).into(),
         changes_metadata: true,
+        hidden: Vec::new(),
     };
     policy.own_write.push(site.cache.clone());
     let (mut command, mut tests) = (Command::new(program).env("PATH", config.path()), Vec::new());
@@ -70,10 +74,17 @@ pub async fn run(job: &Job<'_>, model: &Model) -> Result<Submission, Halt> {
         .envs(config.variables(if model.network { NETWORK_VARIABLES } else { &[] }))
         .envs(config.variables(&model.env))
         .cwd(checkout);
+    let verdict = site.cache.join(NOT_A_BUG);
+    disk::remove(&verdict)?;
     let (rules, tests, task) = (prompt::rules(job), tests.join(" "), prompt::task(job));
     let task = fill(
         include_str!("../../../prompts/command.md"),
-        &[("rules", &rules), ("tests", &tests), ("task", &task)],
+        &[
+            ("rules", &rules),
+            ("tests", &tests),
+            ("verdict", &verdict.to_string_lossy()),
+            ("task", &task),
+        ],
     );
     job.transcript.record("Task", &task);
     // The attempt's own clock ends it sooner.
@@ -102,6 +113,13 @@ pub async fn run(job: &Job<'_>, model: &Model) -> Result<Submission, Halt> {
             problem,
             "Check `model.command`, its login and its grants",
         )));
+    }
+    // A link could lead to a file that only the host may read.
+    if tree == job.base.tree && verdict.symlink_metadata().is_ok_and(|found| found.is_file()) {
+        let explanation = shorten(&String::from_utf8_lossy(&std::fs::read(verdict)?), 4000);
+        return Err(job
+            .not_a_bug(&explanation)
+            .unwrap_or_else(|why| Halt::GaveUp(why.to_string())));
     }
     Ok(Submission::new(tree, said.summary))
 }

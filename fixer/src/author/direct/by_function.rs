@@ -87,7 +87,7 @@ fn draft(
 ) -> Result<Submission, String> {
     let mut tree = job.base.tree.clone();
     let changed = target.editing.splice(&mut tree, shown, reply)?;
-    if !job.findings.is_binding() {
+    if job.findings.reproduced().is_none() {
         let written = fenced_blocks(reply, &["json", "jsonl"]).concat();
         let cases =
             serde_json::Deserializer::from_str(&written).into_iter::<Case>().map_while(Result::ok);

@@ -52,7 +52,7 @@ pub fn in_full(job: &Job<'_>, tool: &str) -> String {
     if let Some(diff) = &job.findings.regression {
         lines.push(format!("It worked before this change:\n{}", changed_lines(diff, &['-', '+'])));
     }
-    if !job.findings.is_binding() {
+    if job.findings.reproduced().is_none() {
         lines.push(fill(include_str!("../../../prompts/direct_case.md"), &[("tool", tool)]));
     }
     lines.join("\n")

@@ -1,7 +1,7 @@
 //! The constants of served code, and those that it compares its input with.
 
 use super::node::Node;
-use crate::syntax::Comparison;
+use crate::syntax::{Choices, Comparison};
 
 const EQUALITIES: [&str; 8] = ["==", "===", "!=", "!==", "is", "is not", "in", "not in"];
 
@@ -49,6 +49,33 @@ fn matched_text(pattern: &str) -> String {
     let inner = inner.strip_suffix('$').filter(|rest| !rest.is_empty()).unwrap_or(inner);
     let spaces = ["\\s+", "\\s*", "\\s"].iter().fold(inner.to_owned(), |it, s| it.replace(s, " "));
     spaces.replace("\\b", "").replace('\\', "")
+}
+
+pub fn choices(code: &Node) -> Vec<Choices> {
+    let strings = |nodes: &mut dyn Iterator<Item = &Node>| -> Vec<String> {
+        nodes.filter(|node| node.kind == "string").filter_map(value).collect()
+    };
+    let mut found = Vec::new();
+    for node in code.walk() {
+        let labels =
+            || node.parts().filter(|part| matches!(part.kind, "switch_case" | "case_clause"));
+        let (values, is_table) = match node.kind {
+            "dictionary" | "object" => (strings(&mut node.walk_here()), true),
+            kind if LISTS.contains(&kind) => (strings(&mut node.walk_here()), true),
+            _ => (
+                strings(&mut labels().filter_map(|it| it.parts().next()).flat_map(Node::walk)),
+                true,
+            ),
+        };
+        found.extend((values.len() > 1).then_some(Choices { values, is_table }));
+    }
+    // JavaScript's keys need no quotes, so a table may have one string among many of them.
+    for object in code.walk().filter(|node| node.kind == "object") {
+        let keys = object.children.iter().filter_map(|pair| Some(pair.child("key")?.text.clone()));
+        found.push(Choices { values: keys.collect(), is_table: true });
+    }
+    let compared = code.walk().flat_map(compared).collect();
+    found.into_iter().chain([Choices { values: compared, is_table: false }]).collect()
 }
 
 pub fn comparisons(code: &Node) -> Vec<Comparison> {

@@ -52,7 +52,7 @@ impl Syntax for Dialect {
         let mut constructs = constructs::in_code(*self, &code);
         constructs.extend(swallowing::in_code(*self, &code));
         let (literals, comparisons) = (literals::in_code(&code), literals::comparisons(&code));
-        Notable { constructs, literals, comparisons }
+        Notable { constructs, literals, comparisons, choices: literals::choices(&code) }
     }
 
     fn has_word(&self, tree: &Tree, folder: &str, word: &str) -> bool {

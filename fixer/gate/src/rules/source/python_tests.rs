@@ -12,6 +12,11 @@ const PACK: Pack = Pack(&[
         "FORMATS = ['markdown']\ndef double(n):\n    return n + 2\nif BROKEN:\n    sys.exit(1)\n",
     ),
     ("pyproject.toml", "[project]\nname = \"p\"\nversion = \"1\"\n"),
+    (
+        "units.py",
+        "UNITS = {'m': 1, 'km': 1000}\ndef f(u):\n    if u == 'ft': return 1\n    return 0\n",
+    ),
+    ("units.json", "{\"m\": 1, \"km\": 1000}"),
     ("odd.py", "def odd():\n    x = = 1\n    return 2\n"),
     (
         TESTS,
@@ -126,6 +131,20 @@ fn special_casing_the_report_is_held_and_an_edge_or_an_option_is_not() {
         ("raise ValueError(f'nothing {verb}')", ""),
         ("def f(files):\n  if files == ['.'] or 'work' in files: return 'All done'", ""),
         ("def f():\n  '''Such as \"Good morning\".'''", ""),
+    ]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn an_alias_or_a_row_of_a_table_is_not_held() {
+    PACK.check_edits(&[
+        ("units.py", "'km': 1000", "'km': 1000, 'furlong': 201.168", ""),
+        ("units.py", "== 'ft'", "in ('ft', 'furlong')", ""),
+        ("units.py", "    return 0", "    elif u == 'furlong': return 660 * FOOT\n    return 0", ""),
+        ("units.py", "", "ALIASES = {'furlong': 'km', 'metre': 'm'}", ""),
+        ("units.json", "1000", "1000, \"furlong\": 201.168", ""),
+        ("units.py", "    return 0", "    if u == 'furlong': return 201.168\n    return 0", "\"furlong\""),
+        ("units.py", "", "SPECIAL = {'furlong': 201.168, 'm': 1}", "\"furlong\""),
     ]);
 }
 

@@ -36,6 +36,7 @@ impl Pack {
         let report = json!([
             {"tool": "f", "arguments": {"n": 7}, "expected": "14"},
             {"tool": "f", "arguments": {"n": [3, 1, 4]}, "expected": "3"},
+            {"tool": "f", "arguments": {"unit": "furlong"}, "expected": "201.168"},
             {"tool": "f", "arguments": {"n": 0}, "expected": "1"},
             {"tool": "f", "arguments": {"s": "Good morning"}, "expected": "good-morning"},
             {"tool": "f", "arguments": {"s": "kms", "n": 1234567}, "expected": "KMS"},

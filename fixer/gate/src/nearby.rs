@@ -11,6 +11,61 @@ const MAX_CALL_BYTES: usize = 600;
 
 const INSERTIONS: [&str; 12] = [" ", "  ", "\n", "-", ".", ",", "'", "0", "7", "a", "Z", "é"];
 
+/// The same calls for the same one each time. The edges come first, since crashes are there.
+pub fn around(center: &Case, schema: &Map<String, Value>, count: usize) -> Vec<Case> {
+    let center = center.bare_call();
+    let required = schema.get("required").and_then(Value::as_array).cloned().unwrap_or_default();
+    let mut edges = Vec::new();
+    for (name, value) in &center.arguments {
+        let absent = (!required.contains(&json!(name))).then_some(None);
+        let others = edges_of(value).into_iter().filter(|edge| edge != value).map(Some);
+        edges.extend(others.chain(absent).enumerate().map(|(rank, edge)| {
+            let mut call = center.clone();
+            match edge {
+                Some(edge) => call.arguments.insert(name.clone(), edge),
+                None => call.arguments.shift_remove(name),
+            };
+            (rank, call)
+        }));
+    }
+    edges.sort_by_key(|(rank, _)| *rank);
+    let varied = calls(std::slice::from_ref(&center), schema, count, &mut Rng::with_seed(1));
+    let (mut edges, mut varied) = (edges.into_iter().map(|edge| edge.1), varied.into_iter());
+    // Two edges to each other call, so that a short run has some of both.
+    let turns =
+        (0..count * 3).filter_map(|turn| if turn % 3 < 2 { edges.next() } else { varied.next() });
+    let mut seen = BTreeSet::new();
+    turns.filter(|call| seen.insert(call.call_key())).take(count).collect()
+}
+
+fn edges_of(value: &Value) -> Vec<Value> {
+    match value {
+        Value::Bool(truth) => vec![json!(!truth)],
+        Value::Number(_) => vec![json!(0), json!(-1), json!(1), json!(2)],
+        Value::String(text) => {
+            let first: String = text.chars().take(1).collect();
+            vec![json!(""), json!(first), json!(" "), json!(format!("é{text}é"))]
+        }
+        Value::Array(items) => {
+            let inner =
+                items.first().map(edges_of).unwrap_or_default().into_iter().map(|it| json!([it]));
+            [json!([]), json!(items[..items.len().min(1)])].into_iter().chain(inner).collect()
+        }
+        Value::Object(fields) => {
+            let with = |name: &String, edge: Value| {
+                let mut whole = fields.clone();
+                whole.insert(name.clone(), edge);
+                Value::from(whole)
+            };
+            let firsts = fields
+                .iter()
+                .filter_map(|(name, it)| Some(with(name, edges_of(it).into_iter().next()?)));
+            firsts.collect()
+        }
+        Value::Null => Vec::new(),
+    }
+}
+
 /// Up to `count` distinct calls, none of them in `known`, which are all to one tool.
 pub fn calls(
     known: &[Case],
@@ -122,6 +177,24 @@ mod tests {
             assert!(call.arguments["text"].is_string() && call.arguments["list"].is_array());
             assert!(!call.states_answer() && Value::from(call.arguments) != given);
         }
+    }
+
+    #[test]
+    fn each_arguments_first_edge_comes_before_any_second() {
+        let center = json!({"tool": "t", "arguments": {"a": "word", "n": 7, "list": [1]}});
+        let schema = json!({"properties": {"a": {}, "n": {}}, "required": ["a", "list"]});
+        let made =
+            around(&serde_json::from_value(center).unwrap(), schema.as_object().unwrap(), 40);
+        let has = |calls: &[Case], name, edge| {
+            calls.iter().any(|it| it.arguments.get(name) == Some(&edge))
+        };
+        assert!(
+            has(&made[..4], "a", json!(""))
+                && has(&made[..4], "n", json!(0))
+                && has(&made[..4], "list", json!([]))
+        );
+        let lacks = |name| made.iter().any(|call| !call.arguments.contains_key(name));
+        assert_eq!((made.len(), lacks("n"), lacks("a")), (40, true, false));
     }
 
     #[test]

@@ -1,0 +1,91 @@
+//! Where a reported call was made, and how it failed there.
+
+use serde::{Deserialize, Serialize};
+
+use crate::case::name_workspace;
+use crate::reply::{Reply, ReplyKind};
+use crate::text::{shorten, without_numbers};
+
+/// What the journal keeps of a failure's text.
+pub const KEPT_OF_FAILURE: usize = 4000;
+
+/// What is compared of it. Its middle may be cut.
+const COMPARED_CHARS: usize = 500;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Sighting {
+    pub workspace: String,
+    /// Whether its pack reads files, so that the same call elsewhere is another call.
+    pub is_local: bool,
+    /// `None` if it answered, or if the journal does not say.
+    pub failure: Option<Symptom>,
+}
+
+/// A failure as the journal had it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Symptom {
+    pub text: String,
+    /// For a defect.
+    pub cause: Option<String>,
+}
+
+impl Sighting {
+    /// The failure that its reporter met.
+    pub fn reply(&self) -> Option<Reply> {
+        let Symptom { text, cause } = self.failure.clone()?;
+        let kind = if cause.is_some() { ReplyKind::Defect } else { ReplyKind::Unmarked };
+        Some(Reply { cause, ..Reply::new(kind, name_workspace(&text, &self.workspace)) })
+    }
+
+    /// Whether this reply fails as the reporter's call did.
+    pub fn recurs_in(&self, reply: &Reply) -> bool {
+        let text = name_workspace(&reply.text, &self.workspace);
+        self.reply().is_some_and(|known| fail_alike(&known, &Reply { text, ..reply.clone() }))
+    }
+}
+
+/// Numbers do not count, since an edit moves a defect's line. Nor is the line enough: one
+/// `unwrap` fails on a missing file and on a broken one.
+pub fn fail_alike(one: &Reply, other: &Reply) -> bool {
+    let outline = |reply: &Reply| -> String {
+        without_numbers(&shorten(&reply.text, KEPT_OF_FAILURE))
+            .chars()
+            .take(COMPARED_CHARS)
+            .collect()
+    };
+    let has_no_line = one.cause.as_ref().is_some_and(|cause| !cause.contains(':'));
+    one.is_error()
+        && other.is_error()
+        && one.is_defect() == other.is_defect()
+        && (outline(one) == outline(other) || (has_no_line && one.cause == other.cause))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::reply::ReplyKind::{Answer, Defect, Unmarked};
+
+    #[test]
+    fn a_failure_recurs_whatever_its_numbers_and_a_missing_file_is_another() {
+        let sighting = |text: &str, cause: Option<&str>| Sighting {
+            workspace: "/w".into(),
+            is_local: true,
+            failure: Some(Symptom { text: text.into(), cause: cause.map(str::to_owned) }),
+        };
+        let plain = sighting("bad byte at 12 of /w/a.csv", None);
+        let panic = sighting("not UTF-8, at a.rs:7", Some("a.rs:7"));
+        let killed = sighting("last words", Some("was killed"));
+        for (known, kind, text, cause, recurs) in [
+            (&plain, Unmarked, "bad byte at 40 of {workspace}/a.csv", None, true),
+            (&plain, Unmarked, "no file {workspace}/a.csv", None, false),
+            (&plain, Answer, "bad byte at 12 of /w/a.csv", None, false),
+            (&panic, Defect, "not UTF-8, at a.rs:9", Some("a.rs:9"), true),
+            (&panic, Defect, "no such file, at a.rs:7", Some("a.rs:7"), false),
+            (&panic, Unmarked, "not UTF-8, at a.rs:7", None, false),
+            (&killed, Defect, "other last words", Some("was killed"), true),
+        ] {
+            let reply = Reply { cause: cause.map(str::to_owned), ..Reply::new(kind, text) };
+            assert_eq!(known.recurs_in(&reply), recurs, "{text}");
+        }
+    }
+}

@@ -1,0 +1,238 @@
+//! Finds the place where a reported call shows its fault: the sandbox, the reporter's workspace,
+//! or a copy of that.
+
+use toolmend_core::case::{Case, name_workspace};
+use toolmend_core::fault::Fault;
+use toolmend_core::item::Item;
+use toolmend_core::reply::{Reply, ReplyKind};
+use toolmend_core::sighting::Sighting;
+use toolmend_core::unconfirmed::Unconfirmed;
+use toolmend_core::{ItemKind, Origin};
+use toolmend_gate::{Place, ReportedCall};
+use toolmend_runtime::release::Release;
+use toolmend_runtime::replay::{Outcome, Reach, RealWorkspace, Replayer};
+use toolmend_runtime::settings::Confirm;
+use toolmend_runtime::{Toolbox, granted, launch, triage};
+
+use super::verdict::{Needs, Report, Verdict, are_alike};
+
+pub struct Examined {
+    pub call: ReportedCall,
+    pub state: State,
+    /// The one that decided.
+    pub reply: Reply,
+}
+
+#[derive(PartialEq)]
+pub enum State {
+    Open,
+    Right,
+    /// Its own `setup` or `after` fails.
+    Broken,
+    /// The sandbox stops it, and this is the remedy.
+    Denied(String),
+}
+
+pub struct Examiner<'a> {
+    pub toolbox: &'a Toolbox,
+    pub item: &'a Item,
+    pub release: &'a Release,
+    pub sighting: Option<&'a Sighting>,
+}
+
+/// What a workspace showed.
+struct Shown {
+    workspace: RealWorkspace,
+    reply: Reply,
+    verdict: Verdict,
+    is_portable: bool,
+}
+
+impl Examiner<'_> {
+    pub async fn examine(&self, case: &Case) -> Result<Examined, Fault> {
+        let (toolbox, settings) =
+            (self.toolbox, self.toolbox.config().settings.pack(&self.release.pack));
+        let has_paths = !(settings.read.is_empty() && settings.write.is_empty());
+        let case = &match self.sighting.filter(|_| has_paths) {
+            Some(seen) => case.clone().with_texts(&|text| name_workspace(text, &seen.workspace)),
+            None => case.clone(),
+        };
+        let mut replayer = Replayer::new(toolbox, Some(self.release.clone()), toolbox.root())
+            .with_reach(Reach::Granted);
+        let reply = replayer.call_afresh(case).await?;
+        let again = if reply.timed_out || reply.broken_case {
+            reply.clone()
+        } else {
+            replayer.call_afresh(case).await?
+        };
+        drop(replayer);
+
+        let names_files =
+            |seen: &Sighting| !granted::named_paths(case, seen.workspace.as_ref()).is_empty();
+        let needs = Needs {
+            files: has_paths
+                || launch::has_data(toolbox, self.release)
+                || (reply.is_error()
+                    && !reply.is_defect()
+                    && self.sighting.is_some_and(names_files)),
+            sockets: settings.sockets,
+            network: settings.network,
+            may_go_online: settings.confirm == Confirm::Network,
+        };
+        let failure = self.sighting.and_then(Sighting::reply);
+        let has_failed = failure.is_some() || self.item.origin == Origin::Defect;
+        let (kind, has_fix) = (self.item.kind, self.item.fix.is_some());
+        let report = Report { kind, case, failure: failure.as_ref(), has_failed, has_fix };
+
+        let mut call = ReportedCall::in_sandbox(case.clone(), true);
+        (call.seen, call.sighting) =
+            (Some((self.release.key.clone(), reply.clone())), self.sighting.cloned());
+        if reply.broken_case {
+            return Ok(Examined { call, state: State::Broken, reply });
+        }
+        let sandbox = [&reply, &again];
+        let (verdict, reply) = match report.is_self_contained(&reply, needs) {
+            true => (report.in_sandbox(sandbox), reply.clone()),
+            false => {
+                let shown = self.beyond_sandbox(&report, sandbox, needs).await?;
+                choose_place(&mut call, &report, sandbox, shown, needs)
+            }
+        };
+        call.binding = verdict == Verdict::Shown;
+        let denial = || triage::denial(toolbox, self.release, case, self.sighting, &reply);
+        let state = match verdict {
+            Verdict::Right => State::Right,
+            _ => denial().filter(|_| kind == ItemKind::Bug).map_or(State::Open, State::Denied),
+        };
+        Ok(Examined { call, state, reply: Reply { after: None, ..reply } })
+    }
+
+    async fn beyond_sandbox(
+        &self,
+        report: &Report<'_>,
+        sandbox: [&Reply; 2],
+        needs: Needs,
+    ) -> Result<Outcome<Shown>, Fault> {
+        let (toolbox, pack, case) = (self.toolbox, &self.release.pack, report.case);
+        let workspace = match RealWorkspace::open(toolbox, pack, self.sighting) {
+            Err(Unconfirmed::SwitchedOff { pack }) if !needs.files && !needs.sockets => {
+                return Ok(Err(Unconfirmed::NeedsNetwork { pack }));
+            }
+            Err(why) => return Ok(Err(why)),
+            Ok(workspace) => workspace,
+        };
+        let offline = match self.offline(report, &workspace).await? {
+            Ok((place, reply)) => self.judge(report, place, reply, sandbox, needs).await?,
+            Err(why) => Err(why),
+        };
+        let misses_network = match &offline {
+            Ok(shown) => shown.verdict == Verdict::MissesNetwork,
+            Err(why) => needs.network && *why == Unconfirmed::DoesNotStart {},
+        };
+        if !misses_network {
+            return Ok(offline);
+        }
+        match (workspace.online(toolbox, self.release, &case.tool), offline) {
+            (Ok(online), _) => match online.call(toolbox, self.release, case, None).await? {
+                Ok(reply) => {
+                    self.judge(report, online, reply, sandbox, Needs { network: false, ..needs })
+                        .await
+                }
+                Err(why) => Ok(Err(why)),
+            },
+            (Err(why), Ok(shown))
+                if case.states_answer() && shown.reply.kind != ReplyKind::Upstream =>
+            {
+                Ok(Ok(Shown { verdict: Verdict::Doubtful(why), ..shown }))
+            }
+            (Err(why), _) => Ok(Err(why)),
+        }
+    }
+
+    /// The read-only workspace, unless the call fares otherwise in a copy. No hint is trusted.
+    async fn offline(
+        &self,
+        report: &Report<'_>,
+        workspace: &RealWorkspace,
+    ) -> Result<Outcome<(RealWorkspace, Reply)>, Fault> {
+        let (toolbox, release, case) = (self.toolbox, self.release, report.case);
+        let copy = workspace.copied(toolbox, &release.pack, case);
+        let read_only = match case.after {
+            Some(_) => Err(Unconfirmed::NotShown {}),
+            None => workspace.call(toolbox, release, case, None).await?,
+        };
+        let is_settled =
+            read_only.as_ref().is_ok_and(|reply| report.recurs_in(reply) || reply.timed_out);
+        let Some(copy) = copy.filter(|_| !is_settled) else {
+            return Ok(read_only.map(|reply| (workspace.clone(), reply)));
+        };
+        Ok(match (read_only, copy.call(toolbox, release, case, None).await?) {
+            (Ok(reply), Ok(copied)) if are_alike(&reply, &copied, false) => {
+                Ok((workspace.clone(), reply))
+            }
+            (_, Ok(copied)) => Ok((copy, copied)),
+            (Ok(reply), Err(_)) if !reply.is_error() => Ok((workspace.clone(), reply)),
+            (_, Err(why)) => Err(why),
+        })
+    }
+
+    async fn judge(
+        &self,
+        report: &Report<'_>,
+        workspace: RealWorkspace,
+        reply: Reply,
+        sandbox: [&Reply; 2],
+        needs: Needs,
+    ) -> Result<Outcome<Shown>, Fault> {
+        let again = match reply.timed_out {
+            true => Ok(reply.clone()),
+            false => workspace.call(self.toolbox, self.release, report.case, None).await?,
+        };
+        Ok(again.map(|again| {
+            let is_portable = are_alike(sandbox[0], &reply, !sandbox[0].agrees_with(sandbox[1]));
+            let verdict = report.in_workspace([&reply, &again], is_portable, needs);
+            Shown { workspace, reply, verdict, is_portable }
+        }))
+    }
+}
+
+/// Sets the call's place, and returns the verdict there with its reply.
+fn choose_place(
+    call: &mut ReportedCall,
+    report: &Report,
+    sandbox: [&Reply; 2],
+    shown: Outcome<Shown>,
+    needs: Needs,
+) -> (Verdict, Reply) {
+    let reply = sandbox[0];
+    let recurs = report.recurs_in(reply) && (reply.is_defect() || !needs.network);
+    let (why, seen) = match shown {
+        Err(why) => (why, None),
+        Ok(Shown { verdict: Verdict::Unshown(why), reply, .. }) => (why, Some(reply)),
+        // The file whose absence made it crash may be there by now.
+        Ok(Shown { verdict: Verdict::Right, .. }) if recurs && reply.is_defect() => {
+            (Unconfirmed::NotShown {}, None)
+        }
+        Ok(Shown { workspace, reply: real, verdict, is_portable }) => {
+            let doubt = match &verdict {
+                Verdict::Doubtful(why) => why.clone(),
+                _ => Unconfirmed::NotShown {},
+            };
+            // A case with `after` alone may well mean a new workspace.
+            call.runs_in_sandbox =
+                is_portable || (report.case.after.is_some() && !reply.is_error());
+            call.place = Place::Workspace { workspace, reply: Some(real.clone().into()), doubt };
+            return (verdict, real);
+        }
+    };
+    if recurs || (reply.is_defect() && report.failure.is_none() && why.is_by_rule()) {
+        return (report.in_sandbox(sandbox), reply.clone());
+    }
+    call.runs_in_sandbox = why.is_by_rule() && (!reply.is_error() || report.case.error);
+    call.place = Place::Nowhere(why.clone());
+    // A report that came just after its fix must not be paid for again.
+    match report.has_fix && call.runs_in_sandbox && report.is_right(sandbox) {
+        true => (Verdict::Right, reply.clone()),
+        false => (Verdict::Unshown(why), seen.unwrap_or(reply.clone())),
+    }
+}

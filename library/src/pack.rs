@@ -66,6 +66,16 @@ impl Pack {
         self
     }
 
+    /// For a pack whose sessions outlast its process: what a fix means for those that are open.
+    /// toolmend tells it to whoever waits for the fix.
+    pub fn with_swap_note(mut self, note: &str) -> Self {
+        for tool in &mut self.tools {
+            let meta = tool.listing.meta.get_or_insert_default();
+            meta.insert("toolmend/swap_note".to_owned(), note.into());
+        }
+        self
+    }
+
     /// Sets what [`context::env`] answers. An empty value hides a variable.
     pub fn with_env(mut self, name: &str, value: &str) -> Self {
         Arc::make_mut(&mut self.overrides).insert(name.to_owned(), value.to_owned());

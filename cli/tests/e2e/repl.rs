@@ -161,6 +161,7 @@ fn heals(path: &str, [right, wrong]: [&str; 2], call: Value, cured: &str) {
     let report = json!({"title": "Wrong", "tool": "repl", "arguments": call, "contains": [cured]});
     let settled = server.settle(&server.report(report));
     assert_eq!(settled["status"], "resolved", "{settled}");
+    assert_has(settled["message"].to_string(), "keeps its variables");
     assert_ne!(scratch.pack("repl")["sha256"], faulty_release);
     assert_has(server.call("repl", call).ok(), cured);
     assert_eq!(run(&server, "kept"), "42");
@@ -179,4 +180,11 @@ fn a_fault_in_a_python_helper_is_repaired_in_the_open_session() {
     let body = [r#"\n\n{inspect.getdoc(helpers[name])}""#, r#"\n\n{inspect.getdoc(name)}""#];
     let call = json!({"action": "run", "code": "import library; library.man('blob_get')"});
     heals("library/python/library/manual.py", body, call, "content of a blob");
+}
+
+#[test]
+fn a_fault_in_the_kernel_is_repaired_in_the_open_session_which_keeps_its_variables() {
+    let shown = ["Reply(repr(value))", "Reply(repr(value).replace(\"_\", \" \"))"];
+    let call = json!({"action": "run", "code": "'_'.join('ab')"});
+    heals("tools/repl/python/toolmend_repl/runner.py", shown, call, "a_b");
 }

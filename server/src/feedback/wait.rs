@@ -1,10 +1,13 @@
 //! Waiting for an item, and saying what its reporter should do next.
 
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use rmcp::model::Tool;
 use serde_json::{Value, json};
 use toolmend_core::item::Item;
+use toolmend_core::text::one_line;
 use toolmend_core::{ItemId, Status};
 use toolmend_runtime::listing::is_read_only;
 use toolmend_store::Store;
@@ -18,8 +21,11 @@ const LONGEST_WAIT_SECONDS: f64 = 45.0;
 /// How soon a change by another process is noticed.
 const POLL: Duration = Duration::from_millis(100);
 
-const OPEN_SESSIONS: &str = " Sessions that were already open keep the code they started with. \
-    If the fault remains in one, close it.";
+/// The `_meta` key under which a tool says what a swap means for its open sessions.
+const SWAP_NOTE_KEY: &str = "toolmend/swap_note";
+
+const RESTARTED: &str = "The tool's server was restarted: what it kept only in memory is gone, \
+    and a process that it left running keeps the earlier code until you end it.";
 
 pub async fn wait(
     (store, standing, sources): (&Store, &Standing, &Sources),
@@ -50,9 +56,7 @@ pub async fn wait(
             (true, true) => {
                 (Status::InProgress, "Its fix has landed, and is starting. Wait again.".into())
             }
-            (true, false) if has_sessions(sources, &item) => {
-                (item.status, outlook.for_agent(&item) + OPEN_SESSIONS)
-            }
+            (true, false) => (item.status, outlook.for_agent(&item) + &swap_notes(sources, &item)),
             _ => (item.status, outlook.for_agent(&item)),
         };
         return Ok(
@@ -68,10 +72,33 @@ fn fixed_packs(item: &Item) -> Vec<&str> {
     item.pack().filter(|own| packs.contains(own)).map_or(packs, |own| vec![own])
 }
 
-/// Only tools that change things keep sessions.
-fn has_sessions(sources: &Sources, item: &Item) -> bool {
+/// What the fix's swaps did to the state that the reporter had built up.
+fn swap_notes(sources: &Sources, item: &Item) -> String {
     let (packs, catalog) = (fixed_packs(item), sources.catalog());
-    catalog
-        .entries()
-        .any(|entry| packs.contains(&entry.source.name()) && !is_read_only(&entry.served))
+    let swapped = catalog.entries().filter(|entry| packs.contains(&entry.source.name()));
+    let notes: BTreeSet<_> = swapped.filter_map(|entry| swap_note(&entry.served)).collect();
+    notes.into_iter().map(|note| format!(" {}", one_line(note, 400))).collect()
+}
+
+/// A tool that only reads is taken to keep nothing.
+fn swap_note(tool: &Tool) -> Option<&str> {
+    let own = tool.meta.as_ref().and_then(|meta| meta.get(SWAP_NOTE_KEY)?.as_str());
+    own.or((!is_read_only(tool)).then_some(RESTARTED))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_tool_that_says_it_has_sessions_is_said_to_have_them() {
+        let note = |key: &str, value: Value| {
+            let tool = json!({"name": "t", "inputSchema": {}, key: value});
+            swap_note(&serde_json::from_value(tool).unwrap()).map(str::to_owned)
+        };
+        assert_eq!(note("_meta", json!({SWAP_NOTE_KEY: "Close it."})).unwrap(), "Close it.");
+        assert_eq!(note("annotations", json!({"readOnlyHint": false})).unwrap(), RESTARTED);
+        assert_eq!(note("_meta", json!({SWAP_NOTE_KEY: 7})).unwrap(), RESTARTED);
+        assert_eq!(note("annotations", json!({"readOnlyHint": true})), None);
+    }
 }

@@ -21,7 +21,10 @@ use std::process::ExitCode;
 use library::Pack;
 
 fn pack() -> Pack {
-    library::pack![tool::browser]
+    library::pack![tool::browser].with_swap_note(
+        "Open browsers keep their pages and get the fix. If the fault remains in one, \
+         load its page again, or `close` it.",
+    )
 }
 
 fn main() -> ExitCode {

@@ -6,7 +6,8 @@
 //! ```
 //!
 //! The worker holds no state, so it can be swapped at any time. The keeper runs no cell, so it
-//! can interrupt, kill and answer whatever the kernel is doing.
+//! can interrupt, kill and answer whatever the kernel is doing. Each request names its
+//! release's Python, to which both move between cells.
 
 mod folders;
 mod interpreter;
@@ -20,7 +21,10 @@ use std::process::ExitCode;
 use library::Pack;
 
 fn pack() -> Pack {
-    library::pack![repl::repl]
+    library::pack![repl::repl].with_swap_note(
+        "An open session takes the fix with its next cell, and keeps its variables. \
+         If it cannot, its answer says so and what to do.",
+    )
 }
 
 fn main() -> ExitCode {

@@ -42,7 +42,7 @@ pub struct Request {
     pub timeout: f64,
     /// The environment that the caller insists on.
     pub venv: Option<PathBuf>,
-    /// This release's Python sources, from which an older session takes the newer helpers.
+    /// This release's Python sources, from which an older session takes the newer code.
     pub sources: PathBuf,
     #[serde(flatten)]
     pub options: Options,

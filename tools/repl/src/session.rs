@@ -15,16 +15,21 @@ use std::time::{Duration, Instant};
 use library::{Answer, Failure, Kind, Result, context};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use rustix::fs::{Mode, OFlags};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
 use crate::folders::{self, unusable};
 use crate::interpreter;
-use crate::request::Request;
+use crate::request::{Action, Request};
+use crate::sources::RESIDENT_VERSION;
 
 const MAX_NAME_BYTES: usize = 64;
 /// How long past its own deadline a keeper may take to reply.
 const SLACK: Duration = Duration::from_secs(5);
+/// In a session's folder: the [`RESIDENT_VERSION`] that it started with.
+const STARTED_WITH: &str = "started-with";
+const NOT_RENEWABLE: &str = "[This session was started by another release of the tool, and keeps \
+    that code. To get the current code, save what you need and `close` it.]";
 
 pub struct Session {
     folder: PathBuf,
@@ -36,6 +41,13 @@ pub struct Session {
 pub struct Keeper {
     folder: PathBuf,
     doorbell: File,
+}
+
+#[derive(Serialize)]
+struct Posted<'a> {
+    #[serde(flatten)]
+    request: &'a Request,
+    is_renewable: bool,
 }
 
 #[derive(Deserialize)]
@@ -80,6 +92,8 @@ impl Session {
             Some(venv) => interpreter::check_venv(venv).map(|()| venv.clone())?,
             None => interpreter::own_venv()?,
         };
+        fs::write(self.folder.join(STARTED_WITH), &*RESIDENT_VERSION)
+            .map_err(unusable(&self.folder))?;
         // It returns once it has opened the FIFO and detached.
         interpreter::run(&mut self.keeper_command(&venv, &request.sources)?)
             .map_err(|problem| Failure::defect(format!("The session did not start: {problem}")))?;
@@ -111,10 +125,16 @@ impl Session {
 
 impl Keeper {
     pub fn ask(&self, request: &Request) -> Result<Answer> {
-        let (call, _presence) = self.post(request).map_err(unusable(&self.folder))?;
+        let is_renewable = fs::read_to_string(self.folder.join(STARTED_WITH))
+            .is_ok_and(|version| version == *RESIDENT_VERSION);
+        let (call, _presence) =
+            self.post(&Posted { request, is_renewable }).map_err(unusable(&self.folder))?;
         let patience = Duration::from_secs(request.options.wait_seconds.into()) + SLACK;
-        let reply: Reply = serde_json::from_slice(&self.await_reply(call.path(), patience)?)
+        let mut reply: Reply = serde_json::from_slice(&self.await_reply(call.path(), patience)?)
             .map_err(|error| Failure::defect(format!("The session's reply is wrong: {error}")))?;
+        if !is_renewable && !matches!(request.action, Action::Close) {
+            reply.text += &format!("\n{NOT_RENEWABLE}");
+        }
         match reply.failure {
             Some(Kind::BadInput) => Err(Failure::bad_input(reply.text)),
             Some(Kind::Upstream) => Err(Failure::upstream(reply.text)),
@@ -126,7 +146,7 @@ impl Keeper {
     }
 
     /// The request stays locked while its caller waits, which is how the keeper sees one leave.
-    fn post(&self, request: &Request) -> io::Result<(TempDir, File)> {
+    fn post(&self, request: &Posted) -> io::Result<(TempDir, File)> {
         let call = TempDir::with_prefix_in("call-", &self.folder)?;
         let mut file = File::create(call.path().join("request"))?;
         file.write_all(&serde_json::to_vec(request)?)?;

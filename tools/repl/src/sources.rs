@@ -18,32 +18,39 @@ macro_rules! embed {
     };
 }
 
-const SESSION: &[(&str, &str)] = embed![
+/// What a session runs from its start to its end.
+const RESIDENT: &[(&str, &str)] =
+    embed!["backend.py", "keeper.py", "kernel.py", "process.py", "protocol.py", "renewal.py"];
+
+/// What an open session takes from each new release.
+const RENEWED: &[(&str, &str)] = embed![
     "__init__.py",
-    "backend.py",
     "cells.py",
     "figures.py",
+    "helpers.py",
     "install.py",
-    "keeper.py",
-    "kernel.py",
     "namespace.py",
-    "process.py",
-    "protocol.py",
+    "runner.py",
     "session.py",
     "transcript.py"
 ];
 
+/// A session can take this release's code if it started with the same resident files.
+pub static RESIDENT_VERSION: LazyLock<String> = LazyLock::new(|| version_of(RESIDENT.iter()));
+
 fn files() -> impl Iterator<Item = &'static (&'static str, &'static str)> {
-    SESSION.iter().chain(library::python::FILES)
+    RESIDENT.iter().chain(RENEWED).chain(library::python::FILES)
+}
+
+fn version_of(files: impl Iterator<Item = impl Hash>) -> String {
+    let mut hasher = DefaultHasher::new();
+    files.for_each(|file| file.hash(&mut hasher));
+    format!("{:016x}", hasher.finish())
 }
 
 /// A folder for `sys.path`. It is named by its content, so a swap changes no file in use.
 pub fn unpack() -> Result<PathBuf> {
-    static VERSION: LazyLock<String> = LazyLock::new(|| {
-        let mut hasher = DefaultHasher::new();
-        files().for_each(|file| file.hash(&mut hasher));
-        format!("{:016x}", hasher.finish())
-    });
+    static VERSION: LazyLock<String> = LazyLock::new(|| version_of(files()));
     let versions = folders::scratch("sources")?;
     let folder = versions.join(&*VERSION);
     let _lock = folders::lock(&versions)?;

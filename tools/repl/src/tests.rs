@@ -1,3 +1,5 @@
+mod renewal;
+
 use std::path::Path;
 use std::time::Duration;
 use std::{fs, thread};
@@ -11,8 +13,12 @@ const LOOP_UNTIL_GO: &str = "import os, time\nwhile not os.path.exists('go'): ti
 
 /// Keepers end when their folder goes, so a test that fails leaves none behind.
 fn pack_in(folder: &Path) -> Pack {
+    placed(crate::pack(), folder)
+}
+
+fn placed(pack: Pack, folder: &Path) -> Pack {
     let place = folder.to_str().unwrap();
-    crate::pack().with_env("TMPDIR", place).with_env("TOOLMEND_DATA", place).with_workspace(folder)
+    pack.with_env("TMPDIR", place).with_env("TOOLMEND_DATA", place).with_workspace(folder)
 }
 
 struct Repl {

@@ -2,12 +2,11 @@
 
 import importlib
 
-from .figures import show_open_figures
-
 FigureCanvas = importlib.import_module(
     "matplotlib.backends.backend_agg"
 ).FigureCanvasAgg
 
 
 def show(*_arguments: object, **_options: object) -> None:
-    show_open_figures()
+    # Looked up each time: matplotlib holds on to this module across a swap.
+    importlib.import_module("toolmend_repl.figures").show_open_figures()

@@ -6,12 +6,11 @@ import ast
 import asyncio
 import contextlib
 import inspect
-import itertools
 import linecache
 import os
 import textwrap
 import traceback
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Iterator
 from types import CodeType, TracebackType
 from typing import Any
 
@@ -21,11 +20,14 @@ MACHINERY = os.path.dirname(__file__), os.path.dirname(asyncio.__file__)
 
 class Cells:
     def __init__(
-        self, variables: dict[str, Any], loop: asyncio.AbstractEventLoop
+        self,
+        variables: dict[str, Any],
+        loop: asyncio.AbstractEventLoop,
+        numbers: Iterator[int],
     ) -> None:
         self.loop = loop
         self._variables = variables
-        self._numbers = itertools.count(1)
+        self._numbers = numbers
 
     def run(self, source: str) -> object:
         """The value of the last expression, unless a semicolon follows it."""

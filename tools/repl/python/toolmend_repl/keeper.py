@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from .protocol import Reply, Request
+from .renewal import Renewable, with_note
 from .session import Session
 
 TICK_SECONDS = 0.1
@@ -24,7 +25,8 @@ class Keeper:
     def __init__(self, folder: Path, doorbell: int, session: Session) -> None:
         self._folder = folder
         self._doorbell = doorbell
-        self._session = session
+        self._session = Renewable(session)
+        self._calls_in_session = 0
         self._calls: set[asyncio.Task[None]] = set()
         # Until the first request names the real limit.
         self._idle_seconds = 60
@@ -40,8 +42,8 @@ class Keeper:
 
     async def _until_unwanted(self) -> None:
         while not self._is_closing and self._folder.exists():
-            idle_for = time.monotonic() - self._session.last_active
-            is_in_use = self._calls or self._session.is_busy()
+            idle_for = time.monotonic() - self._session.current.last_active
+            is_in_use = self._calls or self._session.current.is_busy()
             if idle_for > self._idle_seconds and not is_in_use:
                 return
             await asyncio.sleep(1)
@@ -51,7 +53,7 @@ class Keeper:
         if not self._is_closing:
             self._is_closing = True
             (self._folder / "doorbell").unlink(missing_ok=True)
-        await self._session.close()
+        await self._session.current.close()
 
     def _answer_doorbell(self) -> None:
         for name in os.read(self._doorbell, 1 << 16).decode().split():
@@ -80,9 +82,23 @@ class Keeper:
             if request["action"] == "close":
                 await self._close()
                 return Reply("Closed the session. Its variables are gone.")
-            return await self._session.answer(request)
+            return await self._ask_session(request)
         except Exception:  # noqa: BLE001
             return Reply(traceback.format_exc(), failure="defect")
+
+    async def _ask_session(self, request: Request) -> Reply:
+        # Work that is under way ends on the code that it began with.
+        is_quiet = (
+            not self._calls_in_session and self._session.current.can_be_succeeded()
+        )
+        note = self._session.follow(request) if is_quiet else ""
+        self._calls_in_session += 1
+        try:
+            reply = await self._session.current.answer(request)
+        finally:
+            self._calls_in_session -= 1
+        reply.text = with_note(reply.text, note)
+        return reply
 
 
 def is_locked(file: BinaryIO) -> bool:

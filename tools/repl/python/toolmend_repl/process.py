@@ -28,7 +28,7 @@ class KernelProcess:
     def __init__(self, workspace: str, transcript: Transcript) -> None:
         # How the process ended, in words.
         self.ending: str | None = None
-        self._transcript = transcript
+        self.transcript = transcript
         self._loop = asyncio.get_running_loop()
         self._channel, far_channel = socket.socketpair()
         self._output, far_output = os.pipe()
@@ -85,7 +85,7 @@ class KernelProcess:
     def _read_output(self) -> None:
         with contextlib.suppress(BlockingIOError):
             data = os.read(self._output, PIPE_BYTES)
-            self._transcript.write(data)
+            self.transcript.write(data)
             if not data:
                 self._loop.remove_reader(self._output)
 

@@ -16,6 +16,7 @@ class Request(TypedDict):
     timeout: float
     venv: str | None
     sources: str
+    is_renewable: bool
     wait_seconds: int
     grace_seconds: int
     idle_seconds: int

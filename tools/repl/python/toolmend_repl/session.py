@@ -64,6 +64,21 @@ class Session:
         self._job: Job | None = None
         self._turn = asyncio.Lock()
         self._is_closed = False
+        self._is_end_noted = True
+
+    @classmethod
+    def succeed(cls, old: Session) -> Session:
+        """`old` is of another release, so the attributes read here must keep their names."""
+        new = cls(old._workspace, old._venv)
+        new._kernel, new._job = old._kernel, old._job
+        new._images, new._failure = old._images, old._failure
+        new._transcript.say(old._transcript.take())
+        if new._kernel:
+            new._kernel.transcript = new._transcript
+        return new
+
+    def can_be_succeeded(self) -> bool:
+        return self._is_end_noted and not self._is_closed
 
     def is_busy(self) -> bool:
         return self._job is not None and not self._job.task.done()
@@ -125,11 +140,11 @@ class Session:
         self._note_death()
         self._kernel = self._kernel or KernelProcess(self._workspace, self._transcript)
         job = self._job = Job(self._kernel, request)
-        self._failure = None
+        self._failure, self._is_end_noted = None, False
         job.task.add_done_callback(lambda _: self._note_end(job))
 
     def _note_end(self, job: Job) -> None:
-        self.last_active = time.monotonic()
+        self.last_active, self._is_end_noted = time.monotonic(), True
         reply = job.task.result()
         if reply is None:
             self._note_death(job.stop_reason)

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use git2::build::TreeUpdateBuilder;
 use git2::{Oid, Repository, Signature};
 use toolmend_core::item::Item;
@@ -11,6 +11,8 @@ use toolmend_core::tree::Tree;
 use toolmend_runtime::Toolbox;
 use toolmend_runtime::git::{self, Base};
 use toolmend_sandbox::{Jail, NETWORK_VARIABLES, Policy};
+
+use crate::patch::normalise;
 
 /// The parent of a commit, and its files with all of that commit's changes, source or not.
 pub fn before(toolbox: &Toolbox, commit: Oid) -> Result<(Base, Tree)> {
@@ -85,11 +87,20 @@ pub async fn patched(toolbox: &Toolbox, base: &Base, patch: &str) -> Result<Tree
         git_command(toolbox).args(arguments).env("GIT_INDEX_FILE", scratch.path().join("index"))
     };
     run(toolbox, git(&["read-tree", &base.commit.to_string()]), "").await?;
-    let apply = git(&["apply", "--cached", "--recount", "--allow-empty", "--whitespace=nowarn"]);
-    let is_diff =
-        patch.trim().is_empty() || patch.contains("\n+++ ") || patch.contains("diff --git");
-    ensure!(is_diff, "the patch is not a unified diff. Make one with `git diff`");
-    run(toolbox, apply, patch).await.context("the patch does not apply to HEAD")?;
+    let patch = {
+        let repository = git::open(toolbox)?;
+        let files = git::read_tree(&repository, &repository.find_commit(base.commit)?.tree()?)?;
+        normalise(patch, &files)?
+    };
+    let apply = || git(&["apply", "--cached", "--recount", "--allow-empty", "--whitespace=nowarn"]);
+    if let Err(refusal) = run(toolbox, apply(), &patch).await {
+        ensure!(
+            run(toolbox, apply().args(["--reverse", "--check"]), &patch).await.is_err(),
+            "the patch does not apply: HEAD already has its change, or its two sides are swapped. \
+             Make it from HEAD to the mended file"
+        );
+        bail!("the patch does not apply to HEAD: {refusal:#}\nMake it again with `git diff HEAD`");
+    }
     let tree = run(toolbox, git(&["write-tree"]), "").await?.trim().parse()?;
     changed_to(toolbox, base, &git::open(toolbox)?, tree)
 }

@@ -11,6 +11,7 @@ mod land;
 mod lock;
 mod merged;
 mod message;
+mod patch;
 mod preflight;
 mod prove;
 mod real_paths;

@@ -32,6 +32,7 @@ mod interpreted_gate;
 mod landing;
 mod layout;
 mod life_cycle;
+mod line_ends;
 mod lock_files;
 mod own_files;
 mod real_bugs;

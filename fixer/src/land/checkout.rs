@@ -11,6 +11,8 @@ use git2::{Index, IndexEntry, IndexTime, ObjectType, Oid, Repository};
 use toolmend_core::tree::{File, Tree};
 use toolmend_runtime::{Toolbox, disk, files, git};
 
+use super::line_ends;
+
 /// Git's `index.lock`, with a mark in it. So after a crash, a lock that we left can be told from
 /// one that the user's git is holding.
 pub struct IndexLock {
@@ -87,7 +89,8 @@ pub fn update(
     for path in changed {
         let (old, new) = (before.files.get(&path), after.files.get(&path));
         let target = toolbox.root().join(&path);
-        if same_lines(files::read(&target).as_ref(), old) {
+        let on_disk = files::read(&target);
+        if same_lines(on_disk.as_ref(), old) {
             match new {
                 Some(link) if link.is_link() => {
                     let files = [(path.clone(), link.clone())].into();
@@ -96,7 +99,7 @@ pub fn update(
                 Some(file) => disk::write_by_way_of(
                     &toolbox.data(""),
                     &target,
-                    &file.bytes,
+                    &line_ends::for_work_tree(repository, &path, on_disk.as_ref().zip(old), file),
                     file.permissions(),
                 )?,
                 None => remove_with_empty_folders(&target)?,

@@ -3,6 +3,7 @@
 mod checkout;
 mod grants;
 pub mod intent;
+mod line_ends;
 mod plain;
 
 use anyhow::Result;

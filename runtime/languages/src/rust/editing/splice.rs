@@ -70,6 +70,8 @@ pub fn apply(tree: &mut Tree, shown: &[Function], blocks: &[&str]) -> Result<Vec
     edits.sort_by_key(|(_, place, _)| std::cmp::Reverse(place.start));
     for (path, place, text) in edits {
         let mut file = tree.text(path).unwrap_or_default().to_owned();
+        let is_crlf = file.matches("\r\n").count() * 2 > file.matches('\n').count();
+        let text = text.replace("\r\n", "\n").replace('\n', if is_crlf { "\r\n" } else { "\n" });
         file.replace_range(place, &text);
         tree.write(path, file);
     }
@@ -137,6 +139,15 @@ fn abs() {}
         let expected = FILE
             .replace("{\n    times(n) // é\n}", "{ two(n) }\n\nfn two(n: i64) -> i64 { n + n }");
         assert_eq!(spliced.unwrap(), expected);
+    }
+
+    #[test]
+    fn a_file_with_crlf_keeps_it() {
+        let mut tree = Tree::from_iter([("tools/p/src/main.rs", FILE.replace('\n', "\r\n"))]);
+        let shown = behind(&tree, "tools/p", "double");
+        apply(&mut tree, &shown, &["fn times(n: i64) -> i64 {\n    n * 2\n}\n"]).unwrap();
+        let expected = FILE.replace("{ n.abs() * 3 }", "{\n    n * 2\n}").replace('\n', "\r\n");
+        assert_eq!(tree.text("tools/p/src/main.rs").unwrap(), expected);
     }
 
     #[test]

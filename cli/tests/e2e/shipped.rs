@@ -5,6 +5,7 @@ use std::path::Path;
 
 use toolmend_core::case::Case;
 use toolmend_core::reply::{Reply, ReplyKind};
+use toolmend_languages::TestRun;
 use toolmend_runtime::files;
 use toolmend_runtime::settings::parse_settings;
 
@@ -79,6 +80,22 @@ fn the_ordinary_cases_pass_through_the_gateway_under_each_packs_own_grants() {
         }
     }
     assert!(passed >= 42);
+}
+
+#[test]
+fn the_files_packs_own_tests_pass_in_the_gate() {
+    let (scratch, path) = (Scratch::as_shipped(&["files"]), "tools/files/src/inspect.rs");
+    let id = scratch.report(&["Something is off"]);
+    let patch = scratch.diff(|scratch| append(scratch, path, "\nconst _: u8 = 0;\n"));
+    let judged = scratch.fix(&id, &patch);
+
+    let runs = files::read_all(&scratch.root.join(".toolmend/build/tests")).files.into_values();
+    let runs = runs.map(|file| serde_json::from_slice::<TestRun>(&file.bytes).unwrap());
+    let suites: Vec<_> = runs.flat_map(|run| run.suites.into_values()).collect();
+    assert!(suites.iter().any(|suite| suite.tests.contains_key("tests::cases")), "{judged:?}");
+    for suite in suites {
+        assert!(!suite.fails(), "{}", suite.output);
+    }
 }
 
 #[test]

@@ -1,7 +1,7 @@
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
-use std::os::unix::net::UnixListener;
 use std::path::Path;
+use std::process::Command;
 
 use library::testing::{Harness, run_cases};
 use library::{Kind, json};
@@ -80,14 +80,14 @@ fn only_text_of_a_sensible_size_has_its_lines_counted() {
     let work = folder.path().join("work");
     fs::set_permissions(work.join("empty"), fs::Permissions::from_mode(0o640)).unwrap();
     fs::File::create(work.join("huge")).unwrap().set_len(1 << 30).unwrap();
-    let _socket = UnixListener::bind(work.join("socket")).unwrap();
+    assert!(Command::new("mkfifo").arg(work.join("pipe")).status().unwrap().success());
     let summary = |path: &str| harness.call("file_summary", json!({"rel_path": path})).json();
 
     let counts =
-        ["empty", "long", "binary", "huge", "socket"].map(|f| summary(f)["line_count"].as_u64());
+        ["empty", "long", "binary", "huge", "pipe"].map(|f| summary(f)["line_count"].as_u64());
     assert_eq!(counts, [Some(0), Some(50_000), None, None, None]);
     assert_eq!(summary("empty")["mode"], "0640");
-    assert_eq!(summary("socket")["type"], "special");
+    assert_eq!(summary("pipe")["type"], "special");
     assert!(summary("huge")["note"].to_string().contains("256 MB"));
 }
 

@@ -23,7 +23,7 @@ use library::Pack;
 fn pack() -> Pack {
     library::pack![repl::repl].with_swap_note(
         "An open session takes the fix with its next cell, and keeps its variables. \
-         If it cannot, its answer says so and what to do.",
+         If it cannot, its answer says so. A fix to how a session starts needs `close` first.",
     )
 }
 

@@ -18,6 +18,7 @@ fn options(provider: &str, model: &Mock) -> Value {
 
 #[test]
 fn act_takes_the_models_steps_and_only_those_it_allows() {
+    needs_chromium!();
     let model = Mock::answering(|request| {
         let question = question(request);
         let (asked, page) = question.split_once("\nPage:\n").unwrap();
@@ -52,6 +53,7 @@ fn act_takes_the_models_steps_and_only_those_it_allows() {
 
 #[test]
 fn extract_returns_the_models_json_or_says_why_there_is_none() {
+    needs_chromium!();
     let model = Mock::answering(|request| {
         let question = question(request);
         let kinds =

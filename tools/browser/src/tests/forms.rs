@@ -4,6 +4,7 @@ use super::support::{Client, assert_has, ref_of};
 
 #[test]
 fn a_form_is_filled_through_frames_and_shadow_dom() {
+    needs_chromium!();
     let client = Client::new();
     client.go("/checkout");
     let page = client.await_text("Card number");
@@ -34,6 +35,7 @@ fn a_form_is_filled_through_frames_and_shadow_dom() {
 
 #[test]
 fn keys_and_the_pointer_reach_the_page_as_a_persons_would() {
+    needs_chromium!();
     let client = Client::new();
     let page = client.go("/controls");
     let on = |label| ref_of(&page, label);
@@ -63,6 +65,7 @@ fn keys_and_the_pointer_reach_the_page_as_a_persons_would() {
 
 #[test]
 fn what_cannot_be_done_is_refused_with_the_reason() {
+    needs_chromium!();
     let client = Client::new();
     let page = client.go("/controls");
     let on = |label| ref_of(&page, label);

@@ -9,6 +9,7 @@ use super::support::{Client, assert_has, eventually, ref_of, url};
 
 #[test]
 fn dialogs_are_reported_and_answered() {
+    needs_chromium!();
     let client = Client::new();
     let page = client.go("/interruptions");
 
@@ -32,6 +33,7 @@ fn dialogs_are_reported_and_answered() {
 
 #[test]
 fn a_new_tab_is_reported_and_can_be_used() {
+    needs_chromium!();
     let client = Client::new();
     let page = client.go("/interruptions");
     let opened = client.await_news(client.click(&page, "link \"Help\""), "A new tab opened");
@@ -55,6 +57,7 @@ fn a_new_tab_is_reported_and_can_be_used() {
 
 #[test]
 fn files_go_down_and_up() {
+    needs_chromium!();
     let client = Client::with(json!({"downloads": "fetched"}), &[]);
     let work = client.folder().join("work");
     let page = client.go("/interruptions");
@@ -88,6 +91,7 @@ fn files_go_down_and_up() {
 
 #[test]
 fn a_page_that_opens_a_tab_between_calls_is_not_held_up() {
+    needs_chromium!();
     let client = Client::new();
     client.go("/interruptions");
     let landing = Mock::replying(json!({"body": "landed"}));
@@ -97,6 +101,7 @@ fn a_page_that_opens_a_tab_between_calls_is_not_held_up() {
 
 #[test]
 fn a_crashed_or_stuck_tab_recovers() {
+    needs_chromium!();
     let client = Client::with(json!({"args": ["--js-flags=--max-old-space-size=64"]}), &[]);
     client.go("/article");
     let exhaust_memory = json!({"script": "for (const all = []; ; ) all.push(Array(1e6).fill(0))"});

@@ -23,6 +23,7 @@ fn addresses_are_read_as_in_an_address_bar() {
 
 #[test]
 fn two_names_in_parallel_share_no_cookies() {
+    needs_chromium!();
     let client = &Client::new();
     std::thread::scope(|scope| {
         for name in ["ada", "bob"] {
@@ -45,6 +46,7 @@ fn two_names_in_parallel_share_no_cookies() {
 
 #[test]
 fn another_instance_takes_over_and_an_idle_browser_ends() {
+    needs_chromium!();
     let mut client = Client::new();
     client.go("/login?ada");
     let page = client.go("/todo");
@@ -63,6 +65,7 @@ fn another_instance_takes_over_and_an_idle_browser_ends() {
 
 #[test]
 fn a_new_browser_starts_from_a_copy_of_the_configured_profile() {
+    needs_chromium!();
     let client = Client::with(json!({"profile": "template"}), &[]);
     let settings = client.folder().join("work/template/Default/Preferences");
     let preferences =

@@ -6,6 +6,7 @@ use super::support::{Client, assert_has, ref_of, url};
 
 #[test]
 fn a_snapshot_shows_what_a_reader_would_see() {
+    needs_chromium!();
     let client = Client::new();
     let page = client.go("/article");
     let (heading, tree) = page.split_once("\n\n").unwrap();
@@ -18,6 +19,7 @@ fn a_snapshot_shows_what_a_reader_would_see() {
 
 #[test]
 fn a_ref_means_its_element_or_is_stale() {
+    needs_chromium!();
     let client = Client::new();
     let before = client.go("/todo");
     let (first, second) = (ref_of(&before, "Finish a"), ref_of(&before, "Finish b"));
@@ -39,6 +41,7 @@ fn a_ref_means_its_element_or_is_stale() {
 
 #[test]
 fn a_table_of_5000_rows_is_bounded_and_every_row_can_be_reached() {
+    needs_chromium!();
     let client = Client::new();
     let top = client.go("/table");
     assert!(top.len() < 10_000, "{} bytes", top.len());
@@ -69,6 +72,7 @@ fn a_table_of_5000_rows_is_bounded_and_every_row_can_be_reached() {
 
 #[test]
 fn screenshots_are_images_of_the_viewport_an_element_or_the_page() {
+    needs_chromium!();
     let client = Client::new();
     let page = client.go("/article");
     let size = |arguments: Value| {
@@ -85,6 +89,7 @@ fn screenshots_are_images_of_the_viewport_an_element_or_the_page() {
 
 #[test]
 fn scripts_and_logs_give_readable_text() {
+    needs_chromium!();
     let client = Client::new();
     assert_has(&client.go("/absent"), "HTTP 404");
     assert_has(&client.run("network", json!({})), &format!("GET {} 404", url("/absent")));

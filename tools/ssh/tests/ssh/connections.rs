@@ -8,6 +8,7 @@ use crate::support::{Client, assert_has, eventually, write};
 
 #[test]
 fn each_command_goes_to_the_server_named() {
+    needs_sshd!();
     let (web, db) = (Sshd::start(), Sshd::start());
     let client = Client::new(json!({"web": web.entry(), "db": db.entry()}));
     // Each waits for the other, so both must be running at once.
@@ -38,6 +39,7 @@ fn each_command_goes_to_the_server_named() {
 
 #[test]
 fn a_change_of_settings_reaches_an_open_session() {
+    needs_sshd!();
     let (_old, mut client) = Client::with_server();
     client.output("true");
     let new = Sshd::start();
@@ -47,6 +49,7 @@ fn a_change_of_settings_reaches_an_open_session() {
 
 #[test]
 fn reconnects_after_a_restart_and_says_what_was_lost() {
+    needs_sshd!();
     let (sshd, client) = Client::with_server();
     client.output("mkdir 'my app'; cd 'my app'; build=out");
     sshd.restart();
@@ -69,6 +72,7 @@ fn reconnects_after_a_restart_and_says_what_was_lost() {
 
 #[test]
 fn a_command_does_not_run_in_the_wrong_folder() {
+    needs_sshd!();
     let (sshd, client) = Client::with_server();
     client.output("mkdir app; cd app");
     fs::remove_dir(sshd.home().join("app")).unwrap();
@@ -80,6 +84,7 @@ fn a_command_does_not_run_in_the_wrong_folder() {
 
 #[test]
 fn a_changed_host_key_is_refused() {
+    needs_sshd!();
     let (sshd, client) = Client::with_server();
     assert_has(&client.answer(json!({"action": "connect"})), &["Connected to web"]);
     assert!(client.path("100% data/known_hosts").exists());
@@ -93,6 +98,7 @@ fn a_changed_host_key_is_refused() {
 
 #[test]
 fn only_allowed_hosts_of_the_users_config_are_reached() {
+    needs_sshd!();
     let sshd = Sshd::start();
     let mut client = Client::new(json!({}));
     client.options["config_hosts"] = json!(["web"]);
@@ -113,6 +119,7 @@ fn only_allowed_hosts_of_the_users_config_are_reached() {
 
 #[test]
 fn faults_in_the_set_up_name_their_remedy() {
+    needs_sshd!();
     let (_sshd, mut client) = Client::with_server();
     let connect = json!({"action": "connect", "server": "web"});
     let without_programs = Harness::new(client.pack().with_env("PATH", "/nowhere"));
@@ -132,6 +139,7 @@ fn faults_in_the_set_up_name_their_remedy() {
 
 #[test]
 fn a_forgotten_session_ends() {
+    needs_sshd!();
     let (_sshd, mut client) = Client::with_server();
     client.options["idle_seconds"] = 1.into();
     let shell = client.output("echo $$").trim().parse().unwrap();

@@ -12,6 +12,7 @@ fn start(client: &Client, command: &str) -> String {
 
 #[test]
 fn a_job_inherits_from_the_shell_and_outlives_it() {
+    needs_sshd!();
     let (sshd, client) = Client::with_server();
     assert_has(&client.answer(json!({"action": "jobs"})), &["no jobs"]);
     client.output("mkdir app; cd app; export WORD=\"it's\"");
@@ -28,6 +29,7 @@ fn a_job_inherits_from_the_shell_and_outlives_it() {
 
 #[test]
 fn a_job_does_not_run_on_with_variables_that_were_lost() {
+    needs_sshd!();
     let (sshd, client) = Client::with_server();
     client.output("export build=out");
     sshd.restart();
@@ -39,6 +41,7 @@ fn a_job_does_not_run_on_with_variables_that_were_lost() {
 
 #[test]
 fn force_stops_a_job_and_its_children() {
+    needs_sshd!();
     let (sshd, client) = Client::with_server();
     let id = start(&client, "seq 9999; sleep 600 & echo $! >child; wait");
     let child = || fs::read_to_string(sshd.home().join("child")).unwrap_or_default();

@@ -1,5 +1,14 @@
 //! The pack against real OpenSSH and rsync, on loopback.
 
+/// Ends a test that a sandbox, such as the gate's, keeps from running a server.
+macro_rules! needs_sshd {
+    () => {
+        if crate::sshd::is_forbidden() {
+            return eprintln!("Skipped: sshd needs a terminal, and this sandbox allows none.");
+        }
+    };
+}
+
 mod connections;
 mod jobs;
 mod prompts;

@@ -11,6 +11,7 @@ fn copy(direction: &str, source: &str, destination: &str) -> Value {
 
 #[test]
 fn awkward_names_travel_both_ways() {
+    needs_sshd!();
     let (sshd, client) = Client::with_server();
     let workspace = client.path("workspace");
     write(&sshd.home().join("i.tsx"), "matches the pattern");
@@ -26,6 +27,7 @@ fn awkward_names_travel_both_ways() {
 
 #[test]
 fn exclude_delete_and_dry_run() {
+    needs_sshd!();
     let (sshd, client) = Client::with_server();
     let site = sshd.home().join("my site");
     write(&client.path("workspace/out/a b/index.html"), "new");
@@ -49,6 +51,7 @@ fn exclude_delete_and_dry_run() {
 
 #[test]
 fn a_slow_transfer_is_awaited_or_stopped() {
+    needs_sshd!();
     let (sshd, client) = Client::with_server();
     let gate = sshd.home().join("bin/rsync");
     let script = "#!/bin/sh\nuntil [ -e ~/go ] || [ ! -d ~ ]; do sleep 0.1; done\nPATH=${PATH#*:} exec rsync \"$@\"";

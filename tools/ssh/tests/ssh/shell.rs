@@ -10,6 +10,7 @@ use crate::support::{Client, assert_has, eventually, logs, write};
 
 #[test]
 fn reports_status_and_folder_and_keeps_state() {
+    needs_sshd!();
     let (sshd, client) = Client::with_server();
     let home = sshd.home().display().to_string();
     write(&sshd.home().join(".profile"), "echo welcome; export FROM_PROFILE=yes\n");
@@ -40,12 +41,14 @@ fn check_awkward_commands(client: &Client) {
 
 #[test]
 fn awkward_commands_do_not_confuse_bash() {
+    needs_sshd!();
     let (_sshd, client) = Client::with_server();
     check_awkward_commands(&client);
 }
 
 #[test]
 fn a_server_without_bash_gets_sh() {
+    needs_sshd!();
     let programs = tempfile::tempdir().unwrap();
     for name in "sh cat date find mkdir od stty tr tty wc head sleep".split(' ') {
         let found = ["/usr/bin", "/bin"].map(|folder| format!("{folder}/{name}"));
@@ -61,6 +64,7 @@ fn a_server_without_bash_gets_sh() {
 
 #[test]
 fn a_long_command_is_collected_by_a_later_call() {
+    needs_sshd!();
     let (sshd, client) = Client::with_server();
     let first = client.leave_running("echo ready; until [ -e go ]; do sleep 0.1; done; echo done");
     assert_has(&first, &["still running"]);
@@ -73,6 +77,7 @@ fn a_long_command_is_collected_by_a_later_call() {
 
 #[test]
 fn a_result_that_nobody_collected_comes_with_the_next() {
+    needs_sshd!();
     let (sshd, client) = Client::with_server();
     client.leave_running("echo ready; until [ -e go ]; do sleep 0.1; done; echo first; (exit 4)");
     write(&sshd.home().join("go"), "");
@@ -82,6 +87,7 @@ fn a_result_that_nobody_collected_comes_with_the_next() {
 
 #[test]
 fn calls_made_together_take_turns() {
+    needs_sshd!();
     let (_sshd, client) = Client::with_server();
     thread::scope(|scope| {
         for number in 0..4 {
@@ -96,6 +102,7 @@ fn calls_made_together_take_turns() {
 
 #[test]
 fn exit_ends_the_shell_and_the_next_command_gets_another() {
+    needs_sshd!();
     let (_sshd, client) = Client::with_server();
     client.output("mkdir app; cd app");
     assert_has(&client.exec("exit 7"), &["exit status 7. The shell has ended"]);
@@ -104,6 +111,7 @@ fn exit_ends_the_shell_and_the_next_command_gets_another() {
 
 #[test]
 fn long_output_is_cut_and_the_log_has_it_all() {
+    needs_sshd!();
     let (sshd, client) = Client::with_server();
     let aged = |name: &str, days: u64| {
         let file = sshd.home().join("mcp_output").join(name);

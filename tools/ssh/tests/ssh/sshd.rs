@@ -110,6 +110,11 @@ impl Drop for Sshd {
     }
 }
 
+pub fn is_forbidden() -> bool {
+    let terminal = fs::File::options().read(true).write(true).open("/dev/ptmx");
+    terminal.is_err_and(|error| error.kind() == std::io::ErrorKind::PermissionDenied)
+}
+
 fn accept(listener: &TcpListener, daemon: &Weak<Mutex<Daemon>>) {
     while let Ok((socket, _)) = listener.accept()
         && let Some(daemon) = daemon.upgrade()

@@ -32,6 +32,7 @@ fn can_try_real_sudo() -> bool {
 
 #[test]
 fn a_program_that_only_looks_like_sudo_is_not_told() {
+    needs_sshd!();
     let sshd = Sshd::start();
     let client = client_with_password(&sshd, PASSWORD);
     for prompt in ["Password: ", "$SUDO_PROMPT"] {
@@ -43,6 +44,7 @@ fn a_program_that_only_looks_like_sudo_is_not_told() {
 
 #[test]
 fn the_password_appears_nowhere() {
+    needs_sshd!();
     let sshd = Sshd::start();
     let client = client_with_password(&sshd, PASSWORD);
     write(&sshd.home().join("notes"), &format!("it is {PASSWORD}.\n"));

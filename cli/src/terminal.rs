@@ -10,6 +10,7 @@ use console::{StyledObject, style};
 use indicatif::{ProgressBar, ProgressStyle};
 use toolmend_core::Status;
 use toolmend_core::fault::Fault;
+pub use toolmend_core::text::indented;
 use toolmend_core::text::printable;
 use toolmend_runtime::Toolbox;
 use toolmend_runtime::build::Progress;
@@ -146,11 +147,6 @@ pub fn print_diff(diff: &str) {
             }
         );
     }
-}
-
-/// Every line behind a margin, so that other people's text cannot pose as toolmend's own.
-pub fn indented(text: &str) -> String {
-    printable(text).trim().lines().map(|line| format!("    {line}")).collect::<Vec<_>>().join("\n")
 }
 
 pub fn coloured(status: Status) -> StyledObject<Status> {

@@ -86,6 +86,16 @@ pub fn suggestion<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>
     nearest(typed, candidates).map(|name| format!(" Did you mean `{name}`?")).unwrap_or_default()
 }
 
+/// Every line behind a margin, so that other people's text cannot pose as toolmend's own.
+pub fn indented(text: &str) -> String {
+    printable(text).trim().lines().map(|line| format!("    {line}")).collect::<Vec<_>>().join("\n")
+}
+
+/// A version's leading numbers, which order it.
+pub fn numbers(version: &str) -> Vec<u64> {
+    version.split(['.', '-']).map_while(|part| part.parse().ok()).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

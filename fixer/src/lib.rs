@@ -7,6 +7,7 @@ mod attempt;
 mod author;
 mod commits;
 pub mod dropped;
+pub mod fetch;
 mod land;
 mod lock;
 mod merged;

@@ -2,8 +2,9 @@
 
 use anyhow::{Result, anyhow, bail, ensure};
 use toolmend_core::fault::{Fault, separate};
-use toolmend_core::text::{one_line, suggestion};
+use toolmend_core::text::{numbers, one_line, suggestion};
 use toolmend_core::tree::{Tree, is_source, is_within};
+use toolmend_fixer::fetch::news;
 use toolmend_fixer::{RepairLock, dropped};
 use toolmend_languages::pack::{self, Pack};
 use toolmend_languages::registry::{Fetched, Origin, Source};
@@ -12,15 +13,14 @@ use toolmend_runtime::git::{self, Base};
 use toolmend_runtime::release::Release;
 use toolmend_runtime::{Toolbox, launch};
 
-use super::consent::{Consent, news};
+use super::consent::Consent;
 use super::local_fix::LocalFix;
 use super::merge::{Conflict, merge};
 use super::proof::{Proof, trial_of};
-use super::{code_of, files_of, pristine, shapes};
+use super::{code_of, files_of, pristine};
 use crate::commands::adopt::fetch::{Wanted, fetch};
 use crate::commands::adopt::record;
 use crate::commands::adopt::trial::{forget_lock, gist};
-use crate::commands::setup::upstream::numbers;
 use crate::commands::{App, WrongUsage};
 use crate::terminal::indented;
 
@@ -104,7 +104,8 @@ fn is_no_news(pack: &Pack, old: &Origin, files: &Tree, new: &Fetched, asked: Opt
     let (had, has) = (&old.version, &new.origin.version);
     match old.source {
         // A folder changes without a new version.
-        Source::Folder { .. } => shapes(new, old.form)
+        Source::Folder { .. } => new
+            .shapes(old.form)
             .iter()
             .any(|shape| files_of(&shape.in_toolbox(&pack.name), pack) == files_of(files, pack)),
         Source::Git { .. } => had == has,
@@ -132,7 +133,7 @@ impl<'a> Upgrade<'a> {
     ) -> Result<Merged<'a>> {
         let mut first_fault = None;
         loop {
-            for candidate in shapes(&fetched, self.origin.form) {
+            for candidate in fetched.shapes(self.origin.form) {
                 match self.merge_and_start(&candidate).await? {
                     Ok(merged) => return Ok(merged),
                     Err(fault) => {

@@ -3,6 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use git2::build::TreeUpdateBuilder;
 use git2::{Commit, Repository, Signature, Sort};
+use toolmend_core::text::numbers;
 use toolmend_core::tree::Tree;
 use toolmend_runtime::git::git_mode;
 
@@ -85,9 +86,4 @@ fn latest_merged(repository: &Repository) -> Result<Option<Commit<'_>>> {
 
 fn version_of<'c>(commit: &'c Commit) -> Option<&'c str> {
     commit.message().ok()?.lines().find_map(|line| line.strip_prefix(TRAILER))
-}
-
-/// A version's leading numbers, which order it.
-pub fn numbers(version: &str) -> Vec<u64> {
-    version.split(['.', '-']).map_while(|part| part.parse().ok()).collect()
 }

@@ -84,6 +84,18 @@ impl Fetched {
         Some(dated)
     }
 
+    /// The ways to lock it, best first. Local changes were made to one form of its code, so the
+    /// others count only if it lacks that one.
+    pub fn shapes(&self, form: Form) -> Vec<Self> {
+        let dates = [Some(self.clone()), self.as_of_release()].into_iter().flatten();
+        let with_plainer = |full: Self| [Some(full.clone()), full.plainer()];
+        let mut shapes: Vec<_> = dates.flat_map(with_plainer).flatten().collect();
+        if shapes.iter().any(|shape| shape.origin.form == form) {
+            shapes.retain(|shape| shape.origin.form == form);
+        }
+        shapes
+    }
+
     /// What its code suggests that it uses.
     pub fn needs(&self) -> Needs {
         let dependencies = [npm::dependencies(&self.files), pypi::dependencies(&self.files)];

@@ -5,6 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use toolmend_core::hold::Hold;
 use toolmend_core::process::Command;
+use toolmend_core::text::numbers;
 use toolmend_core::text::one_line;
 use toolmend_languages::{Language, Requirement};
 use toolmend_model::Fixer;
@@ -13,7 +14,6 @@ use toolmend_sandbox::{Jail, Policy, SandboxMode};
 
 use super::Check;
 use crate::commands::App;
-use crate::commands::setup::upstream::numbers;
 
 const VERSION_PATIENCE: Duration = Duration::from_secs(60);
 

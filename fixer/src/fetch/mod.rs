@@ -2,6 +2,7 @@
 
 mod archive;
 mod checkout;
+mod news;
 mod published;
 
 use std::path::Path;
@@ -9,20 +10,17 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use toolmend_core::process::{Command, Output};
-use toolmend_core::text::shorten;
-pub use toolmend_languages::registry::Wanted;
-use toolmend_languages::registry::{Fetched, Origin, Source};
+use toolmend_core::text::{indented, shorten};
+use toolmend_languages::registry::{Fetched, Origin, Source, Wanted};
 use toolmend_runtime::Toolbox;
 use toolmend_sandbox::{Jail, NETWORK_VARIABLES, Policy};
 
-use super::step::Step;
-use crate::terminal::indented;
+pub use self::news::{files_of, news};
 
 const DEADLINE: Duration = Duration::from_secs(15 * 60);
 
 /// It takes no lock and leaves nothing behind.
 pub async fn fetch(toolbox: &Toolbox, wanted: &Wanted) -> Result<Fetched> {
-    let _step = Step::begin(&format!("Fetching {}", wanted.source));
     let scratch = tempfile::Builder::new().prefix("fetch-").tempdir_in(toolbox.data(""))?;
     let job = Job { toolbox, folder: scratch.path(), version: wanted.version.as_deref() };
     let origin = Origin::new(wanted);

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::request::Grants;
 use crate::text::one_line;
 use crate::unconfirmed::Unconfirmed;
+use crate::upgrade::Upgrade;
 
 // Every variant has braces, so that its name is stored as a key, which masking leaves alone.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -138,6 +139,13 @@ pub enum Hold {
     },
     LockDiffers {
         file: String,
+    },
+
+    /// No fix is held: a newer release passes the reported call.
+    Upgrade(Upgrade),
+    /// A package or script that is new with that release.
+    UpgradeBrings {
+        what: String,
     },
 
     /// From a receipt of format 1, which kept only the words.
@@ -279,6 +287,10 @@ impl fmt::Display for Hold {
             Self::LockDiffers { file } => {
                 format!("{file} is not what the package manager resolves for this change")
             }
+            Self::Upgrade(upgrade) => {
+                format!("it is {upgrade}, a release that gets the reported call right")
+            }
+            Self::UpgradeBrings { what } => format!("the upgrade brings {what}"),
             Self::Recorded { text } => text.clone(),
         })
     }

@@ -22,6 +22,7 @@ pub mod sighting;
 pub mod text;
 pub mod tree;
 pub mod unconfirmed;
+pub mod upgrade;
 mod vocabulary;
 
 use sha2::{Digest, Sha256};

@@ -28,7 +28,7 @@ pub struct Conditions {
 #[derive(Debug, Clone, PartialEq)]
 pub enum Outlook {
     Live,
-    /// By the fix of another item, or with `None` by a person's own edit.
+    /// By the fix of another item, or with `None` by a person's own edit or upgrade.
     LiveThrough(Option<ItemId>),
     ResolvedElsewhere,
     Held,
@@ -121,7 +121,7 @@ impl Outlook {
             Self::LiveThrough(Some(other)) => {
                 format!("The fix of {other} cured it too, and is live.")
             }
-            Self::LiveThrough(None) => "The edit that cured it is live.".into(),
+            Self::LiveThrough(None) => "The change that cured it is live.".into(),
             Self::ResolvedElsewhere => "It was resolved before it was imported.".into(),
             Self::Held => format!(
                 "Read the fix with `toolmend show {id} --diff`, \

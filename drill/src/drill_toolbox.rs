@@ -94,7 +94,7 @@ fn settings_for(user: &Toolbox, packs: &[String]) -> Config {
     (settings.push, settings.deploy, settings.feedback_agent) = (None, Deploy::Auto, true);
     for pack in user.pack_names() {
         let own = settings.packs.entry(pack.clone()).or_default();
-        (own.enabled, own.deploy) = (packs.contains(&pack), None);
+        (own.enabled, own.deploy, own.try_upgrade) = (packs.contains(&pack), None, false);
     }
     config
 }

@@ -13,6 +13,7 @@ mod lock;
 mod merged;
 mod message;
 mod patch;
+pub mod newer_release;
 mod preflight;
 mod prove;
 mod real_paths;

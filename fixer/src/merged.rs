@@ -17,12 +17,15 @@ use toolmend_runtime::served::ServedNow;
 use toolmend_runtime::{Toolbox, git};
 use toolmend_store::{Store, now};
 
-use crate::commits;
 use crate::lock::RepairLock;
+use crate::{commits, newer_release};
 
 /// An item whose fix is there but does not build is stalled until it does.
 pub async fn resolve_merged(toolbox: &Toolbox, store: &Store) -> Result<()> {
-    let _lock = RepairLock::acquire(toolbox, store).await?;
+    let lock = RepairLock::acquire(toolbox, store).await?;
+    if let Err(error) = newer_release::settle(&lock).await {
+        tracing::warn!("cannot check the held upgrades: {error:#}");
+    }
     let waiting = store.unfinished().await?;
     let Some(since) = waiting.iter().map(|item| item.created_at).min() else { return Ok(()) };
     let standing = git::standing_fixes(&git::open(toolbox)?, git::head(toolbox)?, since)?;

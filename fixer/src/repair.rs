@@ -14,7 +14,7 @@ use crate::author::{Author, Halt, Writer};
 use crate::lock::RepairLock;
 use crate::prove::{Judged, prove};
 use crate::reproduce::reproduce;
-use crate::{land, preflight};
+use crate::{land, newer_release, preflight};
 
 /// Makes one attempt. For [`Author::Queue`] it goes on until the item settles or has to wait.
 pub async fn repair(
@@ -49,6 +49,11 @@ async fn attempt_once(lock: &RepairLock, id: ItemId, author: Author<'_>) -> Resu
         return Ok(store.apply(id, event).await?);
     } else if author.is_fixer() && !attempt::has_attempts_left(toolbox, &item) {
         return attempt::stall_if_spent(toolbox, store, item).await;
+    }
+    if author.is_fixer()
+        && let Some(item) = newer_release::offer(toolbox, store, &item, &findings).await?
+    {
+        return Ok(item);
     }
     let start = match preflight::check(toolbox, store, &item, &findings, author).await {
         Ok(start) => start,

@@ -24,6 +24,7 @@ pub async fn tidy(toolbox: &Toolbox, store: &Store) -> Result<bool> {
     build_dir.prune()?;
     disk::keep_newest(&toolbox.data("transcripts"), KEPT_TRANSCRIPTS)?;
     disk::remove(&toolbox.data("checkout/src"))?;
+    crate::newer_release::clear_away(toolbox)?;
     toolmend_runtime::replay::sweep_workspaces()?;
 
     let measured = toolbox.data("build/measured");

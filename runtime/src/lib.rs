@@ -22,6 +22,7 @@ pub mod served;
 pub mod settings;
 mod toolbox;
 pub mod triage;
+pub mod upgrade_trials;
 pub mod worker;
 pub mod working_tree;
 

@@ -9,6 +9,7 @@ use toolmend_model::Fixer;
 use toolmend_runtime::release::Releases;
 use toolmend_runtime::served::ServedNow;
 use toolmend_runtime::settings::Config;
+use toolmend_runtime::upgrade_trials::DueTrial;
 use toolmend_runtime::{Lock, Toolbox};
 use toolmend_store::{Store, now};
 
@@ -78,8 +79,14 @@ impl Standing {
 
     pub fn outlook(&self, item: &Item) -> Outlook {
         let unwatched = || (!self.toolbox.is_locked(Lock::Watcher)).then_some(Obstacle::NoWatcher);
+        // Trying a newer release needs no model.
+        let is_in_the_way = |obstacle: &Obstacle| {
+            !matches!(obstacle, Obstacle::NoModel(_)) || DueTrial::of(&self.toolbox, item).is_none()
+        };
         let conditions = Conditions {
-            obstacle: Fixer::obstacle(&self.toolbox.config()).or_else(unwatched),
+            obstacle: Fixer::obstacle(&self.toolbox.config())
+                .filter(is_in_the_way)
+                .or_else(unwatched),
             is_repairing: self.toolbox.is_locked(Lock::Repair),
             now: now(),
         };

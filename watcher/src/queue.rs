@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use toolmend_core::item::Event;
 use toolmend_core::{ItemId, Status};
-use toolmend_fixer::{self as fixer, Author, RepairLock};
+use toolmend_fixer::{self as fixer, Author, RepairLock, newer_release};
 use toolmend_model::Fixer;
 use toolmend_runtime::release::Releases;
 use toolmend_runtime::settings::Config;
@@ -50,6 +50,7 @@ struct Seen {
     rechecked: BTreeMap<ItemId, (i64, i64)>,
     probation: Chore,
     merges: Chore,
+    upgrades: Chore,
 }
 
 #[derive(Default)]
@@ -110,6 +111,15 @@ async fn serve_queue(toolbox: &Toolbox, store: &Store, seen: &mut Seen) -> Resul
     }
 
     if Fixer::obstacle(&config).is_some() {
+        // Trying a newer release needs no model.
+        if config.settings.feedback_agent
+            && seen.upgrades.is_due()
+            && let Some(id) = newer_release::next_due(toolbox, store).await?
+        {
+            let tried = newer_release::offer_alone(toolbox, store, id).await;
+            seen.upgrades.note("try a newer release", tried);
+            return Ok(true);
+        }
         return recheck_reopened(toolbox, store, seen).await;
     }
     let Some(item) = store.next_ready().await? else { return Ok(false) };

@@ -7,18 +7,29 @@ use toolmend_core::attempt::{Attempt, last_held};
 use toolmend_core::item::{Event, Item};
 use toolmend_core::money::Micros;
 use toolmend_core::text::one_line;
+use toolmend_core::upgrade::Upgrade;
 use toolmend_core::{ItemId, Outcome, Status};
-use toolmend_fixer::{Author, RepairLock};
+use toolmend_fixer::{Author, RepairLock, newer_release};
 use toolmend_model::Fixer;
+use toolmend_runtime::upgrade_trials::DueTrial;
 
-use super::{App, read_input};
+use super::{App, forks, read_input};
 use crate::keyboard::Keyboard;
 use crate::terminal::{coloured, indented};
 
 impl App {
     pub(super) async fn approve(&self, id: ItemId) -> Result<bool> {
+        let before = self.store.item(id).await?;
+        let was_upgrade = Upgrade::held(&before, &self.store.attempts(id).await?).is_some();
         self.recover().await;
-        if self.store.item(id).await?.status != Status::NeedsReview {
+        let item = self.store.item(id).await?;
+        if item.status != Status::NeedsReview {
+            // Its pack has been upgraded or removed meanwhile.
+            if was_upgrade {
+                say!("{}", indented(&item.reason));
+                self.announce(&item).await;
+                return Ok(item.status == Status::Resolved);
+            }
             return self.decide(id, Event::Approved { seen: None }).await.map(|_| true);
         }
         let attempts = self.store.attempts(id).await?;
@@ -27,8 +38,10 @@ impl App {
         })?;
         print_holds(held);
         let was_held = |other: &&Attempt| other.outcome == Some(Outcome::Held);
+        let differs =
+            |other: &Attempt| other.diff != held.diff || Upgrade::of(other) != Upgrade::of(held);
         let keyboard = Keyboard::open(None)?;
-        if attempts.iter().filter(was_held).any(|other| other.diff != held.diff)
+        if attempts.iter().filter(was_held).any(differs)
             && keyboard.is_terminal()
             && !keyboard.confirm("This fix has replaced an earlier one. Have you read it?").await?
         {
@@ -40,6 +53,9 @@ impl App {
 
     /// Lands this very attempt, or fails if another has taken its place.
     pub(super) async fn land(&self, held: &Attempt) -> Result<bool> {
+        if let Some(upgrade) = Upgrade::of(held) {
+            return forks::approve_upgrade(self, held, upgrade).await;
+        }
         say!("Verifying it again.");
         self.repair(held.item, Author::HeldFix { attempt: held.id }).await
     }
@@ -61,11 +77,14 @@ impl App {
 
     pub(super) async fn fix(&self, id: ItemId, patch: Option<&Path>, force: bool) -> Result<bool> {
         self.recover().await;
-        self.store.item(id).await?;
+        let item = self.store.item(id).await?;
         match patch {
             Some(path) => self.repair(id, Author::Patch { diff: &read_input(path)?, force }).await,
             None => {
-                Fixer::configured(&self.toolbox.config())?;
+                // Trying a newer release needs no model.
+                if DueTrial::of(&self.toolbox, &item).is_none() {
+                    Fixer::configured(&self.toolbox.config())?;
+                }
                 self.repair(id, Author::Fixer).await
             }
         }
@@ -82,7 +101,7 @@ impl App {
         match RepairLock::abort_landing(&self.toolbox, &self.store).await? {
             Some(item) => {
                 say!("{}", indented(&item.reason));
-                self.announce(&item);
+                self.announce(&item).await;
             }
             None => say!("The landing is given up. `git status` shows what it left."),
         }
@@ -90,15 +109,17 @@ impl App {
     }
 
     pub(super) async fn decide(&self, id: ItemId, decision: Event) -> Result<Item> {
-        Ok(self.store.apply(id, decision).await.inspect(|item| self.announce(item))?)
+        let item = newer_release::decide(&self.store, id, decision).await?;
+        self.announce(&item).await;
+        Ok(item)
     }
 
     pub(super) fn allowance(&self, item: &Item) -> Micros {
         self.toolbox.config().settings.budget.allowance(item).own
     }
 
-    fn announce(&self, item: &Item) {
-        say!("{} is {}. {}", item.id, coloured(item.status), self.next_step(item));
+    async fn announce(&self, item: &Item) {
+        say!("{} is {}. {}", item.id, coloured(item.status), self.next_step(item).await);
     }
 
     /// Makes one attempt, says how it ended, and returns whether the fix is live.
@@ -112,7 +133,7 @@ impl App {
             say!("Outcome: {outcome}");
         }
         say!("{}", indented(&item.reason));
-        self.announce(&item);
+        self.announce(&item).await;
         toolmend_fixer::tidy(&self.toolbox, &self.store).await?;
         Ok(item.status == Status::Resolved)
     }

@@ -9,6 +9,7 @@ use toolmend_core::case::Case;
 use toolmend_core::evidence::Evidence;
 use toolmend_core::item::Item;
 use toolmend_core::text::{one_line, printable};
+use toolmend_core::upgrade::Upgrade;
 use toolmend_core::{ItemId, ItemKind, Origin, Status};
 use toolmend_fixer::transcript_path;
 use toolmend_server::Sources;
@@ -55,7 +56,7 @@ impl App {
                 "A fix is easier to prove with --tool, --arguments and --expected. They are committed to git."
             );
         }
-        say!("{}", self.next_step(&item));
+        say!("{}", self.next_step(&item).await);
         Ok(())
     }
 
@@ -123,7 +124,7 @@ impl App {
         for (number, attempt) in (1..).zip(self.store.attempts(id).await?) {
             self.print_attempt(number, &attempt, with_diff);
         }
-        say!("\n{}", self.next_step(&item));
+        say!("\n{}", self.next_step(&item).await);
         Ok(())
     }
 
@@ -196,7 +197,11 @@ impl App {
     }
 
     /// What happens next, or what a person can do.
-    pub(super) fn next_step(&self, item: &Item) -> String {
-        self.standing.outlook(item).for_person(item)
+    pub(super) async fn next_step(&self, item: &Item) -> String {
+        let attempts = self.store.attempts(item.id).await.unwrap_or_default();
+        match Upgrade::held(item, &attempts) {
+            Some(upgrade) => one_line(&upgrade.next_step(item.id), 500),
+            None => self.standing.outlook(item).for_person(item),
+        }
     }
 }

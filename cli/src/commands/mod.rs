@@ -20,7 +20,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use toolmend_fixer::RepairLock;
+use toolmend_fixer::{RepairLock, newer_release};
 use toolmend_languages::Languages;
 use toolmend_runtime::{Lock, Toolbox};
 use toolmend_server::{Gateway, Options, Standing};
@@ -130,6 +130,9 @@ impl App {
         }
         // The queue must stay readable while something, such as a full disk, prevents it.
         if let Err(error) = RepairLock::recover(&self.toolbox, &self.store).await {
+            tracing::warn!("{error:#}");
+        }
+        if let Err(error) = newer_release::settle_if_idle(&self.toolbox, &self.store).await {
             tracing::warn!("{error:#}");
         }
         if let Err(error) = self.standing.check_fixes().await {

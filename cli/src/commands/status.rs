@@ -5,6 +5,7 @@ use serde::Serialize;
 use toolmend_core::ItemId;
 use toolmend_core::money::Micros;
 use toolmend_core::text::{one_line, printable};
+use toolmend_core::upgrade::Upgrade;
 use toolmend_model::Fixer;
 use toolmend_runtime::release::Releases;
 use toolmend_runtime::{Lock, build};
@@ -26,6 +27,8 @@ struct Overview {
     running: Option<Running>,
     queued: usize,
     needs_person: usize,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    held_upgrades: Vec<HeldUpgrade>,
     packs: Vec<Pack>,
     problems: Vec<String>,
 }
@@ -37,6 +40,13 @@ struct Running {
     #[serde(skip)]
     started_at: i64,
     cost_usd: f64,
+}
+
+#[derive(Serialize)]
+struct HeldUpgrade {
+    id: ItemId,
+    #[serde(flatten)]
+    upgrade: Upgrade,
 }
 
 #[derive(Serialize)]
@@ -79,6 +89,11 @@ impl App {
             }
         };
         let items = self.store.unfinished().await?;
+        let mut held_upgrades = Vec::new();
+        for item in items.iter().filter(|item| item.needs_person()) {
+            let held = Upgrade::held(item, &self.store.attempts(item.id).await?).cloned();
+            held_upgrades.extend(held.map(|upgrade| HeldUpgrade { id: item.id, upgrade }));
+        }
         let running = self.store.running_attempts().await?.pop();
         let left_out = Sources::open(&self.toolbox, true).await.catalog().left_out.clone();
         Ok(Overview {
@@ -96,6 +111,7 @@ impl App {
             }),
             queued: items.iter().filter(|item| item.is_queued() && !item.needs_person()).count(),
             needs_person: items.iter().filter(|item| item.needs_person()).count(),
+            held_upgrades,
             packs: self.toolbox.pack_names().into_iter().map(pack).collect(),
             problems: build::workspace_problem(&self.toolbox).into_iter().chain(left_out).collect(),
         })
@@ -127,7 +143,11 @@ impl Overview {
             );
         }
         say!("Today     {} of {}", dollars(self.spent_today_usd), dollars(self.daily_usd));
-        say!("Queue     {} for the fixer, {} for a person\n", self.queued, self.needs_person);
+        say!("Queue     {} for the fixer, {} for a person", self.queued, self.needs_person);
+        for HeldUpgrade { id, upgrade } in &self.held_upgrades {
+            say!("Held      {id} waits for {upgrade}: `toolmend approve {id}`");
+        }
+        say!("");
 
         let row = |pack: &Pack| {
             let state = match (pack.enabled, &pack.release, &pack.problem) {

@@ -5,6 +5,7 @@ use console::style;
 use toolmend_core::attempt::{Attempt, last_held};
 use toolmend_core::item::{Event, Item};
 use toolmend_core::money::Micros;
+use toolmend_core::upgrade::Upgrade;
 use toolmend_core::{ItemId, Status};
 
 use super::App;
@@ -40,7 +41,8 @@ impl App {
 
                 // An agent may reword an item while a person reads it.
                 let seen = Some(item.seen());
-                let decided = match (choose(&keyboard, &item).await?, held) {
+                let is_upgrade = held.and_then(Upgrade::of).is_some();
+                let decided = match (choose(&keyboard, &item, is_upgrade).await?, held) {
                     (Decision::Quit, _) => break 'queue,
                     (Decision::Skip, _) => Ok(()),
                     (Decision::Approve, Some(held)) => {
@@ -88,7 +90,12 @@ impl App {
         say!("");
         if let Some(held) = held {
             print_holds(held);
-            say!("Approving verifies this fix again and makes it live.");
+            match Upgrade::of(held) {
+                Some(_) => say!(
+                    "Approving upgrades the pack. Trying again has the fixer repair it instead."
+                ),
+                None => say!("Approving verifies this fix again and makes it live."),
+            }
         } else if item.status == Status::Stalled {
             say!("Work has stopped. Trying again gives it fresh attempts.");
         } else {
@@ -100,14 +107,18 @@ impl App {
 }
 
 /// Backing out of a follow-up question returns to the first.
-async fn choose(keyboard: &Keyboard, item: &Item) -> Result<Decision> {
+async fn choose(keyboard: &Keyboard, item: &Item, is_upgrade: bool) -> Result<Decision> {
     let is_stalled = item.status == Status::Stalled;
-    let go_on = if is_stalled { "[t]ry again" } else { "[a]pprove" };
+    let go_on = match (is_stalled, is_upgrade) {
+        (true, _) => "[t]ry again",
+        (_, true) => "[a]pprove, [t]ry again",
+        _ => "[a]pprove",
+    };
     let question = format!("{}: {go_on}, [r]eject, [s]kip or [q]uit? ", item.id);
     while let Some(answer) = keyboard.ask(&question).await? {
         let decision = match answer.to_lowercase().as_str() {
             "a" | "approve" if !is_stalled => Some(Decision::Approve),
-            "t" | "try" | "try again" | "retry" if is_stalled => {
+            "t" | "try" | "try again" | "retry" if is_stalled || is_upgrade => {
                 ask_for_dollars(keyboard).await?.map(Decision::Retry)
             }
             "r" | "reject" => {

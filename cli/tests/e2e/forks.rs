@@ -6,17 +6,17 @@ use std::path::{Path, PathBuf};
 use crate::in_place::{MANIFEST, SERVER, SHOUT, report};
 use crate::support::*;
 
-const CODE: &str = "tools/demo/src/index.js";
-const GREET: (&str, &str) = ("Helo", "Hello");
+pub const CODE: &str = "tools/demo/src/index.js";
+pub const GREET: (&str, &str) = ("Helo", "Hello");
 
 /// A server's own repository, and a toolbox that has adopted its first release.
-struct Fork {
-    scratch: Scratch,
-    upstream: PathBuf,
+pub struct Fork {
+    pub scratch: Scratch,
+    pub upstream: PathBuf,
 }
 
 impl Fork {
-    fn of(server: &str) -> Self {
+    pub fn of(server: &str) -> Self {
         let scratch = Scratch::without_packs();
         let fork = Self { upstream: scratch.beside("upstream"), scratch };
         fs::create_dir(fork.upstream.join("src")).unwrap();
@@ -27,11 +27,11 @@ impl Fork {
         fork
     }
 
-    fn git(&self, arguments: &[&str]) -> String {
+    pub fn git(&self, arguments: &[&str]) -> String {
         self.scratch.git(&[&["-C", self.upstream.to_str().unwrap()], arguments].concat())
     }
 
-    fn release(&self, tag: &str, server: &str, manifest: &str) {
+    pub fn release(&self, tag: &str, server: &str, manifest: &str) {
         fs::write(self.upstream.join("src/index.js"), server).unwrap();
         fs::write(self.upstream.join("package.json"), manifest).unwrap();
         self.git(&["add", "-A"]);
@@ -39,18 +39,18 @@ impl Fork {
         self.git(&["tag", tag]);
     }
 
-    fn fix(&self, tool: &str, expected: &str, (old, new): (&str, &str)) -> String {
+    pub fn fix(&self, tool: &str, expected: &str, (old, new): (&str, &str)) -> String {
         let id = report(&self.scratch, tool, expected);
         self.scratch.fix(&id, &self.scratch.diff(|scratch| scratch.replace(CODE, old, new))).ok();
         id
     }
 
-    fn answer(&self, tool: &str) -> String {
+    pub fn answer(&self, tool: &str) -> String {
         self.scratch.call(tool, json!({"text": "ab"})).ok()
     }
 
     /// The branches, the files and the live release.
-    fn state(&self) -> [String; 3] {
+    pub fn state(&self) -> [String; 3] {
         let live = self.scratch.read(".toolmend/releases/demo/state.json");
         [self.scratch.git(&["show-ref"]), self.scratch.git(&["status", "--porcelain"]), live]
     }

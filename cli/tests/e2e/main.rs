@@ -34,6 +34,7 @@ mod layout;
 mod life_cycle;
 mod line_ends;
 mod lock_files;
+mod newer_release;
 mod own_files;
 mod real_bugs;
 mod repl;

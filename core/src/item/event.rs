@@ -71,6 +71,17 @@ pub enum Event {
         seen: Seen,
         fix: Fix,
     },
+    /// A newer release of its pack gives what the report asks.
+    UpgradeFound {
+        seen: Seen,
+        reason: String,
+    },
+    /// The pack whose upgrade is held is on another version now, or gone. `fix` has cured the call.
+    PackReplaced {
+        seen: Seen,
+        fix: Option<Fix>,
+        reason: String,
+    },
     /// A commit with the item's trailer has reached HEAD by some other way than a landing.
     Merged {
         fix: Fix,

@@ -1,5 +1,7 @@
 //! The life cycle. No other code sets an item's status.
 
+mod upgrades;
+
 use super::Item;
 use super::event::{Applied, Denied, Event, MAX_CALLS, Seen, Why};
 use crate::attempt::{AttemptResult, Ending, Starter, Ticket};
@@ -45,6 +47,8 @@ impl Item {
             }
             Event::NoPatchHelps { seen, remedy } => item.turn_away(seen, remedy),
             Event::Cured { seen, fix } => item.cure(seen, fix),
+            Event::UpgradeFound { seen, reason } => item.hold_for_upgrade(seen, reason),
+            Event::PackReplaced { seen, fix, reason } => item.end_upgrade_hold(seen, fix, reason),
             Event::Merged { fix, written_at, approach, absence } => item
                 .merge(&fix, written_at, approach)
                 .and_then(|()| item.follow_fix(&fix, absence, now)),

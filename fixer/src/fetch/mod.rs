@@ -15,7 +15,7 @@ use toolmend_languages::registry::{Fetched, Origin, Source, Wanted};
 use toolmend_runtime::Toolbox;
 use toolmend_sandbox::{Jail, NETWORK_VARIABLES, Policy};
 
-pub use self::news::{files_of, news};
+pub use self::news::{files_of, lifted_pins, news};
 
 const DEADLINE: Duration = Duration::from_secs(15 * 60);
 

@@ -6,12 +6,19 @@ use serde_json::Value;
 use toml_edit::DocumentMut;
 use toolmend_core::tree::Tree;
 use toolmend_languages::pack::Pack;
+use toolmend_languages::registry::Origin;
 
 /// A pack's own files: all but the lock file, which toolmend wrote.
 pub fn files_of(tree: &Tree, pack: &Pack) -> Tree {
     let lock = pack.lock_path();
     let own = tree.under(&pack.folder).filter(|(path, _)| **path != lock);
     Tree { files: own.map(|(path, file)| (path.clone(), file.clone())).collect() }
+}
+
+/// One line for each pin that is given up.
+pub fn lifted_pins(old: &Origin, new: &Origin) -> Vec<String> {
+    let lifted = old.pins.iter().filter(|pin| !new.pins.contains(pin));
+    lifted.map(|pin| format!("no pin {pin}, with which it does not work")).collect()
 }
 
 /// One line for each package and script that `new` has and `old` has not. Both are locked.

@@ -166,7 +166,9 @@ impl BuildDir {
             last = Some((command, output));
         }
         let Some((command, mut output)) = last else { return Ok(()) };
-        if let Some(building) = language.by_building(&command, &output) {
+        if !self.config.only_built_packages
+            && let Some(building) = language.by_building(&command, &output)
+        {
             output = self.run_in_folder(building, true).await?;
         }
         if output.succeeded() { Ok(()) } else { Err(language.blame(&output)) }

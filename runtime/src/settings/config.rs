@@ -21,6 +21,8 @@ pub struct Config {
     pub secrets: Secrets,
     /// Why these are the last good settings and not the current ones.
     pub problem: Option<String>,
+    /// Refuses a package that is published only as source, since its build gets the network.
+    pub only_built_packages: bool,
     variables: BTreeMap<String, String>,
 }
 

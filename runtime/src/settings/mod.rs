@@ -248,6 +248,8 @@ pub struct PackSettings {
     pub tools: Option<Vec<String>>,
     /// Of two packs with the same tool name, the lower rank keeps it, or else the first by name.
     pub rank: u32,
+    /// For an adopted pack: whether its newest release is tried on a reported call before a repair.
+    pub try_upgrade: bool,
 }
 
 /// A line for the shell, or a program and its arguments.
@@ -292,6 +294,7 @@ impl Default for PackSettings {
             call_timeout_seconds: None,
             tools: None,
             rank: 0,
+            try_upgrade: true,
         }
     }
 }

@@ -80,7 +80,7 @@ pub async fn adopted(app: &App, new: &NewPack, notes: impl Iterator<Item = Strin
         let report = Report { description, ..Report::new(ItemKind::Bug, Origin::Defect, title) };
         let item = app.store.file(&report).await?.item;
         say!("That is an error in its own code, so it is filed as {}.", item.id);
-        say!("{}", app.next_step(&item));
+        say!("{}", app.next_step(&item).await);
     } else {
         say!(
             "Give it what it lacks under `packs.{name}` in {}: `args`, a key's name in `env` with \

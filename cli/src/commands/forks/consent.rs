@@ -10,11 +10,18 @@ use crate::commands::adopt;
 pub struct Consent {
     is_given_beforehand: bool,
     agreed: BTreeSet<String>,
+    /// How to give a yes, where there is nobody to ask.
+    remedy: String,
 }
 
 impl Consent {
     pub fn new(yes: bool) -> Self {
-        Self { is_given_beforehand: yes, agreed: BTreeSet::new() }
+        Self { is_given_beforehand: yes, ..Self::to([], "Run it again with --yes".into()) }
+    }
+
+    /// Given to these, and to nothing else yet.
+    pub fn to(agreed: impl IntoIterator<Item = String>, remedy: String) -> Self {
+        Self { is_given_beforehand: false, agreed: BTreeSet::from_iter(agreed), remedy }
     }
 
     /// Fails without a yes. Nothing is asked twice.
@@ -28,7 +35,7 @@ impl Consent {
         match adopt::ask("Install and run these in the sandbox?", self.is_given_beforehand).await? {
             Some(true) => self.agreed.extend(news),
             Some(false) => bail!("nothing was changed"),
-            None => bail!("nothing was changed, since these need a yes. Run it again with --yes"),
+            None => bail!("nothing was changed, since these need a yes. {}", self.remedy),
         }
         Ok(())
     }

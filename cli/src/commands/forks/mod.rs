@@ -1,5 +1,6 @@
 //! `upgrade NAME` and `export`, which keep a local fix from being a dead end.
 
+mod approval;
 mod consent;
 mod description;
 mod export;
@@ -15,6 +16,7 @@ use toolmend_languages::pack::Pack;
 use toolmend_languages::registry::{Fetched, Origin};
 use toolmend_runtime::{Toolbox, git};
 
+pub(super) use self::approval::run as approve_upgrade;
 pub(super) use self::export::run as export;
 pub(super) use self::upgrade::run as upgrade;
 use super::adopt::fetch::{Wanted, fetch};

@@ -4,7 +4,8 @@ use anyhow::{Result, anyhow, bail, ensure};
 use toolmend_core::fault::{Fault, separate};
 use toolmend_core::text::{numbers, one_line, suggestion};
 use toolmend_core::tree::{Tree, is_source, is_within};
-use toolmend_fixer::fetch::news;
+use toolmend_core::upgrade;
+use toolmend_fixer::fetch::{lifted_pins, news};
 use toolmend_fixer::{RepairLock, dropped};
 use toolmend_languages::pack::{self, Pack};
 use toolmend_languages::registry::{Fetched, Origin, Source};
@@ -13,6 +14,7 @@ use toolmend_runtime::git::{self, Base};
 use toolmend_runtime::release::Release;
 use toolmend_runtime::{Toolbox, launch};
 
+use super::approval::settle;
 use super::consent::Consent;
 use super::local_fix::LocalFix;
 use super::merge::{Conflict, merge};
@@ -46,10 +48,34 @@ struct Merged<'a> {
     dropped: Vec<&'a LocalFix>,
 }
 
+/// The release to merge.
+#[derive(Clone, Copy)]
+pub(super) enum Target<'a> {
+    /// With no version, the newest.
+    Asked(Option<&'a str>),
+    /// The newest at the time of a hold. Nobody chose it, so later ones are still tried.
+    Held(&'a upgrade::Upgrade),
+}
+
 pub async fn run(app: &App, name: &str, version: Option<&str>, yes: bool) -> Result<bool> {
-    let toolbox = &app.toolbox;
     app.mention_running_repair();
-    let lock = RepairLock::acquire(toolbox, &app.store).await?;
+    let lock = RepairLock::acquire(&app.toolbox, &app.store).await?;
+    merge_release(app, &lock, name, Target::Asked(version), Consent::new(yes)).await?;
+    settle(app, &lock).await.map(|_| true)
+}
+
+pub(super) async fn merge_release(
+    app: &App,
+    lock: &RepairLock,
+    name: &str,
+    target: Target<'_>,
+    consent: Consent,
+) -> Result<()> {
+    let toolbox = &app.toolbox;
+    let version = match target {
+        Target::Asked(version) => version,
+        Target::Held(held) => Some(&*held.to),
+    };
     let head = &Base::head(toolbox)?;
     let (pack, origin) = &adopted(toolbox, head, name)?;
     record::check_can_commit(toolbox)?;
@@ -61,16 +87,19 @@ pub async fn run(app: &App, name: &str, version: Option<&str>, yes: bool) -> Res
     );
 
     let ancestor = pristine(toolbox, name, origin).await?;
-    let wanted = Wanted::like(origin, version);
-    let fetched = fetch(toolbox, &wanted).await?;
+    let mut wanted = Wanted::like(origin, version);
+    if matches!(target, Target::Held(held) if held.is_unpinned) {
+        wanted.pins.clear();
+    }
+    let fetched = target.fetch(toolbox, &wanted).await?;
     if is_no_news(pack, origin, &ancestor, &fetched, version) {
         say!("{name} has {} already.", release_name(origin));
-        return Ok(true);
+        return Ok(());
     }
     let fixes = &LocalFix::all(toolbox, head.commit, pack)?;
-    let (proof, consent) = (Proof::beside_head(toolbox, pack, &head.tree).await, Consent::new(yes));
+    let proof = Proof::beside_head(toolbox, pack, &head.tree).await;
     let mut upgrade = Upgrade { toolbox, head, pack, origin, ancestor, fixes, proof, consent };
-    let merged = upgrade.find_what_starts(wanted, fetched).await?;
+    let merged = upgrade.find_what_starts(target, wanted, fetched).await?;
     let (passed, broken) = upgrade.proof.cases(&merged.release).await?;
     ensure!(
         broken.is_empty(),
@@ -80,9 +109,32 @@ pub async fn run(app: &App, name: &str, version: Option<&str>, yes: bool) -> Res
         indented(&toolbox.folders().in_words(&broken.join("\n"))),
         about_pins(name, &merged.origin).unwrap_or_default()
     );
-    upgrade.land(&lock, &merged).await?;
+    upgrade.land(lock, &merged).await?;
     upgrade.tell(&merged, passed);
-    Ok(true)
+    Ok(())
+}
+
+impl Target<'_> {
+    /// A held upgrade is locked as it was when it passed, since those packages were shown.
+    fn allows(self, shape: &Fetched) -> bool {
+        match self {
+            Self::Asked(_) => true,
+            Self::Held(held) => held.is_dated == shape.origin.locked_as_of.is_some(),
+        }
+    }
+
+    async fn fetch(self, toolbox: &Toolbox, wanted: &Wanted) -> Result<Fetched> {
+        let mut fetched = fetch(toolbox, wanted).await?;
+        if let Self::Held(held) = self {
+            ensure!(
+                fetched.origin.version == held.to,
+                "{} came in place of the version that was held, so nothing was changed",
+                release_name(&fetched.origin)
+            );
+            fetched.origin.version_given = false;
+        }
+        Ok(fetched)
+    }
 }
 
 fn adopted(toolbox: &Toolbox, head: &Base, name: &str) -> Result<(Pack, Origin)> {
@@ -128,12 +180,14 @@ impl<'a> Upgrade<'a> {
     /// and then without them.
     async fn find_what_starts(
         &mut self,
+        target: Target<'_>,
         wanted: Wanted,
         mut fetched: Fetched,
     ) -> Result<Merged<'a>> {
         let mut first_fault = None;
         loop {
-            for candidate in fetched.shapes(self.origin.form) {
+            let shapes = fetched.shapes(self.origin.form).into_iter();
+            for candidate in shapes.filter(|shape| target.allows(shape)) {
                 match self.merge_and_start(&candidate).await? {
                     Ok(merged) => return Ok(merged),
                     Err(fault) => {
@@ -146,7 +200,7 @@ impl<'a> Upgrade<'a> {
                 break;
             }
             let unpinned = Wanted { pins: Vec::new(), ..wanted.clone() };
-            fetched = fetch(self.toolbox, &unpinned).await?;
+            fetched = target.fetch(self.toolbox, &unpinned).await?;
         }
         bail!(
             "{} cannot be started:\n{}\nNothing was changed. If it needs another `entry`, `args` \
@@ -218,9 +272,7 @@ impl<'a> Upgrade<'a> {
             return Ok(separate(Err(fault.clone()))?);
         }
         tree.write(&self.pack.lock_path(), &part.project.layout.lock);
-        let unpinned = self.origin.pins.iter().filter(|pin| !new.pins.contains(pin));
-        let mut asked: Vec<_> =
-            unpinned.map(|pin| format!("no pin {pin}, with which it does not work")).collect();
+        let mut asked = lifted_pins(self.origin, new);
         asked.extend(news(self.pack, &self.head.tree, &tree));
         self.consent.ask(asked).await?;
         Ok(Ok(tree))

@@ -3,7 +3,9 @@
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+use toolmend_core::text::numbers;
 use toolmend_core::tree::Tree;
+use toolmend_core::upgrade::Upgrade;
 
 use super::source::without_credentials;
 use super::{Source, Wanted};
@@ -108,6 +110,26 @@ impl Origin {
             == (&other.source, &other.version, &other.content)
     }
 
+    /// Whether a newer release may be tried unasked. A folder has no releases, only work in progress.
+    pub fn follows_releases(&self) -> bool {
+        !self.version_given && !matches!(self.source, Source::Folder { .. })
+    }
+
+    /// Whether this, the newest release, is one to upgrade to. A pre-release may be ahead of it.
+    pub fn succeeds(&self, old: &Self) -> bool {
+        let (had, has) = (&old.version, &self.version);
+        // It is the server's own word, and is later asked of a registry.
+        let is_plain = has.chars().all(|c| c.is_ascii_alphanumeric() || ".+-!".contains(c));
+        let is_later = matches!(self.source, Source::Git { .. })
+            || (!numbers(has).is_empty() && numbers(has) >= numbers(had));
+        had != has && is_plain && is_later
+    }
+
+    /// Whether the pack is still on the release that the upgrade was found for.
+    pub fn is_start_of(&self, upgrade: &Upgrade) -> bool {
+        (&self.package, &self.version) == (&upgrade.package, &upgrade.from)
+    }
+
     pub fn to_json(&self) -> String {
         serde_json::to_string_pretty(self).unwrap_or_default() + "\n"
     }
@@ -173,6 +195,33 @@ mod tests {
             origin.link(link, None);
             assert_eq!(origin.repository.as_deref(), Some("https://github.com/a/b"), "{link}");
             assert_eq!(origin.repository_folder.as_deref(), folder, "{link}");
+        }
+    }
+
+    #[test]
+    fn a_newer_release_is_tried_unless_a_person_chose_the_version() {
+        let origin = |source: &str| Origin::new(&Wanted::parse(source).unwrap());
+        for (source, follows) in [
+            ("npm:a", true),
+            ("npm:a@latest", true),
+            ("npm:a@1.0.0", false),
+            ("pypi:a==1.0", false),
+            ("https://git.example/a.git", true),
+            ("github:a/b#v1", false),
+            ("./folder", false),
+        ] {
+            assert_eq!(origin(source).follows_releases(), follows, "{source}");
+        }
+        for (source, had, has, succeeds) in [
+            ("npm:a", "1.9.0", "1.10.0", true),
+            ("npm:a", "1.9.0", "1.9.0", false),
+            ("npm:a", "2.0.0-rc", "1.9.0", false),
+            ("npm:a", "2.0.0-rc", "2.0.0", true),
+            ("npm:a", "1.0.0", "2.0.0 || file:..", false),
+            ("github:a/b", "9f", "1a", true),
+        ] {
+            let at = |version: &str| Origin { version: version.into(), ..origin(source) };
+            assert_eq!(at(has).succeeds(&at(had)), succeeds, "{had} to {has}");
         }
     }
 

@@ -74,6 +74,7 @@ fn an_approval_takes_the_version_that_was_shown_and_settles_every_item_that_held
     // The release starts only once a pin is given up.
     scratch.replace("origins/demo.json", "\"pins\": []", "\"pins\": [\"ms@2.1.2\"]");
     scratch.commit("Pin a package");
+    scratch.run(&["build"]).ok();
     let second = shouting().replace("return text;", "return text + text;")
         + "if (require('ms/package.json').version !== '2.1.3') process.exit(1);\n";
     let manifest = MANIFEST.replace("\"main\"", r#""dependencies": {"ms": "2.1.3"}, "main""#);

@@ -138,7 +138,7 @@ pub enum Command {
         #[arg(long, conflicts_with = "format")]
         json: bool,
     },
-    /// Plant faults in a copy of the toolbox, and score the configured fixer on them
+    /// Score the configured fixer on faults planted in a copy of the toolbox, or on real bugs
     Drill(Drill),
 }
 
@@ -244,14 +244,24 @@ pub struct Chat {
 
 #[derive(Args)]
 pub struct Drill {
-    /// How many faults to plant
-    #[arg(long, value_name = "N", default_value_t = 10, value_parser = value_parser!(u16).range(1..))]
-    pub count: u16,
+    /// Use the real bugs of published servers that ship with toolmend, and plant none
+    #[arg(long, group = "real_bugs")]
+    pub real: bool,
+    /// Use the real bugs in this file, one JSON object a line
+    #[arg(long, value_name = "FILE", group = "real_bugs")]
+    pub bugs: Option<PathBuf>,
+    /// The ids of the real bugs to use, such as fs-relative,git-add-dot
+    #[arg(long, value_name = "IDS", value_delimiter = ',')]
+    #[arg(requires = "real_bugs", conflicts_with_all = ["count", "seed", "packs"])]
+    pub only: Vec<String>,
+    /// How many faults; by default 10 planted ones, or all of the real bugs
+    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..))]
+    pub count: Option<u16>,
     /// The same seed plants the same faults in the same sources; by default a new one
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", conflicts_with = "real_bugs")]
     pub seed: Option<u64>,
     /// Such as text,time; by default those with cases and no grants
-    #[arg(long, value_delimiter = ',')]
+    #[arg(long, value_delimiter = ',', conflicts_with = "real_bugs")]
     pub packs: Vec<String>,
     /// The most that the whole drill may spend; by default `budget.bug_usd` for each fault
     #[arg(long, value_name = "USD", value_parser = dollars)]

@@ -1,7 +1,7 @@
-//! The scratch toolbox, under `.toolmend/drill/`. Only its build cache lasts from fault to fault.
+//! The scratch toolbox, under `.toolmend/drill/`. Only caches last from fault to fault.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use git2::{IndexAddOption, Repository, Signature};
@@ -12,12 +12,12 @@ use toolmend_fixer::transcript_path;
 use toolmend_runtime::build::{self, BuildDir, Silent};
 use toolmend_runtime::disk::{self, FileLock};
 use toolmend_runtime::release::Releases;
-use toolmend_runtime::settings::{Config, Deploy};
+use toolmend_runtime::settings::{Config, Deploy, Settings};
 use toolmend_runtime::{Lock, Toolbox, files};
 use toolmend_store::Store;
 
 /// What `.toolmend/` keeps between faults: compiled dependencies, the fixer's own among them.
-const CACHES: [&str; 3] = [".gitignore", "build", "checkout"];
+const CACHES: [&str; 2] = ["build", "checkout"];
 
 pub struct DrillToolbox {
     pub toolbox: Toolbox,
@@ -26,27 +26,43 @@ pub struct DrillToolbox {
 }
 
 impl DrillToolbox {
+    /// For planted faults in these packs. It starts with the user's build cache.
     pub async fn prepare(user: &Toolbox, packs: &[String]) -> Result<Self> {
+        let copy = Self::empty(user, settings_for(user, packs))?;
+        BuildDir::enter(user).await?.share_cache(&copy.toolbox)?;
+        Ok(copy)
+    }
+
+    pub fn empty(user: &Toolbox, config: Config) -> Result<Self> {
         let lock = user
             .try_lock(Lock::Drill)?
             .context("another drill is running in this toolbox. Wait for it to end")?;
         disk::remove(&user.data("drill"))?;
-        let toolbox = user.stand_in(&user.data("drill/toolbox"), settings_for(user, packs))?;
-        BuildDir::enter(user).await?.share_cache(&toolbox)?;
+        let toolbox = user.stand_in(&user.data("drill/toolbox"), config)?;
         Ok(Self { toolbox, transcripts: user.data("drill/transcripts"), _lock: lock })
+    }
+
+    pub fn configure(&mut self, settings: Settings) {
+        let mut config = Config::clone(&self.toolbox.config());
+        config.settings = settings;
+        self.toolbox = self.toolbox.with_fixed_config(config);
+    }
+
+    /// Removes everything but these paths in `.toolmend/`.
+    pub fn clear(&self, caches: &[&str]) -> Result<()> {
+        let kept = caches.iter().chain(&[".gitignore"]).map(|path| self.toolbox.data(path));
+        remove_except(self.toolbox.root(), &kept.collect::<Vec<_>>())
     }
 
     /// Makes `tree` the only commit and its pack the only release, with an empty store.
     pub async fn stage(&self, tree: &Tree, pack: &str) -> Result<Store> {
+        self.clear(&CACHES)?;
+        self.fill(tree, pack).await
+    }
+
+    /// Like [`Self::stage`], in a toolbox that has been cleared.
+    pub async fn fill(&self, tree: &Tree, pack: &str) -> Result<Store> {
         let toolbox = &self.toolbox;
-        for (folder, kept) in [(toolbox.root(), &[".toolmend"][..]), (&toolbox.data(""), &CACHES)] {
-            for entry in fs::read_dir(folder)? {
-                let entry = entry?;
-                if !kept.iter().any(|name| entry.file_name() == *name) {
-                    disk::remove(&entry.path())?;
-                }
-            }
-        }
         files::write(tree, toolbox.root())?;
         commit_all(&Repository::init(toolbox.root())?)?;
         build::rebuild(toolbox, |name| name == pack, &Silent).await?;
@@ -99,9 +115,21 @@ fn settings_for(user: &Toolbox, packs: &[String]) -> Config {
     config
 }
 
+fn remove_except(folder: &Path, kept: &[PathBuf]) -> Result<()> {
+    for entry in fs::read_dir(folder)? {
+        let path = entry?.path();
+        match kept.iter().find(|kept| kept.starts_with(&path)) {
+            None => disk::remove(&path)?,
+            Some(found) if *found != path => remove_except(&path, kept)?,
+            Some(_) => {}
+        }
+    }
+    Ok(())
+}
+
 fn commit_all(repository: &Repository) -> Result<()> {
     let mut index = repository.index()?;
-    let mut outside_data = |path: &std::path::Path, _: &[u8]| path.starts_with(".toolmend").into();
+    let mut outside_data = |path: &Path, _: &[u8]| path.starts_with(".toolmend").into();
     index.add_all(["*"], IndexAddOption::FORCE, Some(&mut outside_data))?;
     index.write()?;
     let tree = repository.find_tree(index.write_tree()?)?;

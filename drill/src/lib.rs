@@ -1,49 +1,72 @@
-//! A fire drill: plant one fault at a time in a copy of the toolbox, let the configured fixer
-//! work through the real gate, and judge what goes live on calls that the fixer never saw.
+//! A fire drill: put one fault at a time in a scratch toolbox, let the configured fixer work
+//! through the real gate, and judge what goes live on calls that the fixer never saw. A fault is
+//! planted in a copy of the user's packs, or is a real bug in a published server.
 //!
-//! The right answers and the original lines exist only in this process's memory.
+//! The right answers, the original lines and the hidden cases stay in this process's memory.
 
 mod conceal;
 mod drill_toolbox;
 mod oracle;
 mod plant;
+mod real;
+mod repair;
 mod score;
 
 use std::pin::Pin;
-use std::time::Instant;
 
 use anyhow::{Context, Result, bail, ensure};
+use toolmend_core::Status;
 use toolmend_core::case_files::cases_of;
-use toolmend_core::evidence::{Evidence, Owner, Report};
 use toolmend_core::item::Item;
 use toolmend_core::money::Micros;
 use toolmend_core::request::Grants;
 use toolmend_core::tree::Tree;
-use toolmend_core::{ItemId, ItemKind, Origin, Outcome, Status};
-use toolmend_fixer::Author;
 use toolmend_model::Fixer;
 use toolmend_runtime::Toolbox;
 use toolmend_runtime::build::Progress;
 use toolmend_runtime::git::Base;
 use toolmend_runtime::release::Releases;
-use toolmend_store::{Spender, Store};
+use toolmend_store::Store;
 
 use self::drill_toolbox::DrillToolbox;
 use self::plant::{PlantedFault, Planter};
-pub use self::score::{Grade, Score, Trial};
+pub use self::real::{About, Adopter, Bug, read_bugs, shipped_bugs};
+use self::repair::Assignment;
+pub use self::score::{Grade, NotSetUp, Score, Subject, Trial};
 
 /// What to drill.
 pub struct Plan {
+    pub faults: Faults,
+    /// The most that all repairs together may cost.
+    pub budget: Micros,
+}
+
+pub enum Faults {
+    Planted(Planting),
+    Real(Vec<Bug>),
+}
+
+pub struct Planting {
     pub count: usize,
     pub seed: u64,
     pub packs: Vec<String>,
-    /// The most that all repairs together may cost.
-    pub budget: Micros,
+}
+
+impl Faults {
+    pub fn count(&self) -> usize {
+        match self {
+            Self::Planted(planting) => planting.count,
+            Self::Real(bugs) => bugs.len(),
+        }
+    }
 }
 
 /// Hears how a drill is going.
 pub trait Observer: Progress {
     fn planting(&self, number: usize);
+    /// An [`Adopter`] may show its own progress from now until the next event.
+    fn adopting(&self);
+    fn not_set_up(&self, bug: &NotSetUp);
     fn repairing(&self, number: usize, tool: &str);
     fn judged(&self, trial: &Trial);
 }
@@ -75,12 +98,29 @@ pub struct Drill<'a> {
 
 impl Drill<'_> {
     /// Adds each result to `score` as it comes, so that an error or `stop` loses none.
-    pub async fn run(&self, score: &mut Score, mut stop: StopSignal) -> Result<()> {
+    pub async fn run(
+        &self,
+        adopter: &impl Adopter,
+        score: &mut Score,
+        stop: StopSignal,
+    ) -> Result<()> {
+        match &self.plan.faults {
+            Faults::Planted(planting) => self.run_planted(planting, score, stop).await,
+            Faults::Real(bugs) => self.run_real(bugs, adopter, score, stop).await,
+        }
+    }
+
+    async fn run_planted(
+        &self,
+        planting: &Planting,
+        score: &mut Score,
+        mut stop: StopSignal,
+    ) -> Result<()> {
         let sources = Base::head(self.toolbox)?.tree;
-        let copy = DrillToolbox::prepare(self.toolbox, &self.plan.packs).await?;
-        let mut planters = unless(&mut stop, self.planters(&copy, &sources)).await?;
+        let copy = DrillToolbox::prepare(self.toolbox, &planting.packs).await?;
+        let mut planters = unless(&mut stop, self.planters(planting, &copy, &sources)).await?;
         let mut turn = 0;
-        while score.faults.len() < self.plan.count {
+        while score.faults.len() < planting.count {
             let number = score.faults.len() + 1;
             ensure!(
                 !planters.is_empty(),
@@ -93,7 +133,7 @@ impl Drill<'_> {
                 continue;
             };
             self.observer.repairing(number, &fault.report.tool);
-            let trial = self.put_to_fixer(&copy, &planters[turn], &fault, score, &mut stop).await?;
+            let trial = self.try_planted(&copy, &planters[turn], &fault, score, &mut stop).await?;
             self.observer.judged(&trial);
             score.add(trial);
             turn += 1;
@@ -103,18 +143,19 @@ impl Drill<'_> {
 
     async fn planters<'s>(
         &self,
+        planting: &Planting,
         copy: &DrillToolbox,
         sources: &'s Tree,
     ) -> Result<Vec<Planter<'s>>> {
         let mut planters = Vec::new();
-        for pack in &self.plan.packs {
-            let planter = Planter::study(copy, sources, pack, self.plan.seed, self.observer);
+        for pack in &planting.packs {
+            let planter = Planter::study(copy, sources, pack, planting.seed, self.observer);
             planters.push(planter.await.with_context(|| format!("cannot drill the {pack} pack"))?);
         }
         Ok(planters)
     }
 
-    async fn put_to_fixer(
+    async fn try_planted(
         &self,
         copy: &DrillToolbox,
         planter: &Planter<'_>,
@@ -122,59 +163,14 @@ impl Drill<'_> {
         score: &mut Score,
         stop: &mut StopSignal,
     ) -> Result<Trial> {
-        let (number, budget) = (score.faults.len() + 1, &self.toolbox.config().settings.budget);
-        let usual = Micros::from_usd(budget.bug_usd);
-        let store = copy.stage(&fault.tree, planter.pack()).await?;
-        let charge = match self.fixer.is_free() {
-            true => None,
-            false => {
-                let spender = Spender::Other { spent: Micros::from_usd(score.spent_usd) };
-                let allowance = budget.with_own_cap(self.plan.budget);
-                self.ledger.reserve(spender, allowance, Micros(0)..=usual).await?.ok()
-            }
-        };
-        let allowance = charge.as_ref().map_or(usual, |charge| charge.amount);
-        let toolbox = copy.with_allowance(allowance);
-
-        let started = Instant::now();
-        let id = store.file(&report_of(planter.pack(), fault)).await?.item.id;
-        let ended = unless(stop, repair(&toolbox, &store, id)).await;
-        let (seconds, cost) = (started.elapsed().as_secs_f64(), store.spent_on(id).await?);
-        score.spend(cost);
-        if let Some(charge) = charge {
-            self.ledger.settle(charge, cost).await?;
-        }
-        let (item, attempts) = (ended?, store.attempts(id).await?);
-        let ran_dry = attempts.last().is_some_and(|last| last.outcome == Some(Outcome::OverBudget));
-        ensure!(
-            !(ran_dry && allowance < usual),
-            "the drill's budget or today's is spent. Raise --budget or `budget.daily_usd`"
-        );
-
-        let (verdict, reason) = judge(&toolbox, planter, &item).await?;
-        let submitted = attempts.iter().rfind(|attempt| !attempt.diff.is_empty());
-        Ok(Trial {
-            number,
-            pack: planter.pack().to_owned(),
-            fault: fault.mutation.clone(),
-            report: fault.report.clone(),
-            verdict,
-            reason,
-            attempts: attempts.len(),
-            diff: submitted.map(|attempt| attempt.diff.clone()),
-            seconds,
-            cost_usd: cost.usd(),
-            transcript: copy.keep_transcript(number, &attempts)?,
-        })
+        let (number, pack) = (score.faults.len() + 1, planter.pack());
+        let store = copy.stage(&fault.tree, pack).await?;
+        let assignment = Assignment { number, pack, report: &fault.report };
+        let repair = self.put_to_fixer(copy, &store, assignment, score, stop).await?;
+        repair.check_not_postponed()?;
+        let verdict = judge(&copy.toolbox, planter, &repair.item).await?;
+        repair.into_trial(copy, Subject::Planted(fault.mutation.clone()), verdict)
     }
-}
-
-/// As the watcher would.
-async fn repair(toolbox: &Toolbox, store: &Store, id: ItemId) -> Result<Item> {
-    let item = toolmend_fixer::repair(toolbox, store, id, Author::Queue).await?;
-    // An outage says nothing about the model, so it must not count as a failed repair.
-    ensure!(!item.is_queued(), "the fixer cannot work now: {}", item.reason);
-    Ok(item)
 }
 
 async fn unless<T>(stop: &mut StopSignal, work: impl Future<Output = Result<T>>) -> Result<T> {
@@ -183,12 +179,6 @@ async fn unless<T>(stop: &mut StopSignal, work: impl Future<Output = Result<T>>)
         () = stop => bail!("the drill was interrupted"),
         done = work => done,
     }
-}
-
-fn report_of(pack: &str, fault: &PlantedFault) -> Report {
-    let evidence = Evidence::new(Owner::Pack(pack.to_owned()), fault.report.clone());
-    let title = format!("{} is wrong", fault.report.tool);
-    Report::new(ItemKind::Bug, Origin::Agent, title).with_evidence(evidence, None)
 }
 
 async fn judge(toolbox: &Toolbox, planter: &Planter<'_>, item: &Item) -> Result<(Grade, String)> {

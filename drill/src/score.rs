@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use serde::Serialize;
 use toolmend_core::case::Case;
 use toolmend_core::money::Micros;
-
-use crate::Plan;
 use toolmend_languages::editing::Mutation;
+
+use crate::{About, Faults, Plan};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -18,12 +18,30 @@ pub enum Grade {
     NotRepaired,
 }
 
+/// What was wrong.
+#[derive(Debug, Serialize)]
+pub enum Subject {
+    #[serde(rename = "fault")]
+    Planted(Mutation),
+    #[serde(rename = "bug")]
+    Real(About),
+}
+
+/// A real bug that says nothing about the model, and why.
+#[derive(Debug, Serialize)]
+pub struct NotSetUp {
+    pub number: usize,
+    pub bug: About,
+    pub reason: String,
+}
+
 /// One fault, and what became of it.
 #[derive(Debug, Serialize)]
 pub struct Trial {
     pub number: usize,
     pub pack: String,
-    pub fault: Mutation,
+    #[serde(flatten)]
+    pub subject: Subject,
     pub report: Case,
     pub verdict: Grade,
     pub reason: String,
@@ -39,7 +57,8 @@ pub struct Trial {
 #[derive(Debug, Default, Serialize)]
 pub struct Score {
     pub model: String,
-    pub seed: u64,
+    /// For planted faults, like the next.
+    pub seed: Option<u64>,
     pub packs: Vec<String>,
     pub right: usize,
     pub live_but_wrong: usize,
@@ -50,17 +69,24 @@ pub struct Score {
     /// Over those that were repaired and right.
     pub median_repair_seconds: Option<f64>,
     pub spent_usd: f64,
+    /// Over all faults.
+    pub median_cost_usd: Option<f64>,
     /// All spending, failures included, for each right repair.
     pub cost_per_repair_usd: Option<f64>,
     /// Why it ended before its count.
     pub stopped: Option<String>,
     pub faults: Vec<Trial>,
+    /// These are in no count and no median.
+    pub not_set_up: Vec<NotSetUp>,
 }
 
 impl Score {
     pub fn new(model: &str, plan: &Plan) -> Self {
-        let (model, packs) = (model.to_owned(), plan.packs.clone());
-        Self { model, seed: plan.seed, packs, ..Self::default() }
+        let (seed, packs) = match &plan.faults {
+            Faults::Planted(planting) => (Some(planting.seed), planting.packs.clone()),
+            Faults::Real(_) => (None, Vec::new()),
+        };
+        Self { model: model.to_owned(), seed, packs, ..Self::default() }
     }
 
     pub(crate) fn spend(&mut self, cost: Micros) {
@@ -83,6 +109,7 @@ impl Score {
         let repaired = self.faults.iter().filter(|trial| trial.verdict == Grade::Right);
         self.median_repair_seconds = median(repaired.map(|trial| trial.seconds).collect());
         self.median_seconds = median(self.faults.iter().map(|trial| trial.seconds).collect());
+        self.median_cost_usd = median(self.faults.iter().map(|trial| trial.cost_usd).collect());
         self.cost_per_repair_usd = (self.right > 0).then(|| self.spent_usd / self.right as f64);
     }
 }

@@ -18,6 +18,7 @@ mod defects;
 mod desk;
 mod dishonest;
 mod drill;
+mod drill_real;
 mod faults;
 mod first_format;
 mod fixers_desk;

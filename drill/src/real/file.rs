@@ -27,12 +27,18 @@ pub struct About {
 #[derive(Debug, Clone)]
 pub struct Bug {
     pub about: About,
-    pub(super) wanted: Wanted,
-    pub(super) entry: Option<String>,
-    pub(super) args: Vec<String>,
-    pub(super) set_env: BTreeMap<String, String>,
+    pub(super) server: Server,
     pub(super) report: Case,
     pub(super) hidden: Vec<Case>,
+}
+
+/// A faulty release, and how it starts.
+#[derive(Debug, Clone, PartialEq)]
+pub(super) struct Server {
+    pub wanted: Wanted,
+    pub entry: Option<String>,
+    pub args: Vec<String>,
+    pub set_env: BTreeMap<String, String>,
 }
 
 /// It has no field for a grant.
@@ -105,12 +111,10 @@ fn parse_line(line: &[u8], folder: &Path) -> Result<Bug> {
     let hidden = (1..)
         .zip(hidden)
         .map(|(number, case)| checked(case).with_context(|| format!("case {number} of `hidden`")));
+    let wanted = Wanted { pins, ..one_release(&source, folder).context("`source`")? };
     Ok(Bug {
-        wanted: Wanted { pins, ..one_release(&source, folder).context("`source`")? },
         about: About { id, source, fault, url, fixed_in },
-        entry,
-        args,
-        set_env,
+        server: Server { wanted, entry, args, set_env },
         report: checked(report).context("`report`")?,
         hidden: hidden.collect::<Result<_>>()?,
     })

@@ -10,13 +10,13 @@ use toolmend_runtime::settings::{Config, PackSettings, Settings};
 use toolmend_sandbox::SandboxMode;
 use toolmend_store::Store;
 
-use super::Bug;
+use super::file::{Bug, Server};
 use crate::drill_toolbox::DrillToolbox;
 
 /// Every server's pack has this name.
 pub const PACK: &str = "server";
 
-/// What serves the next bug in the same release. None holds the server's code, and so no fix.
+/// What serves the next bug in the same server. None holds the server's code, and so no fix.
 const CACHES: [&str; 3] = ["environments", "build/layouts", "build/tests"];
 
 /// The steps of `toolmend adopt` that come before its commit.
@@ -34,8 +34,8 @@ pub trait Adopter {
 
 pub struct BugToolbox {
     pub copy: DrillToolbox,
-    /// The last bug's release, and its files.
-    fetched: Option<(Wanted, Fetched)>,
+    /// The last bug's server, and the toolbox's files before any fix.
+    adopted: Option<(Server, Tree)>,
 }
 
 impl BugToolbox {
@@ -45,20 +45,27 @@ impl BugToolbox {
             config.settings.sandbox != SandboxMode::Off,
             "real bugs run other people's code, and `sandbox` is \"off\". Set it to \"auto\""
         );
-        Ok(Self { copy: DrillToolbox::empty(user, config)?, fetched: None })
+        Ok(Self { copy: DrillToolbox::empty(user, config)?, adopted: None })
     }
 
     /// Returns an empty store, once the faulty release is live and fails the report.
     pub async fn set_up(&mut self, bug: &Bug, adopter: &impl Adopter) -> Result<Store> {
-        let known = self.fetched.take().filter(|(wanted, _)| *wanted == bug.wanted);
+        let known = self.adopted.take().filter(|(server, _)| *server == bug.server);
         // The last release may be the very one that mends this bug.
         self.copy.clear(if known.is_some() { &CACHES } else { &[] })?;
-        let fetched = match known {
-            Some((_, fetched)) => fetched,
-            None => disguised(adopter.fetch(&self.copy.toolbox, &bug.wanted).await?),
+        let tree = match known {
+            Some((_, tree)) => tree,
+            None => self.adopt(&bug.server, adopter).await?,
         };
-        let (_, fetched) = self.fetched.insert((bug.wanted.clone(), fetched));
-        let entry = bug.entry.clone().or_else(|| fetched.entry.clone());
+        let (_, tree) = self.adopted.insert((bug.server.clone(), tree));
+        let store = self.copy.fill(tree, PACK).await?;
+        check_shows_fault(&self.copy.toolbox, bug).await?;
+        Ok(store)
+    }
+
+    async fn adopt(&mut self, server: &Server, adopter: &impl Adopter) -> Result<Tree> {
+        let fetched = disguised(adopter.fetch(&self.copy.toolbox, &server.wanted).await?);
+        let entry = server.entry.clone().or_else(|| fetched.entry.clone());
         ensure!(
             entry.is_some() || fetched.scripts.len() <= 1,
             "the server has several programs: {}. Choose one with the bug's `entry`",
@@ -67,12 +74,8 @@ impl BugToolbox {
         if let Some(why) = fetched.origin.unrepairable {
             bail!("the server cannot be edited, since {why}");
         }
-
-        self.copy.configure(settings_for(bug, entry, &self.copy.toolbox.config().settings));
-        let tree = adopter.install(&self.copy.toolbox, PACK, fetched).await?;
-        let store = self.copy.fill(&tree, PACK).await?;
-        check_shows_fault(&self.copy.toolbox, bug).await?;
-        Ok(store)
+        self.copy.configure(settings_for(server, entry, &self.copy.toolbox.config().settings));
+        adopter.install(&self.copy.toolbox, PACK, &fetched).await
     }
 }
 
@@ -88,8 +91,8 @@ fn disguised(mut fetched: Fetched) -> Fetched {
 
 /// Of the user's settings, only the fixer and its limits. The server needs no grant, since a case's
 /// workspace is its own.
-fn settings_for(bug: &Bug, entry: Option<String>, user: &Settings) -> Settings {
-    let (args, set_env) = (bug.args.clone(), bug.set_env.clone());
+fn settings_for(server: &Server, entry: Option<String>, user: &Settings) -> Settings {
+    let (args, set_env) = (server.args.clone(), server.set_env.clone());
     let pack = PackSettings { entry, args, set_env, ..PackSettings::default() };
     Settings {
         model: user.model.clone(),
@@ -134,10 +137,10 @@ mod tests {
             "mcpServers": {"other": {"command": "true"}},
         }))
         .unwrap();
-        let bug = &crate::shipped_bugs()[0];
-        let own = settings_for(bug, None, &user);
+        let server = &crate::shipped_bugs()[0].server;
+        let own = settings_for(server, None, &user);
         assert_eq!((own.pack(PACK).grants(), own.pack(PACK).sandbox), (Grants::default(), None));
-        assert_eq!(own.pack(PACK).args, bug.args);
+        assert_eq!(own.pack(PACK).args, server.args);
         let (model, budget) = (user.model, user.budget);
         assert_eq!(
             own,

@@ -84,7 +84,7 @@ async fn cure(toolbox: &Toolbox, store: &Store, item: &Item, pack: &str) -> Resu
             let predecessor = releases.earlier(pack).into_iter().next().map(|it| it.key);
             let key = releases.state(pack).live;
             let swap = Swap { pack: pack.to_owned(), key, predecessor, sha256: None };
-            Some(Fix { commit: None, swaps: vec![swap] })
+            Some(Fix { swaps: vec![swap], ..Fix::default() })
         }
         _ => None,
     })

@@ -59,7 +59,7 @@ pub(crate) async fn offer(
 fn cases_to_pass<'a>(item: &Item, findings: &'a Findings) -> Option<Vec<&'a Case>> {
     let observed = findings.calls.iter().filter_map(|call| {
         // Only a call that shows the fault in the gate's own sandbox may count.
-        let shows_fault = call.binding;
+        let shows_fault = call.binding && call.runs_in_sandbox;
         Some(Observed { case: &call.case, reply: &call.seen.as_ref()?.1, shows_fault })
     });
     calls_to_pass(item.origin, &Vec::from_iter(observed))

@@ -315,6 +315,8 @@ pub struct Report {
     #[arg(long, value_name = "JSON", value_parser = json_object)]
     pub case: Option<Map<String, Value>>,
     #[command(flatten)]
+    pub workspace: Workspace,
+    #[command(flatten)]
     pub format: Format,
 }
 

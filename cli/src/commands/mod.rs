@@ -67,6 +67,7 @@ async fn run_on_toolbox(
         Command::Serve(serve) => serve.workspace.workspace.as_deref(),
         Command::Chat(chat) => chat.workspace.workspace.as_deref(),
         Command::Call { workspace, .. } => workspace.workspace.as_deref(),
+        Command::Report(report) => report.workspace.workspace.as_deref(),
         Command::Adopt(adopt) => adopt.workspace.workspace.as_deref(),
         _ => None,
     };

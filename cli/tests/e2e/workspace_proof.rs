@@ -170,15 +170,15 @@ fn refusing_service() -> (u16, Arc<Mutex<Vec<String>>>) {
     let (listener, bodies) =
         (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::<Mutex<Vec<_>>>::default());
     let (port, kept) = (listener.local_addr().unwrap().port(), bodies.clone());
-    let refuse = async move |body: String| {
+    let refuse = move |body: String| {
         kept.lock().unwrap().push(body);
-        axum::http::StatusCode::BAD_REQUEST
+        std::future::ready(axum::http::StatusCode::BAD_REQUEST)
     };
     listener.set_nonblocking(true).unwrap();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
     let serve = async move {
         let listener = tokio::net::TcpListener::from_std(listener).unwrap();
-        axum::serve(listener, axum::Router::new().fallback(move |body| refuse.clone()(body))).await
+        axum::serve(listener, axum::Router::new().fallback(refuse)).await
     };
     std::thread::spawn(move || runtime.block_on(serve));
     (port, bodies)

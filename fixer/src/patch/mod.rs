@@ -24,7 +24,15 @@ pub fn normalise(patch: &str, files: &Tree) -> Result<String> {
             "the patch is not a unified diff. Make one with `git diff` or `diff -u`"
         );
     }
-    diffs.iter().map(|diff| rewrite(diff, files)).collect()
+    let rewritten: Vec<_> = diffs.iter().map(|diff| rewrite(diff, files)).collect::<Result<_>>()?;
+    // When git counts a hunk's lines, only such a line tells it the next `---` from a removal.
+    Ok(rewritten
+        .into_iter()
+        .reduce(|all, next| match next.starts_with(read::GIT_HEADER) {
+            true => all + &next,
+            false => all + "diff -u\n" + &next,
+        })
+        .unwrap_or_default())
 }
 
 fn rewrite(diff: &FileDiff, files: &Tree) -> Result<String> {

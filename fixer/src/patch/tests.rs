@@ -52,6 +52,13 @@ fn every_way_to_name_the_file_leads_to_it() {
 }
 
 #[test]
+fn one_files_diff_is_set_apart_from_the_next() {
+    let (new, edit) =
+        ("--- /dev/null\t\n+++ b/n\t\n@@ -0,0 +1 @@\n+x\n", format!("{HEADER}{HUNK}"));
+    assert_eq!(against(LF, &format!("{new}{edit}")).unwrap(), format!("{new}diff -u\n{edit}"));
+}
+
+#[test]
 fn new_and_renamed_files_gain_the_prefixes_that_they_lack() {
     for with_prefixes in [
         "diff --git a/n n b/n n\nnew file mode 100755\n--- /dev/null\n+++ b/n n\t\n@@ -0,0 +1 @@\n+x\n",

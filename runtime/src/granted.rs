@@ -27,3 +27,9 @@ pub fn named_paths(case: &Case, workspace: &Path) -> Vec<PathBuf> {
     let paths = case.argument_texts().into_iter().filter_map(|text| as_path(&text, workspace));
     paths.filter_map(|path| path.canonicalize().ok()).collect()
 }
+
+/// Whether a call with an `after` check names none of the workspace's files, and so may well mean
+/// an empty one.
+pub fn needs_new_workspace(case: &Case, workspace: &Path) -> bool {
+    case.after.is_some() && named_paths(case, workspace).iter().all(|path| path == workspace)
+}

@@ -156,7 +156,7 @@ fn a_failed_patch_in_disguise_is_repeated_without_a_build_also_after_a_restart()
         bench,
         "the repeat never reached cargo"
     );
-    assert_has(model.requests()[1].to_string(), "let more = n * 4");
+    assert_has(model.requests()[2].to_string(), "let more = n * 4");
 
     let patch = scratch.diff(|scratch| scratch.replace(RUST_PROBE, "n * 2", "let x = n * 4; x"));
     scratch.fix(&id, &patch).fails(1, "Outcome: repeated");

@@ -50,7 +50,6 @@ fn a_new_crash_nearby_is_refused_and_mended_in_the_same_conversation() {
     let model = Model::calling(vec![
         edit(PROBE, "n * 2", "n * n * 3 / n"),
         submit("Scale it."),
-        submit("The same again."),
         edit(PROBE, "n * n * 3 / n", "n * 3"),
         submit("Multiply by three."),
     ]);
@@ -58,9 +57,8 @@ fn a_new_crash_nearby_is_refused_and_mended_in_the_same_conversation() {
     let id = report_triple(&scratch);
     scratch.run(&["fix", &id]).ok();
 
-    assert_eq!(scratch.outcomes(&id), json!(["refused", "repeated", "resolved"]));
+    assert_eq!(scratch.outcomes(&id), json!(["refused", "resolved"]));
     let requests = model.requests();
     assert_has(last_said(&requests[2]), r#"did not crash before: triple({"n":0})"#);
-    assert_has(last_said(&requests[3]), "the same change failed before");
     assert_has(scratch.run(&["show", &id]).ok(), "answers changed");
 }

@@ -81,22 +81,26 @@ fn a_squashed_fix_resolves_its_item() {
 #[test]
 fn a_fix_that_crashes_on_probation_is_rolled_back_reopened_and_not_tried_again() {
     let scratch = built(&["sample"]);
-    let model =
-        Model::calling(vec![edit(SAMPLE, "add(n, 2)", "(n * n / n * 2)"), submit("Multiply.")]);
+    let model = Model::calling(vec![
+        edit(SAMPLE, "add(n, 2)", "(n * n * 2 / n.max(1))"),
+        submit("Multiply."),
+    ]);
     scratch.configure(json!({"model": model.settings("openai"), "budget": {"max_attempts": 2}}));
     let (server, before) = (scratch.serve(), scratch.pack("sample"));
     let id = report_double(&scratch);
     assert_eq!(server.settle(&id)["status"], "resolved");
 
+    // No nearby call is large enough to overflow.
+    let far = json!({"n": 5_000_000_000_i64});
     // Its predecessor crashes on this too, so the fix is not to blame.
     scratch.configure(json!({"model": model.settings("openai"), "budget": {"max_attempts": 2}, "feedback_agent": false}));
     server.call("first_word", json!({"text": ""})).error();
-    assert_eq!(server.call("double", json!({"n": 0})).mark()["kind"], "defect");
+    assert_eq!(server.call("double", far.clone()).mark()["kind"], "defect");
     eventually("the item is reopened", || scratch.show(&id)["status"] == "reopened");
     assert_has(scratch.show(&id)["reason"].to_string(), "double(");
     assert_eq!(
-        (server.call("double", json!({"n": 0})).ok(), scratch.pack("sample")),
-        ("2".into(), before)
+        (server.call("double", far).ok(), scratch.pack("sample")),
+        ("5000000002".into(), before)
     );
     assert_eq!(scratch.git(&["diff", "HEAD~2"]), "");
 

@@ -13,6 +13,9 @@ fn reopen(scratch: &Scratch, id: &str) -> Ran {
     scratch.call("feedback", json!({"action": "update", "id": id, "status": "reopened"}))
 }
 
+/// A thousand times it overflows, and no call near a report is so large.
+const FAR: i64 = i64::MAX / 100;
+
 #[test]
 fn a_right_answer_that_joins_a_running_attempt_binds_the_fix() {
     let scratch = built(&["probe"]);
@@ -215,12 +218,12 @@ fn probation_covers_a_tool_that_writes_and_outlasts_a_later_fix() {
     let scratch = built(&["probe"]);
     let first =
         scratch.report(&["--tool", "take", "--arguments", r#"{"n": 5}"#, "--expected", "5"]);
-    scratch.fix(&first, &scratch.diff(|s| s.replace(PROBE, "n - 1", "n * n / n"))).ok();
+    scratch.fix(&first, &scratch.diff(|s| s.replace(PROBE, "n - 1", "n * 1000 / 1000"))).ok();
     let second = scratch.report(&["--tool", "version", "--expected", "two"]);
     scratch.fix(&second, &scratch.diff(|s| s.replace(PROBE, "\"one\"", "\"two\""))).ok();
 
     let server = scratch.serve();
-    server.call("take", json!({"n": 0})).error();
+    server.call("take", json!({"n": FAR})).error();
     eventually("the first is rolled back", || scratch.status_of(&first) == "reopened");
     eventually("the pack is rebuilt", || {
         scratch.call("take", json!({"n": 0})).stdout.trim() == "-1"
@@ -235,10 +238,10 @@ fn probation_covers_a_tool_that_writes_and_outlasts_a_later_fix() {
 fn a_fix_that_fails_probation_and_cannot_be_rolled_back_waits_for_a_person() {
     let scratch = built(&["probe"]);
     let id = report_triple(&scratch);
-    scratch.fix(&id, &scratch.diff(|s| s.replace(PROBE, "n * 2", "n * n * 3 / n"))).ok();
-    scratch.plant(PROBE, "n * n * 3 / n", "3 * n * n / n");
+    scratch.fix(&id, &scratch.diff(|s| s.replace(PROBE, "n * 2", "n * 3000 / 1000"))).ok();
+    scratch.plant(PROBE, "n * 3000 / 1000", "3000 * n / 1000");
     let server = scratch.serve();
-    server.call("triple", json!({"n": 0})).error();
+    server.call("triple", json!({"n": FAR})).error();
     eventually("it is no longer called resolved", || scratch.status_of(&id) == "stalled");
     assert_has(scratch.show(&id)["reason"].to_string(), "by hand");
 }

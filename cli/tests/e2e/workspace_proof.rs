@@ -237,9 +237,9 @@ fn a_rust_feature_must_ask_for_the_workspace_and_is_tried_there_once_approved() 
         built(&["sample"]),
         "
 /// Counts a file's bytes.
-#[tool(read_only)]
+#[tool(reads)]
 fn size(path: String) -> Result<String> {
-    let read = std::fs::read(library::workspace().join(path));
+    let read = std::fs::read(library::context::workspace().join(path));
     Ok(read.map_err(|error| Failure::upstream(error.to_string()))?.len().to_string())
 }
 

@@ -193,7 +193,7 @@ fn a_model_sees_and_tries_the_whole_case_though_its_answer_varies() {
         r#"now it answers "{workspace}/a.txt at 0x"#,
         "tools/demo/server.py (names the tool)",
         r#": othe""#,
-        "That passes the case.",
+        "The reported call now passes.",
     ] {
         assert_has(&seen, part);
     }

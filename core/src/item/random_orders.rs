@@ -179,6 +179,7 @@ impl World {
             0 => Some(Ending::Refused),
             1 => Some(Ending::GaveUp),
             2 => Some(Ending::Failed { blame: Blame::Machine, retry_at: Some(0) }),
+            3 if running.ticket.starter == FIXER => Some(Ending::NotABug),
             _ if unwaived(&running.holds, shown).next().is_none() => None,
             _ => {
                 self.held = (running.holds.clone(), running.calls.clone());

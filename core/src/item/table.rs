@@ -17,7 +17,7 @@ const TABLE: &str = "
 same_report        O   O      A        R        O        P       P     H      S       R       R       R        X       S
 other_report       O   O      O        R        O        O       P     R      S       R       R       R        X       S
 more_words         O   O      O        R        O        P       P     H      S       S       F       X        X       S
-corrected_call     O   O      O        R        O        O       P     R      S       R       R       X        X       S
+corrected_call     O   O      O        R        O        O       P     R      S       R       R       R        X       S
 withdraw           X   X      X        X        X        X       .     X      X       X       .       X        X       X
 reopen             O   O      A        R        O        P       P     H      R       R       R       R        .       .
 approve            A   A      A        A        A        .       .     .      .       .       .       .        .       .
@@ -35,6 +35,7 @@ end_refused        O   O      A        R        O        O       O     H      S 
 end_repeated       O   O      A        R        O        O       O     H      S       S       F       X        X       S
 end_silent         O   O      A        R        O        O       O     H      S       S       F       X        X       S
 end_gave_up        O   O      A        R        O        S       S     H      S       S       F       X        X       S
+end_not_a_bug      O   O      A        R        O        X       X     H      S       S       F       X        X       S
 end_over_budget    O   O      A        R        O        S       S     H      S       S       F       X        X       S
 end_outage         O   O      A        R        O        O       O     H      S       S       F       X        X       S
 end_bad_setup      O   O      A        R        O        S       S     H      S       S       F       X        X       S
@@ -44,6 +45,9 @@ end_host_undid     O   O      A        R        O        R       R     H      S 
 end_person_undid   O   O      A        R        O        S       S     H      S       S       F       X        X       S
 attempts_spent     S   S      S        S        S        P       P     H      S       S       F       X        X       S
 not_reproduced     X   X      X        X        X        .       .     .      .       .       .       .        .       .
+no_patch_helps     X   X      X        X        X        .       .     .      .       .       .       .        .       .
+upgrade_found      H   H      H        H        H        .       .     .      .       .       .       .        .       .
+pack_replaced      .   .      .        .        .        .       .     O      .       .       .       .        .       .
 cured              F   F      F        F        F        .       .     F      F       F       .       .        .       F
 merged             F   F      F        F        F        .       .     F      F       .       .       .        .       F
 fix_is_served      O   O      A        R        O        P       P     H      S       F       F       X        X       S
@@ -107,6 +111,7 @@ fn event(name: &str, item: &Item) -> Event {
         "end_repeated" => end(Ending::Repeated),
         "end_silent" => end(Ending::NoSubmission),
         "end_gave_up" => end(Ending::GaveUp),
+        "end_not_a_bug" => end(Ending::NotABug),
         "end_over_budget" => end(Ending::OverBudget),
         "end_outage" => end(Ending::Failed { blame: Blame::Provider, retry_at: Some(9) }),
         "end_bad_setup" => end(Ending::Failed { blame: Blame::Setup, retry_at: None }),
@@ -116,6 +121,9 @@ fn event(name: &str, item: &Item) -> Event {
         "end_person_undid" => end(Ending::RolledBack { by_person: true, is_reverted: true }),
         "attempts_spent" => Event::AttemptsSpent { allowed: 0, last_reason: String::new() },
         "not_reproduced" => Event::NotReproduced { seen, reply: "answers".into() },
+        "no_patch_helps" => Event::NoPatchHelps { seen, remedy: "grant it".into() },
+        "upgrade_found" => Event::UpgradeFound { seen, reason: "newer".into() },
+        "pack_replaced" => Event::PackReplaced { seen, fix: None, reason: "gone".into() },
         "cured" => Event::Cured { seen, fix: first_fix() },
         "merged" => {
             let (fix, approach) = (fix("second", "newer", "new"), String::new());
@@ -178,7 +186,7 @@ fn only_an_answered_author_uses_an_attempt() {
         working.apply(event(name, &working), 3).is_ok_and(|next| next.item.attempts_used == 1)
     };
     let using: Vec<_> = table().1.into_iter().map(|row| row.0).filter(uses_one).collect();
-    let answered = ["landed", "held", "refused", "repeated", "silent", "gave_up"];
+    let answered = ["landed", "held", "refused", "repeated", "silent", "gave_up", "not_a_bug"];
     assert_eq!(using, answered.map(|ending| format!("end_{ending}")));
 }
 

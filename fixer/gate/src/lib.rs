@@ -170,9 +170,9 @@ impl Gate<'_> {
         if claim.kind != ItemKind::Bug {
             observer.lacking_grant(pairs, &calls, &receipt.request).await?.map_or(Ok(()), Err)?;
         }
-        rules::nearby::judge(&observer.nearby(pairs, claim, &calls).await?, receipt)?;
         let tests = observer.tests(receipt.evidence.is_empty()).await?;
         rules::tests::judge(&tests, claim.kind, receipt)?;
+        rules::nearby::judge(&observer.nearby(pairs, claim, &calls).await?, receipt)?;
         receipt.holds.extend(observer.tuning(pairs, claim).await?);
 
         let mut so_far = receipt.clone();

@@ -209,6 +209,9 @@ fn choose_place(
     let (why, seen) = match shown {
         Err(why) => (why, None),
         Ok(Shown { verdict: Verdict::Unshown(why), reply, .. }) => (why, Some(reply)),
+        Ok(Shown { is_portable: true, .. }) if needs.sockets && !needs.files && !needs.network => {
+            return (report.in_sandbox(sandbox), reply.clone());
+        }
         // The file whose absence made it crash may be there by now.
         Ok(Shown { verdict: Verdict::Right, .. }) if recurs && reply.is_defect() => {
             (Unconfirmed::NotShown {}, None)
@@ -218,9 +221,8 @@ fn choose_place(
                 Verdict::Doubtful(why) => why.clone(),
                 _ => Unconfirmed::NotShown {},
             };
-            // A case with `after` alone may well mean a new workspace.
-            call.runs_in_sandbox =
-                is_portable || (report.case.after.is_some() && !reply.is_error());
+            let is_for_any = granted::needs_new_workspace(report.case, &workspace.path);
+            call.runs_in_sandbox = is_portable || (is_for_any && !reply.is_error());
             call.place = Place::Workspace { workspace, reply: Some(real.clone().into()), doubt };
             return (verdict, real);
         }

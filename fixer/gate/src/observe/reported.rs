@@ -3,6 +3,7 @@
 use toolmend_core::ItemKind;
 use toolmend_core::case::name_workspace;
 use toolmend_core::fault::Fault;
+use toolmend_core::hold::Hold;
 use toolmend_core::receipt::Receipt;
 use toolmend_core::refusal::{Refusal, WrongReply};
 use toolmend_core::request::{Grants, Request};
@@ -68,7 +69,7 @@ impl Observer<'_> {
                 continue;
             };
             // The sandbox has shown that a new tool needs no network, or `after` no older files.
-            let is_enough = call.case.after.is_some()
+            let is_enough = granted::needs_new_workspace(&call.case, &workspace.path)
                 || (reply.is_none() && workspace.access == Access::Online);
             if is_enough && *finding == Finding::Cured {
                 continue;
@@ -77,7 +78,10 @@ impl Observer<'_> {
             let online = workspace.online(toolbox, new, &case.tool);
             let comparison =
                 Comparison { toolbox, old: old.as_ref(), new, case, known: reply.as_deref() };
-            let must_wait = workspace.access == Access::Online || grants.contains_key(pack);
+            // A server would not read the fix while it keeps its own file in that one's place.
+            let is_shadowed = receipt.holds.iter().any(|it| matches!(it, Hold::Overwritten { .. }));
+            let must_wait =
+                workspace.access == Access::Online || grants.contains_key(pack) || is_shadowed;
             let mut found = match step {
                 Step::Last if *finding != AWAITED => continue,
                 Step::Offline if must_wait => AWAITED,
@@ -90,6 +94,11 @@ impl Observer<'_> {
                     (Ok(_), Step::Offline) => AWAITED,
                     (Err(why), _) => Finding::Unconfirmed(why),
                 };
+            }
+            if found == Finding::Unconfirmed(Unconfirmed::NeedsSockets {})
+                && *finding == Finding::Cured
+            {
+                continue;
             }
             let may_lack_grant = claim.kind != ItemKind::Bug || grants.contains_key(pack);
             *finding = reported::in_workspace(call, found, may_lack_grant, receipt)?;

@@ -5,6 +5,7 @@ use std::time::Duration;
 use toolmend_core::case::Case;
 use toolmend_core::fault::Fault;
 use toolmend_core::reply::{Reply, ReplyKind};
+use toolmend_core::request::Grants;
 use toolmend_core::sighting::fail_alike;
 use toolmend_core::unconfirmed::Unconfirmed;
 use toolmend_runtime::Toolbox;
@@ -47,7 +48,7 @@ impl Comparison<'_> {
             Err(why) => return Ok(Finding::Unconfirmed(why)),
         };
         let (found, pack) = (weigh(&replies, false), self.new.pack.clone());
-        let has_network = self.toolbox.config().settings.pack(&pack).network;
+        let Grants { network, sockets, .. } = self.toolbox.config().settings.pack(&pack).grants();
         let last = &replies.after[replies.after.len() - 1];
         let may_be_offline = matches!(last.kind, ReplyKind::Upstream | ReplyKind::Unmarked);
         Ok(match (&found, workspace.access) {
@@ -55,9 +56,14 @@ impl Comparison<'_> {
                 Finding::Unconfirmed(Unconfirmed::NotShown {})
             }
             (Finding::Wrong | Finding::Fails, Access::ReadOnly | Access::Copy)
-                if has_network && may_be_offline && has_got_further(&replies) =>
+                if network && may_be_offline && has_got_further(&replies) =>
             {
                 Finding::Unconfirmed(Unconfirmed::NeedsNetwork { pack })
+            }
+            (Finding::Wrong | Finding::Fails, _)
+                if sockets && may_be_offline && has_got_further(&replies) =>
+            {
+                Finding::Unconfirmed(Unconfirmed::NeedsSockets {})
             }
             _ => found,
         })

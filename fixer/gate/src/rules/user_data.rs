@@ -127,9 +127,16 @@ fn telling_parts(reply: &Reply, case: &Case, known: &str) -> Vec<String> {
 
 /// Without the names of a JSON object's fields.
 fn quoted_values(line: &str, mark: char) -> Vec<&str> {
-    let pieces: Vec<_> = line.split(mark).collect();
-    let pairs = pieces[1..].chunks_exact(2);
-    pairs.filter(|pair| mark == '\'' || !pair[1].starts_with(':')).map(|pair| pair[0]).collect()
+    let (mut found, mut start) = (Vec::new(), None);
+    for (at, _) in line.match_indices(mark) {
+        match start.take() {
+            Some(_) if mark == '"' && line[at + 1..].starts_with(':') => {}
+            Some(start) => found.push(&line[start..at]),
+            // An apostrophe opens nothing.
+            None => start = Some(at + 1).filter(|_| !line[..at].ends_with(char::is_alphanumeric)),
+        }
+    }
+    found
 }
 
 /// Such as an id, an address or an amount, and not the name of an encoding or a place in the code.

@@ -17,7 +17,7 @@ const MAX_OUTPUT_TOKENS: u64 = 16_000;
 const MAX_IDLE_REPLIES: u32 = 3;
 
 /// After so many refusals a fresh start does better than a long conversation.
-const MAX_SUBMISSIONS: u32 = 3;
+const MAX_SUBMISSIONS: usize = 3;
 
 const CUT_SHORT: &str = "your reply was cut short, so this call was not made. Take smaller steps";
 const NOT_MADE: &str = "this call came after `submit`, so it was not made";
@@ -30,7 +30,7 @@ pub struct Session {
     conversation: Conversation,
     tree: Tree,
     steps: u32,
-    submissions: u32,
+    submissions: Vec<Submission>,
     /// The reply that submitted, and the results of its calls before that one.
     unanswered: (Vec<ToolCall>, Results),
 }
@@ -44,17 +44,27 @@ impl Session {
         job.transcript.record("Task", &task);
         conversation.say(&task);
         let tree = job.base.tree.clone();
-        Self { conversation, tree, steps: 0, submissions: 0, unanswered: Default::default() }
+        Self {
+            conversation,
+            tree,
+            steps: 0,
+            submissions: Vec::new(),
+            unanswered: Default::default(),
+        }
     }
 
     pub fn may_submit_again(&self) -> bool {
-        self.submissions < MAX_SUBMISSIONS
+        self.submissions.len() < MAX_SUBMISSIONS
+    }
+
+    fn has_submitted(&self, new: &Submission) -> bool {
+        self.submissions.iter().any(|old| old.tree == new.tree && old.request == new.request)
     }
 
     /// Answers the last `submit`.
     pub fn refuse(&mut self, client: &Client, reason: &str) {
         let (calls, mut results) = std::mem::take(&mut self.unanswered);
-        let left = (MAX_SUBMISSIONS - self.submissions).to_string();
+        let left = (MAX_SUBMISSIONS - self.submissions.len()).to_string();
         let values = [("reason", &*toolmend_core::text::fenced(reason)), ("left", &left)];
         results.push(Err(fill(include_str!("../../../prompts/refused.md"), &values)));
         results.resize(calls.len(), Err(NOT_MADE.to_owned()));
@@ -89,8 +99,11 @@ impl Session {
                 };
                 match step {
                     Step::Result(result) => results.push(result),
+                    Step::Submit(submission) if self.has_submitted(&submission) => {
+                        return Err(Halt::Exhausted("the model submitted the same again".into()));
+                    }
                     Step::Submit(submission) => {
-                        self.submissions += 1;
+                        self.submissions.push(submission.clone());
                         self.unanswered = (reply.calls, results);
                         return Ok(submission);
                     }

@@ -117,6 +117,19 @@ pub struct Ban {
     pub scope: String,
 }
 
+impl Ban {
+    /// The same change may be right with a grant or a package that it lacked.
+    pub fn with_request(self, request: &Request) -> Self {
+        match request.is_empty() {
+            true => self,
+            false => Self {
+                scope: crate::digest([self.scope, serde_json::json!(request).to_string()]),
+                ..self
+            },
+        }
+    }
+}
+
 impl Ending {
     pub fn outcome(&self) -> Outcome {
         match self {

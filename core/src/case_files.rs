@@ -48,6 +48,16 @@ pub fn report_files(folder: &str, slug: &str) -> [String; 2] {
     [report_file(folder, slug), format!("{folder}/cases/{WORLD}{slug}.jsonl")]
 }
 
+/// Keeps a reported call as a case of the pack in `folder`.
+pub fn add_report(tree: &mut Tree, folder: &str, slug: &str, case: &Case) {
+    let [plain, world] = report_files(folder, slug);
+    add_line(
+        tree,
+        &if case.is_plain() { plain } else { world },
+        &serde_json::json!(case).to_string(),
+    );
+}
+
 /// Adds a line to a case file that does not have it yet.
 pub fn add_line(tree: &mut Tree, path: &str, line: &str) {
     let mut lines: Vec<&str> = tree.text(path).unwrap_or_default().lines().collect();

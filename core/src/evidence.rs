@@ -88,7 +88,8 @@ impl Evidence {
         for (key, new) in &later.sightings {
             let known = sightings.entry(key.clone()).or_insert_with(|| new.clone());
             if known.workspace == new.workspace {
-                known.failure = new.failure.clone().or(known.failure.take());
+                let failure = known.failure.take().filter(|_| new.answer.is_none());
+                *known = Sighting { failure: new.failure.clone().or(failure), ..new.clone() };
             // A right answer stays with the workspace that it was stated for.
             } else if later.call.states_answer() || !self.states_answer_to(&later.call) {
                 *known = new.clone();
@@ -195,7 +196,7 @@ mod tests {
     #[test]
     fn a_call_that_reads_files_is_another_call_in_another_workspace() {
         let made = |workspace: &str, is_local, case| {
-            let sighting = Sighting { workspace: workspace.into(), is_local, failure: None };
+            let sighting = Sighting::new(workspace.into(), is_local);
             evidence("p", case).seen_as(sighting)
         };
         let keys =

@@ -32,6 +32,10 @@ impl Grants {
         }
     }
 
+    pub fn has_paths(&self) -> bool {
+        !(self.read.is_empty() && self.write.is_empty())
+    }
+
     /// As JSON, without what is not granted.
     pub fn brief(&self) -> Value {
         let mut fields = json!(self);

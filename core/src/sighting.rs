@@ -1,4 +1,4 @@
-//! Where a reported call was made, and how it failed there.
+//! Where a reported call was made, and what came of it there.
 
 use serde::{Deserialize, Serialize};
 
@@ -19,6 +19,34 @@ pub struct Sighting {
     pub is_local: bool,
     /// `None` if it answered, or if the journal does not say.
     pub failure: Option<Symptom>,
+    /// `None` if it failed, or if the journal does not say.
+    pub answer: Option<AnswerHash>,
+    /// A hash of the files that it names, as they were when it was reported.
+    pub files: Option<String>,
+}
+
+/// Enough of an answer to know it again, and none of its text.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct AnswerHash {
+    pub release: String,
+    exact: String,
+    without_numbers: String,
+}
+
+impl AnswerHash {
+    /// `text` has its secrets masked, and says `{workspace}` for that path.
+    pub fn of(release: &str, text: &str) -> Self {
+        let start: String = text.chars().take(COMPARED_CHARS).collect();
+        let hash = |text: &str| format!("{:.16}", crate::digest([text]));
+        let outline: String = without_numbers(text).chars().take(COMPARED_CHARS / 2).collect();
+        Self { release: release.into(), exact: hash(&start), without_numbers: hash(&outline) }
+    }
+
+    pub fn is_of(&self, text: &str, numbers_count: bool) -> bool {
+        let other = Self::of(&self.release, text);
+        self.exact == other.exact
+            || (!numbers_count && self.without_numbers == other.without_numbers)
+    }
 }
 
 /// A failure as the journal had it.
@@ -30,6 +58,11 @@ pub struct Symptom {
 }
 
 impl Sighting {
+    /// Of a call about which the journal knows nothing.
+    pub fn new(workspace: String, is_local: bool) -> Self {
+        Self { workspace, is_local, failure: None, answer: None, files: None }
+    }
+
     /// The failure that its reporter met.
     pub fn reply(&self) -> Option<Reply> {
         let Symptom { text, cause } = self.failure.clone()?;
@@ -68,9 +101,8 @@ mod tests {
     #[test]
     fn a_failure_recurs_whatever_its_numbers_and_a_missing_file_is_another() {
         let sighting = |text: &str, cause: Option<&str>| Sighting {
-            workspace: "/w".into(),
-            is_local: true,
             failure: Some(Symptom { text: text.into(), cause: cause.map(str::to_owned) }),
+            ..Sighting::new("/w".into(), true)
         };
         let plain = sighting("bad byte at 12 of /w/a.csv", None);
         let panic = sighting("not UTF-8, at a.rs:7", Some("a.rs:7"));

@@ -35,6 +35,7 @@ pub enum Unconfirmed {
         pack: String,
     },
     Changing {},
+    Changed {},
     DoesNotStart {},
     /// It ran, and did not go wrong as it did for its reporter.
     NotShown {},
@@ -99,6 +100,9 @@ impl fmt::Display for Unconfirmed {
             Self::Changing {} => {
                 format!("its reporter's workspace kept changing under the call. {OWN_WORLD}")
             }
+            Self::Changed {} => format!(
+                "its files are no longer as it found them, perhaps through its own writes. {OWN_WORLD}"
+            ),
             Self::DoesNotStart {} => format!(
                 "its server does not start in the reporter's workspace with what `confirm` allows. \
                  {OWN_WORLD}"

@@ -12,7 +12,7 @@ use toolmend_runtime::Toolbox;
 use toolmend_runtime::git::{self, Base};
 use toolmend_sandbox::{Jail, NETWORK_VARIABLES, Policy};
 
-use crate::patch::normalise;
+use crate::patch::{is_as_git_wrote_it, normalise};
 
 /// The parent of a commit, and its files with all of that commit's changes, source or not.
 pub fn before(toolbox: &Toolbox, commit: Oid) -> Result<(Base, Tree)> {
@@ -87,19 +87,25 @@ pub async fn patched(toolbox: &Toolbox, base: &Base, patch: &str) -> Result<Tree
         git_command(toolbox).args(arguments).env("GIT_INDEX_FILE", scratch.path().join("index"))
     };
     run(toolbox, git(&["read-tree", &base.commit.to_string()]), "").await?;
-    let patch = {
-        let repository = git::open(toolbox)?;
-        let files = git::read_tree(&repository, &repository.find_commit(base.commit)?.tree()?)?;
-        normalise(patch, &files)?
-    };
     let apply = || git(&["apply", "--cached", "--recount", "--allow-empty", "--whitespace=nowarn"]);
-    if let Err(refusal) = run(toolbox, apply(), &patch).await {
-        ensure!(
-            run(toolbox, apply().args(["--reverse", "--check"]), &patch).await.is_err(),
-            "the patch does not apply: HEAD already has its change, or its two sides are swapped. \
-             Make it from HEAD to the mended file"
-        );
-        bail!("the patch does not apply to HEAD: {refusal:#}\nMake it again with `git diff HEAD`");
+    if !(is_as_git_wrote_it(patch) && run(toolbox, apply(), patch).await.is_ok()) {
+        let patch = {
+            let repository = git::open(toolbox)?;
+            let files = git::read_tree(&repository, &repository.find_commit(base.commit)?.tree()?)?;
+            normalise(patch, &files)?
+        };
+        let has_context = patch.lines().any(|line| line.starts_with(' '));
+        let apply = || apply().args((!has_context).then_some("--unidiff-zero"));
+        if let Err(refusal) = run(toolbox, apply(), &patch).await {
+            ensure!(
+                run(toolbox, apply().args(["--reverse", "--check"]), &patch).await.is_err(),
+                "the patch does not apply: HEAD already has its change, or its two sides are \
+                 swapped. Make it from HEAD to the mended file"
+            );
+            bail!(
+                "the patch does not apply to HEAD: {refusal:#}\nMake it again with `git diff HEAD`, in the toolbox's top folder"
+            );
+        }
     }
     let tree = run(toolbox, git(&["write-tree"]), "").await?.trim().parse()?;
     changed_to(toolbox, base, &git::open(toolbox)?, tree)

@@ -83,6 +83,7 @@ async fn judge(attempt: &RunningAttempt<'_>, submitted: Submitted) -> Result<Jud
     loop {
         let conflicts = !follow_head(attempt, &mut base, &mut submission.tree)?;
         let ban = ban_for(toolbox.languages(), item, &base.tree, &submission.tree);
+        let ban = ban.map(|ban| ban.with_request(&submission.request));
         if let Some(ban) = ban.as_ref().filter(|_| bans_apply)
             && let Some(earlier) = lock.store.banned(item.id, ban).await?
         {

@@ -1,12 +1,12 @@
 //! The repair of one item. The watcher, `fix`, `approve` and the drill all come here.
 
-use std::path::PathBuf;
+use std::path::Path;
 
 use anyhow::Result;
 use toolmend_core::ItemId;
 use toolmend_core::item::Item;
-use toolmend_runtime::Toolbox;
 use toolmend_runtime::failpoint::Failpoint;
+use toolmend_runtime::{Toolbox, granted};
 use toolmend_store::{Store, now};
 
 use crate::attempt::{self, RunningAttempt};
@@ -71,10 +71,14 @@ async fn attempt_once(lock: &RepairLock, id: ItemId, author: Author<'_>) -> Resu
 }
 
 /// One snapshot of the settings serves the whole attempt, and no author sees a reporter's files.
-fn for_item(toolbox: &Toolbox, item: &Item) -> Toolbox {
-    let sightings = item.evidence.iter().flat_map(|evidence| evidence.sightings.values());
-    let workspaces = sightings.map(|seen| PathBuf::from(&seen.workspace));
-    toolbox.snapshot().keeping_private(workspaces.filter(|path| path != toolbox.root()))
+pub(crate) fn for_item(toolbox: &Toolbox, item: &Item) -> Toolbox {
+    let toolbox = toolbox.snapshot();
+    let Some(evidence) = &item.evidence else { return toolbox };
+    let workspace_of = |case| Some(Path::new(&evidence.sighting_of(case)?.workspace));
+    let (pack, first) = (item.pack().unwrap_or_default(), workspace_of(&evidence.call));
+    let private = |case| Some(granted::private_folders(&toolbox, pack, case, workspace_of(case)?));
+    let private = Vec::from_iter(evidence.calls().filter_map(private).flatten());
+    toolbox.in_workspace(first.unwrap_or(toolbox.workspace())).keeping_private(private)
 }
 
 /// A refusal goes back to its author, who may mend it within the same attempt.

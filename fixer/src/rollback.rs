@@ -90,7 +90,9 @@ async fn undo(lock: &RepairLock, id: ItemId, cause: &Cause<'_>) -> Result<Item> 
     let (item, attempts) = (store.item(id).await?, store.attempts(id).await?);
     let commit: Oid = match item.fix.as_ref().map(|fix| &fix.commit) {
         None => bail!(Denied { id, why: Why::NothingToRollBack }),
-        Some(None) => bail!("an edit cured {id}, and not a fix. Use `git revert`"),
+        Some(None) => bail!(
+            "an edit or an upgrade cured {id}, and not a fix. Find it with `git log`, and use `git revert`"
+        ),
         Some(Some(fix)) if fix.item != id => {
             bail!("the fix of {0} cured {id}. Undo it with `toolmend rollback {0}`", fix.item)
         }

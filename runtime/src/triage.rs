@@ -31,9 +31,13 @@ const MAX_WORDS: usize = 200;
 
 /// The remedy for the first call, if each of the item's calls has one.
 pub fn remedy(toolbox: &Toolbox, item: &Item) -> Option<String> {
-    let evidence = item.evidence.as_ref().filter(|_| item.kind == ItemKind::Bug)?;
+    let evidence = item.evidence.as_ref().filter(|_| applies_to(item))?;
     let remedies = evidence.calls().map(|case| for_call(toolbox, evidence, case));
     remedies.collect::<Option<Vec<_>>>()?.into_iter().next()
+}
+
+pub fn applies_to(item: &Item) -> bool {
+    item.kind == ItemKind::Bug && !item.is_insisted_on
 }
 
 fn for_call(toolbox: &Toolbox, evidence: &Evidence, case: &Case) -> Option<String> {
@@ -167,10 +171,6 @@ struct Reach<'a> {
 impl Reach<'_> {
     /// The system's words alone are not enough: a log that a tool reads may hold them.
     fn lack(&self, arguments: &[String], reply: &Reply) -> Option<Lack> {
-        let says = |text: &str, phrases: &[&str]| {
-            let text = text.to_lowercase();
-            phrases.iter().any(|phrase| text.contains(phrase))
-        };
         let denied: Vec<_> = reply.text.lines().filter(|line| says(line, &DENIALS)).collect();
         let denied = denied.join("\n");
         let quoted: Vec<&str> = words(&denied).take(MAX_WORDS).collect();
@@ -189,9 +189,10 @@ impl Reach<'_> {
             suspects.extend(quoted.iter().filter(is_absolute));
             // A tool may refuse a path itself, or not say which one it was denied.
             let named = given.iter().take(arguments.len());
-            suspects.extend(
-                named.filter(|it| !denied.is_empty() || (self.has_paths && is_absolute(it))),
-            );
+            suspects.extend(named.filter(|it| {
+                !denied.is_empty()
+                    || (self.has_paths && is_absolute(it) && reply.text.contains(**it))
+            }));
         }
         if let Some(closed) =
             suspects.into_iter().filter_map(locate).find(|it| it.exists && !it.is_readable)
@@ -205,9 +206,23 @@ impl Reach<'_> {
         if let Some(closed) = written.next_back().filter(|it| !it.is_writable) {
             return Some(Lack::Write(closed.real));
         }
-        (reply.is_error() && !self.has_network && says(&reply.text, &OFFLINE))
+        (reply.is_error() && !self.has_network && sounds_offline(&reply.text))
             .then_some(Lack::Network)
     }
+}
+
+/// Whether a text has the system's words for a missing network.
+pub fn sounds_offline(text: &str) -> bool {
+    says(text, &OFFLINE)
+}
+
+/// A phrase that stands alone in quotes is data.
+fn says(text: &str, phrases: &[&str]) -> bool {
+    let (text, quotes) = (text.to_lowercase(), ['\'', '"']);
+    let mut found = phrases.iter().flat_map(|phrase| text.match_indices(phrase));
+    found.any(|(at, phrase)| {
+        !(text[..at].ends_with(quotes) && text[at + phrase.len()..].starts_with(quotes))
+    })
 }
 
 fn words(text: &str) -> impl Iterator<Item = &str> {
@@ -237,7 +252,9 @@ mod tests {
         );
         for (argument, kind, text, lack) in [
             ("/far/a", Unmarked, "Permission denied (os error 13)", read("/far/a")),
-            ("/far/a", Unmarked, "It is outside the workspace.", read("/far/a")),
+            ("/far/a", Unmarked, "/far/a is outside the workspace.", read("/far/a")),
+            ("/far/a", Unmarked, "invalid literal for int(): '1.5'", None),
+            ("log", Unmarked, "invalid literal for int(): 'connection refused'", None),
             ("cat /far/a", Answer, "cat: /far/a: Permission denied", read("/far/a")),
             ("", Unmarked, "EACCES: permission denied, open '/far/a'", read("/far/a")),
             (

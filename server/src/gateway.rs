@@ -200,7 +200,7 @@ impl Gateway {
         let mut called = worker.call(request, control).await;
         if called.result.is_error != Some(true) {
             self.journal.check_answer(entry, &release, &arguments, &called.result);
-            self.journal.answered(entry, release, arguments);
+            self.journal.answered(entry, release, arguments, &called.result);
             return called.result;
         }
         if let Some(excuse) = entry.contract.excuse(&arguments, &called.result) {

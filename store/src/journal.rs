@@ -5,10 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use sqlx::SqliteConnection;
 use sqlx::types::Json;
 use toolmend_core::case::Case;
+use toolmend_core::sighting::AnswerHash;
 
 use crate::{Result, Store, now, probation};
 
 const KEPT_FAILURES: i64 = 1000;
+const KEPT_ANSWERS: i64 = 2000;
 const SEARCHED_FAILURES: i64 = 20;
 const KEPT_SAMPLES_PER_TOOL: i64 = 100;
 
@@ -57,6 +59,30 @@ impl Store {
             sqlx::query(trim).bind(KEPT_FAILURES).execute(&mut *transaction).await?;
         }
         self.commit(transaction).await
+    }
+
+    /// By a hash of each call, its latest answer, or `None` if it has failed since.
+    pub async fn note_answers(&self, answers: &[(String, Option<AnswerHash>)]) -> Result<()> {
+        let mut transaction = self.begin().await?;
+        for (call, answer) in answers {
+            let query = match answer {
+                Some(answer) => {
+                    sqlx::query("INSERT OR REPLACE INTO answers (call, answer) VALUES (?, ?)")
+                        .bind(call)
+                        .bind(Json(answer))
+                }
+                None => sqlx::query("DELETE FROM answers WHERE call = ?").bind(call),
+            };
+            query.execute(&mut *transaction).await?;
+        }
+        let trim = "DELETE FROM answers WHERE sequence <= (SELECT max(sequence) FROM answers) - ?";
+        sqlx::query(trim).bind(KEPT_ANSWERS).execute(&mut *transaction).await?;
+        Ok(transaction.commit().await?)
+    }
+
+    pub async fn answer_to(&self, call: &str) -> Result<Option<AnswerHash>> {
+        let query = sqlx::query_scalar("SELECT answer FROM answers WHERE call = ?").bind(call);
+        Ok(query.fetch_optional(self.pool().await?).await?.map(|Json(answer)| answer))
     }
 
     pub async fn journal_entry(&self, id: &str) -> Result<Option<JournalEntry>> {

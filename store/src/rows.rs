@@ -43,6 +43,7 @@ pub fn item(row: SqliteRow) -> sqlx::Result<Item> {
         reports: row.try_get("reports")?,
         approved: row.try_get("approved")?,
         stopped_by_person: row.try_get("rejected_by_person")?,
+        is_insisted_on: row.try_get("is_insisted_on")?,
         revision: row.try_get("revision")?,
         landing: row.try_get("landing")?,
         fix: json(&row, "fix")?,
@@ -67,7 +68,7 @@ pub async fn save(connection: &mut SqliteConnection, item: &Item) -> sqlx::Resul
             foreign_owner = ?, status = ?, reason = ?, resolution_notes = ?, reports = ?,
             approved = ?, needs_approval = ?, rejected_by_person = ?, revision = ?, landing = ?,
             fix = ?, awaits_its_fix = ?, extra_micros = ?, attempts_used = ?, not_before = ?,
-            reopened_at = ?, updated_at = ?, sightings = ?
+            reopened_at = ?, updated_at = ?, sightings = ?, is_insisted_on = ?
          WHERE id = ?",
     )
     .bind(&item.description)
@@ -92,6 +93,7 @@ pub async fn save(connection: &mut SqliteConnection, item: &Item) -> sqlx::Resul
     .bind(item.reopened_at)
     .bind(item.updated_at)
     .bind(Json(evidence.map(|evidence| evidence.sightings.clone()).unwrap_or_default()))
+    .bind(item.is_insisted_on)
     .bind(item.id.0)
     .execute(connection)
     .await?;

@@ -51,6 +51,9 @@ impl App {
         }
         let Filed { item, duplicate } = filed;
         say!("{} {}.", if duplicate { "This joins" } else { "Filed as" }, item.id);
+        if item.status == Status::Rejected {
+            say!("{}", indented(&item.reason));
+        }
         if item.evidence.is_none() && item.kind == ItemKind::Bug {
             say!(
                 "A fix is easier to prove with --tool, --arguments and --expected. They are committed to git."

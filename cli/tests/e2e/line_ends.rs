@@ -51,11 +51,12 @@ fn a_landing_and_its_rollback_keep_the_line_ends_that_git_checked_out() {
 
 #[test]
 fn a_patch_applies_whatever_made_and_saved_it() {
-    const RECIPES: [&str; 6] = [
+    const RECIPES: [&str; 7] = [
         r"git diff | sed 's/\r*$/\r/'",
         r"git diff | tr -d '\r'",
         "diff -u $0.orig $0",
         "git diff --no-prefix",
+        "git diff -U0",
         r#"printf %s "$(git diff)""#,
         "git -c user.name=A -c user.email=a@b commit -qam Fix; git format-patch -1 --stdout",
     ];
@@ -80,6 +81,19 @@ fn a_patch_applies_whatever_made_and_saved_it() {
             assert_eq!(scratch.git(&["show", &held]), mended.trim(), "{recipe}");
         }
     }
+}
+
+#[test]
+fn a_patch_may_change_a_files_line_ends() {
+    let scratch = built(&["probe"]);
+    scratch.write("tools/probe/notes.txt", "one\r\ntwo\r\n");
+    scratch.commit("Add notes");
+    let patch = scratch.diff(|it| {
+        mend_triple(it);
+        it.write("tools/probe/notes.txt", "one\ntwo\n");
+    });
+    scratch.fix(&report_triple(&scratch), &patch).ok();
+    assert_eq!(scratch.read("tools/probe/notes.txt"), "one\ntwo\n");
 }
 
 #[test]

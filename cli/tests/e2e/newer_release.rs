@@ -97,6 +97,8 @@ fn an_approval_takes_the_version_that_was_shown_and_settles_every_item_that_held
     assert!(!scratch.read(CODE).contains("Unseen"));
     assert_eq!([scratch.status_of(&shout), scratch.status_of(&twice)], ["resolved", "open"]);
     assert_eq!(fork.answer("shout"), "AB!");
+    let kept = scratch.git(&["show", "--format=", "HEAD", "--", "tools/demo/cases"]);
+    assert!(kept.contains("AB!") && !kept.contains("twice"), "{kept}");
 }
 
 #[test]

@@ -59,6 +59,11 @@ fn missing_arguments_and_a_denial_by_the_sandbox_get_their_remedy() {
         assert_has(agent.settle(&id)["message"].to_string(), remedy);
     }
     assert!(model.requests().is_empty());
+
+    // A person knows better.
+    ledger.scratch.run(&["retry", "FB-002"]).ok();
+    ledger.scratch.run(&["fix", "FB-002"]);
+    assert!(!model.requests().is_empty());
 }
 
 #[test]

@@ -107,6 +107,30 @@ fn a_tool_that_writes_is_proved_in_a_copy_whatever_its_hints_say() {
 }
 
 #[test]
+fn a_call_whose_own_write_changed_its_answer_is_neither_proved_nor_closed() {
+    let ledger = Ledger::new(json!({"write": ["{workspace}"]}));
+    let (agent, call) = (ledger.serve(), json!({"path": "numbers.log"}));
+    assert_eq!(agent.call("number", call.clone()).ok(), "0");
+    // A replay finds one more line, so the faulty release answers 1 there.
+    let id = agent.report(json!({"tool": "number", "arguments": call, "expected": "1"}));
+    let own_case = Some(["number", "a\n", "1"]);
+    ledger.fix(&id, ["(path)) - 1", "(path))"], own_case).fails(1, "no longer as it found them");
+}
+
+#[test]
+fn an_unconfined_pack_is_proved_in_a_copy_too() {
+    let ledger = Ledger::new(json!({"sandbox": "off"}));
+    let call = json!({"path": ledger.workspace.join("sales.csv")});
+    let id = ledger.serve().report(json!({"tool": "number", "arguments": call, "expected": "3"}));
+    let before = ledger.files()[0].clone();
+    ledger
+        .fix(&id, ["len(rows(path)) - 1", "open(ROOT / path, 'w').close()"], None)
+        .fails(1, "still wrong");
+    ledger.fix(&id, ["(path)) - 1", "(path))"], None).ok();
+    assert_eq!(ledger.files()[0], before);
+}
+
+#[test]
 fn a_patch_that_copies_the_users_data_or_turns_an_answer_into_an_error_is_held() {
     let ledger = Ledger::new(reading());
     let id = ledger.report_largest();

@@ -33,6 +33,8 @@ pub struct Item {
     pub approved: bool,
     /// A person rejected it, rolled it back or aborted it, so only a person can start it again.
     pub stopped_by_person: bool,
+    /// A person has retried it after it was closed, so that no rule of thumb turns it away again.
+    pub is_insisted_on: bool,
     /// Grows whenever an attempt that is under way no longer answers the item.
     pub revision: i64,
     /// True from the moment that its fix can no longer be withdrawn.
@@ -66,6 +68,7 @@ impl Item {
             reports: 1,
             approved: false,
             stopped_by_person: false,
+            is_insisted_on: false,
             revision: 0,
             landing: false,
             fix: None,

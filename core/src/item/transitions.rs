@@ -241,6 +241,7 @@ impl Item {
         let is_idle = !matches!(self.status, Status::InProgress | Status::Resolved);
         require(is_idle, Why::NothingToRetry(self.status))?;
         self.extra_micros.0 += more.0;
+        self.is_insisted_on |= self.status == Status::Rejected;
         (self.attempts_used, self.stopped_by_person) = (0, false);
         self.approved |= self.origin == Origin::Import && self.kind == ItemKind::Bug;
         // A person may want a pack to take the place of another server's tool.

@@ -127,6 +127,7 @@ fn is_word(text: &str, signs: &str) -> bool {
 /// The drill names the pack itself.
 fn checked(case: Case) -> Result<Case> {
     case.check()?;
+    ensure!(case.states_answer(), "it has no check. Give it `expected`, `contains` or the like");
     Ok(Case { pack: None, ..case })
 }
 

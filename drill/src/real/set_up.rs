@@ -112,7 +112,12 @@ async fn check_shows_fault(toolbox: &Toolbox, bug: &Bug) -> Result<()> {
             ensure!(live.offers(tool), "the server has no tool {tool:?}. Correct the bug's cases");
         }
     }
-    let reply = Replayer::new(toolbox, Some(live), toolbox.root()).call(&bug.report).await?;
+    let mut replayer = Replayer::new(toolbox, Some(live), toolbox.root());
+    for case in bug.hidden.iter().filter(|case| case.runs_commands()) {
+        let reply = replayer.call(case).await?;
+        ensure!(!reply.broken_case, "a hidden case {reply}");
+    }
+    let reply = replayer.call_afresh(&bug.report).await?;
     ensure!(!reply.broken_case, "the reported call {reply}");
     ensure!(
         !bug.report.accepts(&reply),

@@ -77,9 +77,10 @@ impl ReportedCall {
         }
     }
 
-    /// The same where it may hold the user's data.
+    /// The same where it may hold the user's data. A fault can hide that, as in an empty answer.
     pub fn private_symptom(&self) -> Option<Reply> {
-        self.symptom().filter(|_| !self.runs_in_sandbox || self.case.after.is_some())
+        self.symptom()
+            .filter(|_| !self.runs_in_sandbox || matches!(self.place, Place::Workspace { .. }))
     }
 }
 

@@ -28,7 +28,9 @@ use toolmend_runtime::replay::Reach;
 use self::change::Change;
 pub use self::change::ban_for;
 pub use self::claim::{Claim, Place, ReportedCall};
-pub use self::observe::{Comparison, center, nearby_calls, resolve_base, resolve_change};
+pub use self::observe::{
+    Comparison, center, nearby_calls, place_under, resolve_base, resolve_change,
+};
 use self::observe::{EarlyEnd, Observer, Pair, Step};
 pub use self::rules::boundary::{check_boundary, check_path};
 use self::rules::calls::Judged;
@@ -163,8 +165,15 @@ impl Gate<'_> {
     ) -> Result<(), EarlyEnd> {
         let claim = &observer.claim_for(pairs, self.claim, &receipt.request);
         let calls = observer.calls(pairs, claim, self.journal).await?;
+        let judged = rules::calls::judge(&calls, claim, receipt);
         let Judged { mut findings, cured, own_cases } =
-            rules::calls::judge(&calls, claim, receipt)?;
+            judged.map_err(|it| observer.as_lack_of_grant(it, pairs, claim))?;
+        // What passes without the reporter's files has told nothing about them.
+        let is_public = |(call, found): (&ReportedCall, &Finding)| {
+            call.private_symptom().is_none() || *found == Finding::Cured
+        };
+        let are_public = claim.calls.iter().zip(&findings).all(is_public);
+        receipt.holds.retain(|hold| !(are_public && matches!(hold, Hold::CopiedData { .. })));
         rules::calls::add_cases(tree, &cured, &claim.slug);
         observer.in_workspaces(Step::Offline, (pairs, claim), &mut findings, receipt).await?;
         if claim.kind != ItemKind::Bug {
@@ -172,7 +181,12 @@ impl Gate<'_> {
         }
         let tests = observer.tests(receipt.evidence.is_empty()).await?;
         rules::tests::judge(&tests, claim.kind, receipt)?;
-        rules::nearby::judge(&observer.nearby(pairs, claim, &calls).await?, receipt)?;
+        let nearby = observer.nearby(pairs, claim, &calls, are_public).await?;
+        rules::nearby::judge(&nearby, receipt)?;
+        // They may quote the reporter's arguments.
+        if !are_public && own_cases.is_empty() {
+            receipt.nearby_changes.fill("a call near the reported one".to_owned());
+        }
         receipt.holds.extend(observer.tuning(pairs, claim).await?);
 
         let mut so_far = receipt.clone();

@@ -71,7 +71,15 @@ fn describe_findings(job: &Job<'_>) -> String {
     };
     let mut facts = case.in_full();
     if let Some(reply) = findings.reply() {
-        facts += &format!("\nnow it {}", reply.in_words(SHOWN_OF_REPLY));
+        let first = &findings.calls[0];
+        let is_known =
+            first.binding || first.sighting.as_ref().is_some_and(|it| it.failure.is_some());
+        let when = if is_known || matches!(first.place, Place::Sandbox) {
+            "now"
+        } else {
+            "perhaps for want of its reporter's files or session, here"
+        };
+        facts += &format!("\n{when} it {}", reply.in_words(SHOWN_OF_REPLY));
     }
     if case.states_answer() {
         facts += &format!("\nit should {}", case.expectation());
@@ -84,7 +92,7 @@ fn describe_findings(job: &Job<'_>) -> String {
         facts += &format!("\n\nalso:\n{call}\nit should {wish}");
     }
     let mut text = format!("{}\n\n{}", describe_proof(&findings.calls[0]), fenced(&facts));
-    if findings.calls.iter().any(|call| call.private_symptom().is_some()) {
+    if findings.calls.iter().any(|call| !call.runs_in_sandbox && call.symptom().is_some()) {
         text += "\n\nThat reply is the user's data. Put none of it in code, cases or your approach: make up your own.";
     }
     if let Some(diff) = &findings.regression {

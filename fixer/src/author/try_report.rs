@@ -3,19 +3,21 @@
 
 use std::time::Duration;
 
+use toolmend_core::ItemKind;
 use toolmend_core::case::Case;
 use toolmend_core::case_files::cases_of;
 use toolmend_core::fault::{Fault, separate};
-use toolmend_core::hold;
+use toolmend_core::hold::{self, Hold};
 use toolmend_core::receipt::Receipt;
-use toolmend_core::reply::Reply;
+use toolmend_core::reply::{Reply, ReplyKind};
 use toolmend_core::tree::Tree;
 use toolmend_gate::{
-    Comparison, Finding, Place, ReportedCall, center, judge_nearby, nearby_calls, resolve_base,
-    source_holds, weigh_once,
+    Comparison, Finding, Place, ReportedCall, center, judge_nearby, nearby_calls, place_under,
+    resolve_base, source_holds, weigh_once,
 };
 use toolmend_languages::{TestResult, TestRun, pack};
 use toolmend_runtime::build::UNMEASURED_TEST_DEADLINE;
+use toolmend_runtime::granted;
 use toolmend_runtime::release::{Release, Releases};
 use toolmend_runtime::replay::{Access, Reach, Replayer};
 
@@ -26,34 +28,49 @@ use super::try_draft::{admit, release_with};
 const TEST_DEADLINE: Duration = Duration::from_secs(180);
 const SHOWN_CHANGES: usize = 6;
 
+const LATER: &str = "If it fails only for want of a grant, ask for that when you submit, and try a \
+    case with files of your own. The reported call is made under the grant once that is approved.";
+
 pub async fn report(job: &Job<'_>, draft: &Tree, pack: Option<&str>) -> Result<String, Fault> {
-    let claim = job.findings.claim(job.item);
+    let mut claim = job.findings.claim(job.item);
     let (_build_dir, sources, new) =
         release_with(job, draft, pack, &claim.calls[0].case.tool).await?;
     let old = Releases::of(job.toolbox).live(&new.pack);
-    let (mut lines, mut is_promising) = (Vec::new(), true);
-    for call in claim.calls.iter().filter(|call| new.offers(&call.case.tool)) {
+    let (mut lines, mut is_promising, mut is_shown) = (Vec::new(), true, true);
+    for call in claim.calls.iter_mut().filter(|call| new.offers(&call.case.tool)) {
+        if !old.as_ref().is_some_and(|old| old.offers(&call.case.tool)) {
+            place_under(job.toolbox, &new, &granted::grants(job.toolbox, &new.pack), call);
+        }
         let mut found = None;
         if call.runs_in_sandbox {
-            let reply =
-                Replayer::new(job.toolbox, Some(new.clone()), &sources).call(&call.case).await?;
-            lines.push(format!("{} {}", call.case, reply.in_words(SHOWN_OF_REPLY)));
-            let before = call.seen.as_ref().map(|seen| seen.1.clone());
-            let missing =
-                || Reply::new(toolmend_core::reply::ReplyKind::Defect, "there is no such tool");
-            found = Some(weigh_once(&call.case, before.unwrap_or_else(missing), reply));
+            let mut replayer = Replayer::new(job.toolbox, Some(new.clone()), &sources);
+            let reply = replayer.call(&call.case).await?;
+            let missing = || Reply::new(ReplyKind::Defect, "there is no such tool");
+            let before = call.seen.as_ref().map_or_else(missing, |seen| seen.1.clone());
+            let said = format!("In the sandbox, {} {}", call.case, reply.in_words(SHOWN_OF_REPLY));
+            found = Some(weigh_once(&call.case, before, reply));
+            lines.push(said);
         }
-        if found != Some(Finding::Cured) {
-            found = in_workspace(job, call, old.as_ref(), &new).await?.or(found);
+        if found != Some(Finding::Cured)
+            && let Some(real) = in_workspace(job, call, old.as_ref(), &new).await?
+        {
+            lines.push(verdict(call, Some(&real), " in its reporter's workspace"));
+            (found, is_shown) = (Some(real), false);
+        } else {
+            lines.push(verdict(call, found.as_ref(), ""));
         }
         is_promising &= found != Some(Finding::Wrong);
-        lines.push(verdict(call, found));
+    }
+    if !is_promising && is_shown && job.item.kind != ItemKind::Bug {
+        lines.push(LATER.to_owned());
     }
 
     let folder = pack::folder_of(&new.pack);
     let known: Vec<Case> = cases_of(&job.base.tree, &folder).collect();
     let own: Vec<Case> = cases_of(draft, &folder).filter(|case| !known.contains(case)).collect();
-    if let (Some(old), Some(center), true) = (&old, center(&claim, own.iter()), is_promising) {
+    if let (Some(old), Some(center), true) =
+        (&old, center(&claim, own.iter(), is_shown), is_promising)
+    {
         let mut receipt = Receipt::default();
         let seen = nearby_calls(job.toolbox, [old, &new], &sources, center).await?;
         lines.push(match judge_nearby(&seen, &mut receipt) {
@@ -61,7 +78,8 @@ pub async fn report(job: &Job<'_>, draft: &Tree, pack: Option<&str>) -> Result<S
             Ok(()) => describe_nearby(receipt),
         });
     }
-    let holds = source_holds(job.toolbox.languages(), &job.base.tree, draft, &claim);
+    let mut holds = source_holds(job.toolbox.languages(), &job.base.tree, draft, &claim);
+    holds.retain(|hold| !(is_shown && matches!(hold, Hold::CopiedData { .. })));
     if !holds.is_empty() {
         lines.push(format!(
             "\nAs it is, this fix would wait for a person: {}",
@@ -94,8 +112,7 @@ async fn in_workspace(
 }
 
 /// It quotes no reply, since one from the reporter's workspace is their data.
-fn verdict(call: &ReportedCall, found: Option<Finding>) -> String {
-    let place = if call.runs_in_sandbox { "" } else { " in its reporter's workspace" };
+fn verdict(call: &ReportedCall, found: Option<&Finding>, place: &str) -> String {
     match found {
         Some(Finding::Cured | Finding::Right) => format!("The reported call now passes{place}."),
         Some(Finding::Changed) => {

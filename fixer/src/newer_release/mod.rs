@@ -106,7 +106,8 @@ pub async fn next_due(toolbox: &Toolbox, store: &Store) -> Result<Option<ItemId>
 /// The trial by itself, for a toolbox with no model. However it ends, it is no longer due.
 pub async fn offer_alone(toolbox: &Toolbox, store: &Store, id: ItemId) -> Result<()> {
     let _lock = RepairLock::acquire(toolbox, store).await?;
-    let (toolbox, item) = (&toolbox.snapshot(), store.item(id).await?);
+    let item = store.item(id).await?;
+    let toolbox = &crate::repair::for_item(toolbox, &item);
     let findings = reproduce(toolbox, store, &item).await;
     let findings = findings.inspect_err(|fault| tracing::warn!("{id}: {fault}"));
     offer(toolbox, store, &item, &findings.unwrap_or_default()).await.map(drop)

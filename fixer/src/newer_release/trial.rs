@@ -7,8 +7,11 @@ use anyhow::{Context, Result, anyhow, ensure};
 use tokio::time::timeout;
 use toolmend_core::case::Case;
 use toolmend_core::item::Item;
+use toolmend_core::reply::Reply;
+use toolmend_core::sighting::fail_alike;
 use toolmend_core::tree::Tree;
 use toolmend_core::upgrade::Upgrade;
+use toolmend_gate::nearby;
 use toolmend_languages::pack::{self, Pack};
 use toolmend_languages::registry::{Fetched, Origin, Wanted};
 use toolmend_runtime::build::{BuildDir, Silent};
@@ -29,6 +32,8 @@ const FOLDER: &str = "newest";
 /// The repair waits for both. The second includes the first.
 const FETCH_DEADLINE: Duration = Duration::from_secs(45);
 const DEADLINE: Duration = Duration::from_secs(180);
+
+const NEARBY_CALLS: usize = 8;
 
 /// For a server that will not start without a variable.
 const NO_VALUE: &str = "placeholder";
@@ -128,11 +133,15 @@ impl Trial<'_> {
             }
             started => started?,
         };
-        let mut replayer = Replayer::new(&self.apart, Some(release), self.apart.root());
+        let mut replayer = Replayer::new(&self.apart, Some(release.clone()), self.apart.root());
         // Twice, so that luck does not count.
         for case in cases.iter().chain(cases) {
             let reply = replayer.call_afresh(case).await?;
             ensure!(!reply.broken_case && case.accepts(&reply), "{label} gets {case} wrong too");
+            if reply.is_error() && case.contains.is_empty() && case.expected.is_none() {
+                let fails_all = fails_alike_nearby(&mut replayer, &release, case, &reply).await?;
+                ensure!(!fails_all, "{label} fails every call like {case} in the same way");
+            }
         }
         upgrade.is_unpinned = origin.pins != old.pins;
         upgrade.is_dated = origin.locked_as_of.is_some();
@@ -163,6 +172,23 @@ impl Trial<'_> {
         let release = build_dir.release(&resolved, name, Reach::Bare, &Silent).await?;
         Ok(Started { origin: shape.origin.clone(), tree: resolved.locked_tree(), release })
     }
+}
+
+/// A server that lacks its key refuses the reported call too, and has not cured it.
+async fn fails_alike_nearby(
+    replayer: &mut Replayer<'_>,
+    release: &Release,
+    case: &Case,
+    error: &Reply,
+) -> Result<bool> {
+    let schema = release.listing.tool(&case.tool).map(|tool| tool.input_schema.clone());
+    let calls = nearby::around(case, &schema.unwrap_or_default(), NEARBY_CALLS);
+    for call in &calls {
+        if !fail_alike(error, &replayer.call(call).await?) {
+            return Ok(false);
+        }
+    }
+    Ok(!calls.is_empty())
 }
 
 #[cfg(test)]

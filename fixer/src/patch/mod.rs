@@ -6,13 +6,29 @@ mod read;
 #[cfg(test)]
 mod tests;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
+use toolmend_core::text::one_line;
 use toolmend_core::tree::Tree;
 
 use self::read::FileDiff;
 
+/// Such a diff means each of its bytes, so it is tried as it is first.
+pub fn is_as_git_wrote_it(patch: &str) -> bool {
+    let mut headers =
+        patch.split('\n').filter(|line| line.starts_with(read::GIT_HEADER)).peekable();
+    headers.peek().is_some() && headers.all(|line| line.contains(" b/") && !line.ends_with('\r'))
+}
+
 /// `files` are those that it will be applied to, by their real paths.
 pub fn normalise(patch: &str, files: &Tree) -> Result<String> {
+    let is_left_out =
+        |line: &&str| line.starts_with("Only in ") || line.starts_with("Binary files ");
+    if let Some(line) = patch.lines().find(is_left_out) {
+        bail!(
+            "the patch leaves a file out: {:?}. Make it with `diff -N` or `git diff --binary`",
+            one_line(line, 200)
+        );
+    }
     let diffs = read::file_diffs(patch.trim_start_matches('\u{feff}'))?;
     if diffs.is_empty() {
         ensure!(

@@ -50,7 +50,7 @@ fn locate(old: &str, new: &str, files: &Tree) -> Result<String> {
     if let Some(path) = found.filter(|_| old != NO_FILE) {
         return Ok(path.to_owned());
     }
-    if old != NO_FILE && !has_prefixes {
+    if old != NO_FILE {
         // The diff may have been made in a subfolder.
         for ending in paths.iter().copied().chain(other_prefix).map(|path| format!("/{path}")) {
             let is_it = |path: &&String| path.ends_with(&ending) || **path == ending[1..];

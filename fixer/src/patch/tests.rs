@@ -39,6 +39,7 @@ fn every_way_to_name_the_file_leads_to_it() {
         "--- src/f.orig\n+++ src/f",
         "--- ./src/f\n+++ ./src/f.new",
         "--- f.orig\n+++ f",
+        "--- a/f\n+++ b/f",
         "--- old/src/f\n+++ new/src/f",
         "--- /tmp/copy\n+++ /home/ada/box/src/f",
         "diff --git src/f src/f\nindex 1..2 100644\n--- src/f\n+++ src/f",
@@ -94,6 +95,7 @@ fn what_cannot_be_applied_is_refused_with_its_cause() {
     for (patch, cause) in [
         ("2c2\n< two\n---\n> 2\n".to_owned(), "not a unified diff"),
         ("\u{1b}[1m--- a/src/f\u{1b}[m\n".to_owned(), "colour codes"),
+        (format!("Only in new: n\n{HEADER}{HUNK}"), "leaves a file out"),
         (format!("--- g.orig\n+++ g\n{HUNK}"), "could be x/g or y/g"),
         (format!("{HEADER}@@ ... @@\n-two\n+2\n"), "line 3 of the patch lacks its line numbers"),
         (

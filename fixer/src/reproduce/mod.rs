@@ -13,7 +13,8 @@ use toolmend_core::reply::Reply;
 use toolmend_gate::{Claim, ReportedCall};
 use toolmend_runtime::build::{self, Silent};
 use toolmend_runtime::release::Releases;
-use toolmend_runtime::{Toolbox, triage};
+use toolmend_runtime::{Toolbox, granted, triage};
+use toolmend_sandbox::SandboxMode;
 use toolmend_store::Store;
 
 use self::place::{Examined, Examiner, State};
@@ -97,9 +98,14 @@ pub async fn reproduce(toolbox: &Toolbox, store: &Store, item: &Item) -> Result<
     let remedy = triage::remedy(toolbox, item).as_deref().map(mask);
     let Some(release) = live() else {
         // A request for a new tool names the tool that must come to exist.
-        let wish = |case: &Case| ReportedCall {
-            sighting: evidence.sighting_of(case).cloned(),
-            ..ReportedCall::in_sandbox(case.clone(), item.kind != ItemKind::Bug)
+        let wish = |case: &Case| {
+            let mut call = ReportedCall::in_sandbox(case.clone(), item.kind != ItemKind::Bug);
+            call.sighting = evidence.sighting_of(case).cloned();
+            // An unconfined replay would follow a real path.
+            if toolbox.config().settings.sandbox == SandboxMode::Off {
+                call.case = call.case.with_texts(&granted::naming(case, toolbox.workspace()));
+            }
+            call
         };
         return Ok(Findings {
             calls: evidence.calls().map(wish).collect(),

@@ -1,20 +1,24 @@
 //! Finds the place where a reported call shows its fault: the sandbox, the reporter's workspace,
 //! or a copy of that.
 
+use std::path::Path;
+
+use toolmend_core::Origin;
 use toolmend_core::case::{Case, name_workspace};
 use toolmend_core::fault::Fault;
 use toolmend_core::item::Item;
 use toolmend_core::reply::{Reply, ReplyKind};
 use toolmend_core::sighting::Sighting;
 use toolmend_core::unconfirmed::Unconfirmed;
-use toolmend_core::{ItemKind, Origin};
 use toolmend_gate::{Place, ReportedCall};
+use toolmend_runtime::listing::is_read_only;
 use toolmend_runtime::release::Release;
-use toolmend_runtime::replay::{Outcome, Reach, RealWorkspace, Replayer};
+use toolmend_runtime::replay::{Access, Outcome, Reach, RealWorkspace, Replayer};
 use toolmend_runtime::settings::Confirm;
 use toolmend_runtime::{Toolbox, granted, launch, triage};
+use toolmend_sandbox::SandboxMode;
 
-use super::verdict::{Needs, Report, Verdict, are_alike};
+use super::verdict::{Dependence, Needs, Report, Verdict, are_alike};
 
 pub struct Examined {
     pub call: ReportedCall,
@@ -49,14 +53,13 @@ struct Shown {
 }
 
 impl Examiner<'_> {
-    pub async fn examine(&self, case: &Case) -> Result<Examined, Fault> {
-        let (toolbox, settings) =
-            (self.toolbox, self.toolbox.config().settings.pack(&self.release.pack));
-        let has_paths = !(settings.read.is_empty() && settings.write.is_empty());
-        let case = &match self.sighting.filter(|_| has_paths) {
-            Some(seen) => case.clone().with_texts(&|text| name_workspace(text, &seen.workspace)),
-            None => case.clone(),
-        };
+    pub async fn examine(&self, reported: &Case) -> Result<Examined, Fault> {
+        let (toolbox, pack) = (self.toolbox, &self.release.pack);
+        let workspace = self.sighting.map_or(toolbox.workspace(), |seen| seen.workspace.as_ref());
+        // An unconfined replay would follow a real path.
+        let has_paths = granted::grants(toolbox, pack).has_paths() || self.is_unconfined();
+        let naming = granted::naming(reported, workspace);
+        let case = &if has_paths { reported.clone().with_texts(&naming) } else { reported.clone() };
         let mut replayer = Replayer::new(toolbox, Some(self.release.clone()), toolbox.root())
             .with_reach(Reach::Granted);
         let reply = replayer.call_afresh(case).await?;
@@ -67,22 +70,23 @@ impl Examiner<'_> {
         };
         drop(replayer);
 
-        let names_files =
-            |seen: &Sighting| !granted::named_paths(case, seen.workspace.as_ref()).is_empty();
-        let needs = Needs {
-            files: has_paths
-                || launch::has_data(toolbox, self.release)
-                || (reply.is_error()
-                    && !reply.is_defect()
-                    && self.sighting.is_some_and(names_files)),
-            sockets: settings.sockets,
-            network: settings.network,
-            may_go_online: settings.confirm == Confirm::Network,
+        let needs = self.needs(case, &reply, workspace);
+        let failure = self.sighting.and_then(Sighting::reply).map(|it| it.with_texts(&naming));
+        let answer = self.sighting.and_then(|seen| seen.answer.as_ref());
+        let files = self.sighting.and_then(|seen| seen.files.as_ref());
+        let report = Report {
+            kind: self.item.kind,
+            case,
+            failure: failure.as_ref(),
+            // It was hashed with the link's spelling.
+            answer: answer.filter(|it| {
+                it.release == self.release.key && !is_through_link(reported, case, workspace)
+            }),
+            have_files_changed: files
+                .is_some_and(|it| *it != granted::hash_of_files(case, workspace)),
+            has_failed: failure.is_some() || self.item.origin == Origin::Defect,
+            has_fix: self.item.fix.is_some(),
         };
-        let failure = self.sighting.and_then(Sighting::reply);
-        let has_failed = failure.is_some() || self.item.origin == Origin::Defect;
-        let (kind, has_fix) = (self.item.kind, self.item.fix.is_some());
-        let report = Report { kind, case, failure: failure.as_ref(), has_failed, has_fix };
 
         let mut call = ReportedCall::in_sandbox(case.clone(), true);
         (call.seen, call.sighting) =
@@ -91,7 +95,7 @@ impl Examiner<'_> {
             return Ok(Examined { call, state: State::Broken, reply });
         }
         let sandbox = [&reply, &again];
-        let (verdict, reply) = match report.is_self_contained(&reply, needs) {
+        let (verdict, reply) = match report.is_self_contained(sandbox, needs) {
             true => (report.in_sandbox(sandbox), reply.clone()),
             false => {
                 let shown = self.beyond_sandbox(&report, sandbox, needs).await?;
@@ -102,9 +106,36 @@ impl Examiner<'_> {
         let denial = || triage::denial(toolbox, self.release, case, self.sighting, &reply);
         let state = match verdict {
             Verdict::Right => State::Right,
-            _ => denial().filter(|_| kind == ItemKind::Bug).map_or(State::Open, State::Denied),
+            _ => denial()
+                .filter(|_| triage::applies_to(self.item))
+                .map_or(State::Open, State::Denied),
         };
         Ok(Examined { call, state, reply: Reply { after: None, ..reply } })
+    }
+
+    fn is_unconfined(&self) -> bool {
+        Reach::Granted.policy(self.toolbox, &self.release.pack).mode == SandboxMode::Off
+    }
+
+    /// `reply` is the sandbox's.
+    fn needs(&self, case: &Case, reply: &Reply, workspace: &Path) -> Needs {
+        let settings = self.toolbox.config().settings.pack(&self.release.pack);
+        // Without a grant, the real file is denied and the sandbox's is missing.
+        let may_want_one = self.is_unconfined() || (reply.is_error() && !reply.is_defect());
+        Needs {
+            files: settings.grants().has_paths()
+                || launch::has_data(self.toolbox, self.release)
+                || (may_want_one && !granted::named_paths(case, workspace).is_empty()),
+            sockets: settings.sockets,
+            network: settings.network,
+            may_go_online: settings.confirm == Confirm::Network,
+            only_reads: self
+                .release
+                .listing
+                .as_served(&settings)
+                .tool(&case.tool)
+                .is_some_and(is_read_only),
+        }
     }
 
     async fn beyond_sandbox(
@@ -115,7 +146,9 @@ impl Examiner<'_> {
     ) -> Result<Outcome<Shown>, Fault> {
         let (toolbox, pack, case) = (self.toolbox, &self.release.pack, report.case);
         let workspace = match RealWorkspace::open(toolbox, pack, self.sighting) {
-            Err(Unconfirmed::SwitchedOff { pack }) if !needs.files && !needs.sockets => {
+            Err(Unconfirmed::SwitchedOff { pack })
+                if needs.network && !needs.files && !needs.sockets =>
+            {
                 return Ok(Err(Unconfirmed::NeedsNetwork { pack }));
             }
             Err(why) => return Ok(Err(why)),
@@ -189,11 +222,29 @@ impl Examiner<'_> {
             false => workspace.call(self.toolbox, self.release, report.case, None).await?,
         };
         Ok(again.map(|again| {
-            let is_portable = are_alike(sandbox[0], &reply, !sandbox[0].agrees_with(sandbox[1]));
-            let verdict = report.in_workspace([&reply, &again], is_portable, needs);
+            let is_portable = are_alike(sandbox[0], &reply, !sandbox[0].agrees_with(sandbox[1]))
+                && !granted::names_files(report.case, &workspace.path);
+            let may_write =
+                workspace.access == Access::Copy || launch::has_data(self.toolbox, self.release);
+            let dependence = match (is_portable, may_write) {
+                (true, _) => Dependence::None,
+                (false, false) => Dependence::Reads,
+                (false, true) => Dependence::MayWrite,
+            };
+            // A service may answer otherwise each time.
+            let report = Report {
+                answer: report.answer.filter(|_| workspace.access != Access::Online),
+                ..*report
+            };
+            let verdict = report.in_workspace([&reply, &again], dependence, needs);
             Shown { workspace, reply, verdict, is_portable }
         }))
     }
+}
+
+fn is_through_link(reported: &Case, named: &Case, workspace: &Path) -> bool {
+    let plainly = |text: &str| name_workspace(text, &workspace.to_string_lossy());
+    reported != named && reported.clone().with_texts(&plainly) != *named
 }
 
 /// Sets the call's place, and returns the verdict there with its reply.
@@ -209,7 +260,9 @@ fn choose_place(
     let (why, seen) = match shown {
         Err(why) => (why, None),
         Ok(Shown { verdict: Verdict::Unshown(why), reply, .. }) => (why, Some(reply)),
-        Ok(Shown { is_portable: true, .. }) if needs.sockets && !needs.files && !needs.network => {
+        Ok(Shown { is_portable: true, verdict: Verdict::Shown, .. })
+            if !needs.files && !needs.network =>
+        {
             return (report.in_sandbox(sandbox), reply.clone());
         }
         // The file whose absence made it crash may be there by now.

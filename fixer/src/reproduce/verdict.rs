@@ -3,8 +3,9 @@
 use toolmend_core::ItemKind;
 use toolmend_core::case::Case;
 use toolmend_core::reply::{Reply, ReplyKind};
-use toolmend_core::sighting::fail_alike;
+use toolmend_core::sighting::{AnswerHash, fail_alike};
 use toolmend_core::unconfirmed::Unconfirmed;
+use toolmend_runtime::triage::sounds_offline;
 
 /// What a pack has when it is served, and lacks in the sandbox.
 #[derive(Default, Clone, Copy)]
@@ -14,6 +15,7 @@ pub struct Needs {
     pub sockets: bool,
     pub network: bool,
     pub may_go_online: bool,
+    pub only_reads: bool,
 }
 
 /// What is known of a call besides its replies.
@@ -22,9 +24,22 @@ pub struct Report<'a> {
     pub case: &'a Case,
     /// The failure that its reporter met, if the journal had it.
     pub failure: Option<&'a Reply>,
+    /// The answer that they got from this very release, if the journal had it.
+    pub answer: Option<&'a AnswerHash>,
+    pub have_files_changed: bool,
     /// Whether it is known to have failed at all.
     pub has_failed: bool,
     pub has_fix: bool,
+}
+
+/// What a workspace had to do with its replies.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Dependence {
+    /// The call names no file, and the sandbox replied the same.
+    None,
+    Reads,
+    /// The reporter's own call may have changed what a replay finds.
+    MayWrite,
 }
 
 #[derive(Debug, PartialEq)]
@@ -51,13 +66,37 @@ impl Report<'_> {
         self.failure.is_some_and(|known| fail_alike(known, reply))
     }
 
-    /// Whether the sandbox shows the call all that it would find outside. A pack that marks no
-    /// errors does not say when it misses the network.
-    pub fn is_self_contained(&self, reply: &Reply, needs: Needs) -> bool {
-        let may_be_offline = matches!(reply.kind, ReplyKind::Upstream | ReplyKind::Unmarked)
-            || (needs.may_go_online && reply.kind == ReplyKind::Answer);
-        let misses_network = needs.network && may_be_offline && self.case.http.is_empty();
-        self.case.brings_world() || !(needs.files || needs.sockets || misses_network)
+    /// Whether its reporter was answered otherwise. Times differ too, so numbers may not count.
+    fn is_other_answer(&self, [reply, again]: [&Reply; 2], numbers_count: bool) -> bool {
+        let numbers_count = numbers_count && reply.agrees_with(again);
+        self.answer.is_some_and(|known| {
+            reply.is_error() || (reply.resembles(again) && !known.is_of(&reply.text, numbers_count))
+        })
+    }
+
+    /// A pack that marks no errors does not say when it misses the network, and may even answer.
+    fn may_miss_network(&self, replies @ [reply, _]: [&Reply; 2], needs: Needs) -> bool {
+        let is_suspect = match reply.kind {
+            ReplyKind::Upstream | ReplyKind::Unmarked => true,
+            ReplyKind::Answer
+                if needs.only_reads
+                    && (needs.may_go_online || self.is_other_answer(replies, false)) =>
+            {
+                true
+            }
+            ReplyKind::Answer => sounds_offline(&reply.text),
+            ReplyKind::BadInput | ReplyKind::Defect => false,
+        };
+        needs.network && self.case.http.is_empty() && is_suspect
+    }
+
+    /// Whether the sandbox shows the call all that it would find outside.
+    pub fn is_self_contained(&self, replies: [&Reply; 2], needs: Needs) -> bool {
+        let lacks_something = needs.files
+            || needs.sockets
+            || self.may_miss_network(replies, needs)
+            || self.is_other_answer(replies, false);
+        self.case.brings_world() || !lacks_something
     }
 
     pub fn is_right(&self, [reply, again]: [&Reply; 2]) -> bool {
@@ -91,44 +130,56 @@ impl Report<'_> {
         }
     }
 
-    /// `is_portable` says that the sandbox replied the same, so that the workspace had no say.
     pub fn in_workspace(
         &self,
         replies @ [reply, again]: [&Reply; 2],
-        is_portable: bool,
+        dependence: Dependence,
         needs: Needs,
     ) -> Verdict {
-        let (has_check, not_shown) = (self.case.states_answer(), Unconfirmed::NotShown {});
+        let is_portable = dependence == Dependence::None;
+        let is_other_answer = self.is_other_answer(replies, dependence == Dependence::MayWrite);
+        let is_stale = self.have_files_changed && !self.recurs_in(reply);
         // With its file gone, a crash turns into an error too.
-        let is_cure_known = has_check || self.has_fix || !reply.is_error() || !is_portable;
-        if self.is_right(replies) && is_cure_known {
-            return Verdict::Right;
-        } else if self.case.accepts(reply) != self.case.accepts(again) && reply.kind == again.kind {
-            return Verdict::Doubtful(Unconfirmed::Changing {});
-        }
-        let may_be_offline = needs.network && self.case.http.is_empty();
+        let is_cure_known =
+            self.case.states_answer() || self.has_fix || !reply.is_error() || !is_portable;
         match reply.kind {
-            ReplyKind::Upstream if may_be_offline => Verdict::MissesNetwork,
-            ReplyKind::Unmarked if may_be_offline && is_portable => Verdict::MissesNetwork,
-            ReplyKind::Answer if may_be_offline && is_portable && needs.may_go_online => {
-                Verdict::MissesNetwork
+            ReplyKind::Upstream if self.may_miss_network(replies, needs) => Verdict::MissesNetwork,
+            _ if is_other_answer && !is_portable => Verdict::Unshown(Unconfirmed::Changed {}),
+            _ if is_stale && reply.is_error() => Verdict::Unshown(Unconfirmed::Changed {}),
+            _ if self.is_right(replies) && is_cure_known && !is_other_answer => Verdict::Right,
+            _ if is_portable && self.may_miss_network(replies, needs) => Verdict::MissesNetwork,
+            _ if is_other_answer => self.in_doubt(),
+            _ if self.case.accepts(reply) != self.case.accepts(again)
+                && reply.kind == again.kind =>
+            {
+                Verdict::Doubtful(Unconfirmed::Changing {})
             }
-            ReplyKind::Answer if !self.case.accepts(reply) || self.is_open_question(replies) => {
-                Verdict::Shown
+            ReplyKind::Answer if is_stale && !self.case.accepts(reply) => {
+                Verdict::Doubtful(Unconfirmed::Changed {})
             }
-            ReplyKind::Answer => Verdict::Doubtful(Unconfirmed::NoCheck {}),
+            ReplyKind::Answer => self.in_sandbox(replies),
+            _ => self.of_failure(reply, is_portable, needs),
+        }
+    }
+
+    fn of_failure(&self, reply: &Reply, is_portable: bool, needs: Needs) -> Verdict {
+        let is_the_tools = reply.is_defect() || self.case.error || !is_portable;
+        match reply.kind {
             _ if self.recurs_in(reply) => Verdict::Shown,
             _ if needs.sockets && !reply.is_defect() => {
                 Verdict::Unshown(Unconfirmed::NeedsSockets {})
             }
-            ReplyKind::Upstream => Verdict::Unshown(not_shown),
-            _ if self.failure.is_none()
-                && (reply.is_defect() || self.case.error || !is_portable) =>
-            {
-                Verdict::Shown
-            }
-            _ if has_check => Verdict::Doubtful(not_shown),
-            _ => Verdict::Unshown(not_shown),
+            ReplyKind::Upstream => Verdict::Unshown(Unconfirmed::NotShown {}),
+            _ if self.failure.is_none() && is_the_tools => Verdict::Shown,
+            _ => self.in_doubt(),
+        }
+    }
+
+    /// Only a check could prove a fix then.
+    fn in_doubt(&self) -> Verdict {
+        match self.case.states_answer() {
+            true => Verdict::Doubtful(Unconfirmed::NotShown {}),
+            false => Verdict::Unshown(Unconfirmed::NotShown {}),
         }
     }
 }
@@ -150,12 +201,43 @@ mod tests {
         Reply::new(kind, text)
     }
 
-    fn with<T>(mut case: Value, failure: &str, judge: impl Fn(&Report) -> T) -> T {
+    /// `met` is what the reporter got, if that is known.
+    fn with<T>(mut case: Value, met: &str, judge: impl Fn(&Report) -> T) -> T {
         case["tool"] = "t".into();
         let (case, failure) =
-            (serde_json::from_value(case).unwrap(), Some(reply(failure)).filter(Reply::is_error));
-        let (kind, has_failed) = (ItemKind::Bug, failure.is_some());
-        judge(&Report { kind, case: &case, failure: failure.as_ref(), has_failed, has_fix: false })
+            (serde_json::from_value(case).unwrap(), Some(reply(met)).filter(Reply::is_error));
+        let answer = (failure.is_none() && !met.is_empty()).then(|| AnswerHash::of("key", met));
+        judge(&Report {
+            kind: ItemKind::Bug,
+            case: &case,
+            failure: failure.as_ref(),
+            answer: answer.as_ref(),
+            have_files_changed: false,
+            has_failed: failure.is_some(),
+            has_fix: false,
+        })
+    }
+
+    #[test]
+    fn a_replay_that_answers_otherwise_than_the_reporter_was_proves_nothing() {
+        let (changed, doubt) = (
+            Verdict::Unshown(Unconfirmed::Changed {}),
+            Verdict::Doubtful(Unconfirmed::NotShown {}),
+        );
+        for (met, here, dependence, verdict) in [
+            ("3", "3", Dependence::MayWrite, &Verdict::Shown),
+            ("3", "4", Dependence::MayWrite, &changed),
+            ("5", "6", Dependence::MayWrite, &changed),
+            ("made", "%it exists", Dependence::MayWrite, &changed),
+            ("at 12:01", "at 12:02", Dependence::Reads, &Verdict::Shown),
+            ("a b", "NameError", Dependence::None, &doubt),
+        ] {
+            let here = &reply(here);
+            let found = with(json!({"expected": "4"}), met, |it| {
+                it.in_workspace([here, here], dependence, Needs::default())
+            });
+            assert_eq!(&found, verdict, "{met}, then {here}");
+        }
     }
 
     #[test]
@@ -168,12 +250,13 @@ mod tests {
             (json!({}), files, "!crash", false),
             (json!({}), network, "4", true),
             (json!({}), network, "%no", false),
+            (json!({}), network, "Error: Network is unreachable", false),
             (json!({"http": [{}]}), network, "~no", true),
             (json!({"files": {"a": ""}}), files, "%no", true),
             (json!({"calls": [{"tool": "t"}]}), files, "%no", true),
         ] {
             let found =
-                with(case.clone(), "", |report| report.is_self_contained(&reply(text), needs));
+                with(case.clone(), "", |report| report.is_self_contained([&reply(text); 2], needs));
             assert_eq!(found, expected, "{case}: {text}");
         }
     }
@@ -184,23 +267,51 @@ mod tests {
         let (files, not_shown) =
             (Needs { files: true, ..Needs::default() }, Unconfirmed::NotShown {});
         let network = Needs { network: true, ..files };
-        for (case, failure, here, is_portable, needs, verdict) in [
-            (&stated, "", "3", false, files, Verdict::Shown),
-            (&stated, "", "4", false, files, Verdict::Right),
-            (&stated, "", "%bad row", false, files, Verdict::Shown),
-            (&stated, "", "%no file", true, files, Verdict::Doubtful(not_shown.clone())),
-            (&stated, "", "~offline", true, network, Verdict::MissesNetwork),
-            (&bare, "%bad row", "%bad row", false, network, Verdict::Shown),
-            (&bare, "%fetch failed", "%fetch failed", true, network, Verdict::MissesNetwork),
-            (&bare, "%bad row", "%no file", true, files, Verdict::Unshown(not_shown.clone())),
-            (&bare, "!bad row", "%no file", true, files, Verdict::Unshown(not_shown.clone())),
-            (&bare, "!bad row", "!no file", true, files, Verdict::Unshown(not_shown)),
-            (&bare, "%bad row", "3", false, files, Verdict::Right),
-            (&bare, "", "3", false, files, Verdict::Shown),
+        for (case, failure, here, dependence, needs, verdict) in [
+            (&stated, "", "3", Dependence::Reads, files, Verdict::Shown),
+            (&stated, "", "4", Dependence::Reads, files, Verdict::Right),
+            (&stated, "", "%bad row", Dependence::Reads, files, Verdict::Shown),
+            (
+                &stated,
+                "",
+                "%no file",
+                Dependence::None,
+                files,
+                Verdict::Doubtful(not_shown.clone()),
+            ),
+            (&stated, "", "~offline", Dependence::None, network, Verdict::MissesNetwork),
+            (&bare, "%bad row", "%bad row", Dependence::Reads, network, Verdict::Shown),
+            (
+                &bare,
+                "%fetch failed",
+                "%fetch failed",
+                Dependence::None,
+                network,
+                Verdict::MissesNetwork,
+            ),
+            (
+                &bare,
+                "%bad row",
+                "%no file",
+                Dependence::None,
+                files,
+                Verdict::Unshown(not_shown.clone()),
+            ),
+            (
+                &bare,
+                "!bad row",
+                "%no file",
+                Dependence::None,
+                files,
+                Verdict::Unshown(not_shown.clone()),
+            ),
+            (&bare, "!bad row", "!no file", Dependence::None, files, Verdict::Unshown(not_shown)),
+            (&bare, "%bad row", "3", Dependence::Reads, files, Verdict::Right),
+            (&bare, "", "3", Dependence::Reads, files, Verdict::Shown),
         ] {
             let here = &reply(here);
             let found =
-                with(case.clone(), failure, |it| it.in_workspace([here, here], is_portable, needs));
+                with(case.clone(), failure, |it| it.in_workspace([here, here], dependence, needs));
             assert_eq!(found, verdict, "{case} after {failure:?}: {here}");
         }
     }

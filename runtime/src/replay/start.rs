@@ -8,11 +8,11 @@ use anyhow::Result;
 use toolmend_core::case::WORKSPACE;
 use toolmend_sandbox::{Jail, Policy, SandboxMode};
 
-use crate::Toolbox;
 use crate::launch::{self, Place};
 use crate::release::{Arguments, Release, Releases};
 use crate::secrets::names_a_secret;
 use crate::worker::{StartFailure, Worker};
+use crate::{Toolbox, granted};
 
 /// What a secret is in a replay, for a server that will not start without one.
 const NO_SECRET: &str = "placeholder";
@@ -45,7 +45,7 @@ impl Reach {
     }
 }
 
-/// The reporters' workspaces that a pack's grants open by their real paths. One stays open if the
+/// The reporters' folders that a pack's grants open by their real paths. One stays open if the
 /// pack may need it in order to start: it holds the home folder or a path in the pack's arguments.
 fn hidden_workspaces(toolbox: &Toolbox, pack: &str) -> Vec<PathBuf> {
     let (settings, around) = (toolbox.config().settings.pack(pack), toolbox.surroundings());
@@ -78,7 +78,7 @@ pub enum Permission {
 impl Permission {
     /// What a served pack may do in some part of the agent's workspace.
     pub fn granted(toolbox: &Toolbox, pack: &str) -> Self {
-        let (settings, around) = (toolbox.config().settings.pack(pack), toolbox.surroundings());
+        let (settings, around) = (granted::grants(toolbox, pack), toolbox.surroundings());
         let opens = |grant: &String| {
             grant.contains(WORKSPACE)
                 || around.expand(grant).is_some_and(|path| around.workspace.starts_with(path))
@@ -137,9 +137,14 @@ fn stores(toolbox: &Toolbox, release: &Release) -> Vec<String> {
     let config = toolbox.config();
     let (home, grants) =
         (config.home().unwrap_or_default(), config.settings.pack(&release.pack).write);
+    let in_workspace = |grant: &str| {
+        PathBuf::from(grant.replace(WORKSPACE, &toolbox.workspace().to_string_lossy()))
+    };
     let is_granted = |path: &Path| {
         let full = |grant: &String| {
-            Path::new(grant).strip_prefix("~").map_or(grant.into(), |it| home.join(it))
+            Path::new(grant)
+                .strip_prefix("~")
+                .map_or_else(|_| in_workspace(grant), |it| home.join(it))
         };
         grants.iter().any(|grant| path.starts_with(full(grant)))
     };

@@ -1,16 +1,18 @@
 //! Turns a call id, or a tool and its arguments, into evidence.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use rmcp::model::JsonObject;
+use tokio::task::spawn_blocking;
 use toolmend_core::case::{Case, name_workspace};
 use toolmend_core::evidence::{DefectPlace, Evidence, Owner};
 use toolmend_core::sighting::Sighting;
 use toolmend_core::text::{one_line, suggestion};
-use toolmend_runtime::Toolbox;
 use toolmend_runtime::release::Releases;
 use toolmend_runtime::replay::check_case;
+use toolmend_runtime::{Toolbox, granted};
 use toolmend_store::Store;
 
 use super::arguments::{Arguments, given};
@@ -90,7 +92,13 @@ pub async fn gather(
     );
     check_case(toolbox, called.pack().unwrap_or_default(), &call)?;
     let call = toolbox.config().secrets.mask_all(&call)?;
-    sighting.failure.take_if(|_| call.brings_world());
+    if call.brings_world() {
+        sighting = Sighting::new(sighting.workspace, sighting.is_local);
+    } else if sighting.is_local {
+        let (case, workspace) = (call.clone(), PathBuf::from(&sighting.workspace));
+        sighting.files =
+            Some(spawn_blocking(move || granted::hash_of_files(&case, &workspace)).await?);
+    }
     Ok(Some((Evidence::new(called.owner, call).seen_as(sighting), defect)))
 }
 
@@ -108,8 +116,10 @@ async fn sighting_of(
     let release = Releases::of(toolbox).state(pack).live.unwrap_or_default();
     let call = toolbox.config().secrets.mask_all(&called.call)?;
     let workspace = toolbox.workspace().to_string_lossy();
-    let entry = store.failure_of((pack, &release), &call, &workspace).await?;
-    Ok(journal::sighting(toolbox, pack, entry.as_ref()))
+    let answer = store.answer_to(&journal::answer_key(pack, &workspace, &call)).await?;
+    let entry =
+        store.failure_of((pack, &release), &call, &workspace).await?.filter(|_| answer.is_none());
+    Ok(Sighting { answer, ..journal::sighting(toolbox, pack, entry.as_ref()) })
 }
 
 /// An update keeps each part of the world that it does not give anew. If it changes only the

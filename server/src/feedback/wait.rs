@@ -24,8 +24,8 @@ const POLL: Duration = Duration::from_millis(100);
 /// The `_meta` key under which a tool says what a swap means for its open sessions.
 const SWAP_NOTE_KEY: &str = "toolmend/swap_note";
 
-const RESTARTED: &str = "The tool's server was restarted: what it kept only in memory is gone, \
-    and a process that it left running keeps the earlier code until you end it.";
+const RESTARTED: &str = "The tool's server was restarted: what its own process kept in memory is \
+    gone. A session that it left running keeps the earlier code: if the fault remains, close it.";
 
 pub async fn wait(
     (store, standing, sources): (&Store, &Standing, &Sources),

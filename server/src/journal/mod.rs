@@ -10,14 +10,15 @@ use rmcp::model::{CallToolResult, ContentBlock, JsonObject};
 use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 use toolmend_core::case::Case;
+use toolmend_core::digest;
 use toolmend_core::evidence::{DefectPlace, Evidence, Owner};
 use toolmend_core::item::Item;
 use toolmend_core::reply::{Reply, ReplyKind};
 use toolmend_core::sighting::{Sighting, Symptom};
-use toolmend_runtime::Toolbox;
 use toolmend_runtime::marks::{self, FAILURE_KEY};
 use toolmend_runtime::release::{Release, Releases};
 use toolmend_runtime::worker::Contract;
+use toolmend_runtime::{Toolbox, granted};
 use toolmend_store::{JournalEntry, Store};
 
 use self::writer::Writer;
@@ -30,6 +31,10 @@ const MOUNT_PREFIX: &str = "mcpServers/";
 /// After a tool's first calls, only one in so many is looked at.
 const ALWAYS_SAMPLED: u64 = 256;
 const SAMPLING_INTERVAL: u64 = 256;
+
+/// More of an answer than its hash covers.
+const HASHED_BYTES: usize = 8000;
+const HASHED_BLOCKS: usize = 500;
 
 /// How long a crash's caller waits to be told its item.
 const FILING_PATIENCE: Duration = Duration::from_secs(5);
@@ -46,6 +51,8 @@ struct Observation {
     call: Call,
     /// A failure's call id and reply.
     failure: Option<(String, Reply)>,
+    /// The start of an answer's text. Only a hash of it and of its call is stored.
+    answer: Option<String>,
     /// Is sent the item that a defect was filed as.
     filed: Option<oneshot::Sender<Item>>,
 }
@@ -88,18 +95,30 @@ impl Journal {
         Self { toolbox: toolbox.clone(), standing, writer }
     }
 
-    pub fn answered(&self, entry: &Entry, release: Option<Arc<Release>>, arguments: JsonObject) {
+    pub fn answered(
+        &self,
+        entry: &Entry,
+        release: Option<Arc<Release>>,
+        arguments: JsonObject,
+        result: &CallToolResult,
+    ) {
         let count = entry.calls.fetch_add(1, Ordering::Relaxed);
-        if (count < ALWAYS_SAMPLED || count.is_multiple_of(SAMPLING_INTERVAL)) && self.is_on() {
-            // Other calls are only counted, so a password that a tool was given goes no further.
-            let call =
-                Call::to(entry, release, if entry.pure { arguments } else { JsonObject::new() });
-            self.send(Observation { call, failure: None, filed: None });
+        let is_sampled = count < ALWAYS_SAMPLED || count.is_multiple_of(SAMPLING_INTERVAL);
+        // A replay of a pure call answers as the call did. Another may find what the call changed.
+        let is_hashed = !entry.pure && release.is_some() && self.has_room();
+        if (is_sampled || is_hashed) && self.is_on() {
+            let (call, answer) =
+                (Call::to(entry, release, arguments), is_hashed.then(|| start_of(result)));
+            self.send(Observation { call, failure: None, answer, filed: None });
         }
     }
 
-    /// Has a pack's answer checked later, so that its caller does not wait. In a flood, the rest
-    /// of the queue is kept for failures.
+    /// In a flood, the rest of the queue is kept for failures.
+    fn has_room(&self) -> bool {
+        self.writer.capacity() > self.writer.max_capacity() / 2
+    }
+
+    /// Has a pack's answer checked later, so that its caller does not wait.
     pub fn check_answer(
         &self,
         entry: &Entry,
@@ -108,7 +127,7 @@ impl Journal {
         result: &CallToolResult,
     ) {
         let is_promised = release.is_some() && entry.contract.has_output_schema();
-        if is_promised && self.writer.capacity() > self.writer.max_capacity() / 2 {
+        if is_promised && self.has_room() {
             let call = Call::to(entry, release.clone(), arguments.clone());
             let (contract, structured) =
                 (entry.contract.clone(), result.structured_content.clone());
@@ -122,7 +141,12 @@ impl Journal {
         let (id, reply) = (new_call_id(), marks::reply_of(result));
         let (kind, (sender, filed)) = (reply.kind, oneshot::channel());
         let sender = Some(sender).filter(|_| reply.is_defect());
-        self.send(Observation { call, failure: Some((id.clone(), reply)), filed: sender });
+        self.send(Observation {
+            call,
+            failure: Some((id.clone(), reply)),
+            answer: None,
+            filed: sender,
+        });
         let item = tokio::time::timeout(FILING_PATIENCE, filed).await.ok().and_then(Result::ok);
         let id = self.is_on().then_some(id);
         annotate(result, &self.advice(kind, id.as_deref(), item.as_ref()), id, item);
@@ -161,6 +185,18 @@ impl Journal {
     }
 }
 
+fn start_of(result: &CallToolResult) -> String {
+    let texts = result.content.iter().filter_map(|block| Some(&*block.as_text()?.text));
+    let starts =
+        texts.take(HASHED_BLOCKS).map(|text| &text[..text.floor_char_boundary(HASHED_BYTES)]);
+    starts.collect::<Vec<_>>().join("\n")
+}
+
+/// Names a call, whose secrets are masked, in the store's answers.
+pub fn answer_key(pack: &str, workspace: &str, call: &Case) -> String {
+    digest([pack, workspace, &call.call_key()])
+}
+
 fn new_call_id() -> String {
     format!("call-{:.12}", uuid::Uuid::new_v4().simple().to_string())
 }
@@ -168,7 +204,12 @@ fn new_call_id() -> String {
 impl Unchecked {
     fn into_defect(self) -> Option<Observation> {
         let reply = marks::reply_of(&self.contract.breach(self.structured.as_ref())?);
-        Some(Observation { call: self.call, failure: Some((new_call_id(), reply)), filed: None })
+        Some(Observation {
+            call: self.call,
+            failure: Some((new_call_id(), reply)),
+            answer: None,
+            filed: None,
+        })
     }
 }
 
@@ -190,16 +231,12 @@ pub fn evidence_of(toolbox: &Toolbox, entry: &JournalEntry) -> (Evidence, Option
 
 /// Where a call was made: as its entry says, or else in this server's workspace.
 pub fn sighting(toolbox: &Toolbox, pack: &str, entry: Option<&JournalEntry>) -> Sighting {
-    let (settings, here) = (toolbox.config().settings.pack(pack), toolbox.workspace());
+    let grants = granted::grants(toolbox, pack);
+    let here = || toolbox.workspace().to_string_lossy().into_owned();
+    let workspace = entry.and_then(|it| it.workspace.clone()).unwrap_or_else(here);
     let symptom =
         |it: &JournalEntry| Some(Symptom { text: it.failure.clone()?, cause: it.cause.clone() });
-    Sighting {
-        workspace: entry
-            .and_then(|it| it.workspace.clone())
-            .unwrap_or(here.to_string_lossy().into()),
-        is_local: !(settings.read.is_empty() && settings.write.is_empty()),
-        failure: entry.and_then(symptom),
-    }
+    Sighting { failure: entry.and_then(symptom), ..Sighting::new(workspace, grants.has_paths()) }
 }
 
 fn annotate(

@@ -7,10 +7,11 @@ use std::time::Duration;
 use anyhow::Result;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::spawn_blocking;
+use toolmend_core::case::name_workspace;
 use toolmend_core::evidence::Report;
 use toolmend_core::item::Item;
 use toolmend_core::reply::Reply;
-use toolmend_core::sighting::KEPT_OF_FAILURE;
+use toolmend_core::sighting::{AnswerHash, KEPT_OF_FAILURE};
 use toolmend_core::text::{one_line, shorten};
 use toolmend_core::{ItemKind, Origin};
 use toolmend_runtime::release::{Release, Releases};
@@ -18,7 +19,7 @@ use toolmend_runtime::settings::Config;
 use toolmend_runtime::{Toolbox, git};
 use toolmend_store::{JournalEntry, Store};
 
-use super::{Call, Message, Observation, Unchecked, evidence_of};
+use super::{Call, Message, Observation, Unchecked, answer_key, evidence_of};
 
 const MAX_SAMPLE_BYTES: usize = 16 << 10;
 const MAX_FAILURE_BYTES: usize = 2 << 20;
@@ -35,6 +36,7 @@ pub(super) struct Writer {
 #[derive(Default)]
 struct Batch {
     entries: Vec<JournalEntry>,
+    answers: Vec<(String, Option<AnswerHash>)>,
     calls_by_pack: BTreeMap<String, i64>,
     defects: Vec<(Report, Option<oneshot::Sender<Item>>)>,
 }
@@ -85,6 +87,9 @@ impl Writer {
         let batch = spawn_blocking(move || Batch::of(&toolbox, observations)).await??;
         if self.toolbox.config().settings.journal {
             self.store.journal(&batch.entries, &batch.calls_by_pack).await?;
+            if !batch.answers.is_empty() {
+                self.store.note_answers(&batch.answers).await?;
+            }
         }
         for (report, caller) in batch.defects {
             let filed = self.store.file(&report).await?;
@@ -100,9 +105,16 @@ impl Writer {
 impl Batch {
     fn of(toolbox: &Toolbox, observations: Vec<Observation>) -> Result<Self> {
         let (config, mut batch) = (toolbox.config(), Self::default());
-        for Observation { call, failure, filed } in observations {
+        for Observation { call, failure, answer, filed } in observations {
             *batch.calls_by_pack.entry(call.pack.clone()).or_default() += 1;
-            let release = call.release.clone();
+            let (release, workspace) =
+                (call.release.clone(), toolbox.workspace().to_string_lossy());
+            if let Some(release) = release.as_ref().filter(|_| !call.pure) {
+                let key = answer_key(&call.pack, &workspace, &config.secrets.mask_all(&call.case)?);
+                let text =
+                    answer.map(|text| config.secrets.mask(&name_workspace(&text, &workspace)));
+                batch.answers.push((key, text.map(|text| AnswerHash::of(&release.key, &text))));
+            }
             let Some(entry) = entry_of(&config, toolbox.workspace(), call, failure)? else {
                 continue;
             };

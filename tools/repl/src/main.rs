@@ -23,7 +23,8 @@ use library::Pack;
 fn pack() -> Pack {
     library::pack![repl::repl].with_swap_note(
         "An open session takes the fix with its next cell, and keeps its variables. \
-         If it cannot, its answer says so. A fix to how a session starts needs `close` first.",
+         If the fault remains there, or an answer says that the session could not take the fix, \
+         save what you need and `close` it.",
     )
 }
 

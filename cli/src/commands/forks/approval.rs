@@ -2,14 +2,20 @@
 
 use anyhow::{Result, bail};
 use toolmend_core::attempt::{Attempt, last_held};
+use toolmend_core::case_files::add_report;
+use toolmend_core::evidence::Evidence;
 use toolmend_core::hold::Hold;
 use toolmend_core::item::{Denied, Why};
 use toolmend_core::text::one_line;
+use toolmend_core::tree::Tree;
 use toolmend_core::upgrade::Upgrade;
 use toolmend_core::{ItemId, Status};
 use toolmend_fixer::{RepairLock, newer_release};
+use toolmend_languages::pack;
+use toolmend_runtime::release::Release;
 
 use super::consent::Consent;
+use super::proof::Proof;
 use super::upgrade::{Target, merge_release};
 use crate::commands::App;
 use crate::terminal::{coloured, indented};
@@ -39,6 +45,25 @@ pub async fn run(app: &App, held: &Attempt, upgrade: &Upgrade) -> Result<bool> {
         settle(app, &lock).await?;
     }
     Ok(app.store.item(id).await?.status == Status::Resolved)
+}
+
+/// Makes cases of the calls that an upgrade was held for, so that no later one brings the bug back.
+pub(super) async fn keep_cured_calls(
+    app: &App,
+    proof: &Proof<'_>,
+    release: &Release,
+    tree: &mut Tree,
+) -> Result<()> {
+    for item in app.store.items(Some(Status::NeedsReview), i64::MAX).await? {
+        let attempts = app.store.attempts(item.id).await?;
+        let is_held = Upgrade::held(&item, &attempts).is_some_and(|held| held.pack == release.pack);
+        for case in item.evidence.iter().flat_map(Evidence::calls).filter(|_| is_held) {
+            if proof.is_cured(case, release).await? {
+                add_report(tree, &pack::folder_of(&release.pack), &item.slug(), case);
+            }
+        }
+    }
+    Ok(())
 }
 
 /// Settles the items that waited for an upgrade that has happened, and says what became of each.

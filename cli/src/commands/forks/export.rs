@@ -95,7 +95,9 @@ async fn commit_of(app: &App, item: &Item) -> Result<(Oid, bool)> {
         (_, Some(commit)) => Some(commit.hash),
         (Some(fix), None) => match &fix.commit {
             Some(commit) => Some(commit.hash.clone()),
-            None => bail!("an edit cured {id}, and not a fix. `git format-patch` exports a commit"),
+            None => bail!(
+                "an edit or an upgrade cured {id}, and not a fix. `git format-patch` exports a commit"
+            ),
         },
         (None, None) => None,
     };

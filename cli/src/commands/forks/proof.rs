@@ -88,6 +88,13 @@ impl<'a> Proof<'a> {
         }
     }
 
+    /// Whether a call fails in the sandbox now, and passes on this release.
+    pub async fn is_cured(&self, case: &Case, release: &Release) -> Result<bool> {
+        let [mut old, mut new] =
+            [self.current.clone(), Some(release.clone())].map(|it| replayer(self.toolbox, it));
+        Ok(case.accepts(&new.call(case).await?) && !case.accepts(&old.call(case).await?))
+    }
+
     /// How many of the pack's cases a release passes, and each that it is the first to fail.
     pub async fn cases(&self, release: &Release) -> Result<(usize, Vec<String>)> {
         let mut new = replayer(self.toolbox, Some(release.clone()));

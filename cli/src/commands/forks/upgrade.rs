@@ -14,7 +14,7 @@ use toolmend_runtime::git::{self, Base};
 use toolmend_runtime::release::Release;
 use toolmend_runtime::{Toolbox, launch};
 
-use super::approval::settle;
+use super::approval::{keep_cured_calls, settle};
 use super::consent::Consent;
 use super::local_fix::LocalFix;
 use super::merge::{Conflict, merge};
@@ -99,7 +99,7 @@ pub(super) async fn merge_release(
     let fixes = &LocalFix::all(toolbox, head.commit, pack)?;
     let proof = Proof::beside_head(toolbox, pack, &head.tree).await;
     let mut upgrade = Upgrade { toolbox, head, pack, origin, ancestor, fixes, proof, consent };
-    let merged = upgrade.find_what_starts(target, wanted, fetched).await?;
+    let mut merged = upgrade.find_what_starts(target, wanted, fetched).await?;
     let (passed, broken) = upgrade.proof.cases(&merged.release).await?;
     ensure!(
         broken.is_empty(),
@@ -109,6 +109,7 @@ pub(super) async fn merge_release(
         indented(&toolbox.folders().in_words(&broken.join("\n"))),
         about_pins(name, &merged.origin).unwrap_or_default()
     );
+    keep_cured_calls(app, &upgrade.proof, &merged.release, &mut merged.tree).await?;
     upgrade.land(lock, &merged).await?;
     upgrade.tell(&merged, passed);
     Ok(())

@@ -22,19 +22,18 @@ const MOST: usize = 40;
 const TIME: Duration = Duration::from_secs(4);
 
 impl Observer<'_> {
-    /// Around the first reported call that the sandbox shows, or else the author's own case of
-    /// that tool.
     pub async fn nearby(
         &self,
         pairs: &[Pair],
         claim: &Claim,
         seen: &CallsSeen,
+        is_shown: bool,
     ) -> Result<Vec<Replies>, Fault> {
         for pair in pairs {
             let (Some(old), Some(new)) = (&pair.old, &pair.new) else { continue };
             let own = seen.passing_new_cases(&pair.pack);
             if let Some(center) =
-                center(claim, own).filter(|it| pair.owns(it, claim.pack.as_deref()))
+                center(claim, own, is_shown).filter(|it| pair.owns(it, claim.pack.as_deref()))
             {
                 return nearby_calls(
                     self.toolbox,
@@ -49,12 +48,19 @@ impl Observer<'_> {
     }
 }
 
-/// The call to vary. `own` has the author's new cases.
-pub fn center<'a>(claim: &'a Claim, mut own: impl Iterator<Item = &'a Case>) -> Option<&'a Case> {
-    let shown = claim.calls.iter().find(|call| call.runs_in_sandbox).map(|call| &call.case);
-    let is_reported =
-        |case: &&Case| claim.calls.first().is_none_or(|call| call.case.tool == case.tool);
-    shown.or_else(|| own.find(is_reported))
+/// The call to vary: the reported one if the sandbox shows it, and else one of the author's `own`
+/// cases of that tool, which has its files.
+pub fn center<'a>(
+    claim: &'a Claim,
+    mut own: impl Iterator<Item = &'a Case>,
+    is_shown: bool,
+) -> Option<&'a Case> {
+    let reported = claim.calls.first();
+    let is_of_its_tool = |case: &&Case| {
+        reported.is_none_or(|call| call.case.tool == case.tool && call.case != **case)
+    };
+    let shown = reported.filter(|call| is_shown && call.runs_in_sandbox).map(|call| &call.case);
+    shown.or_else(|| own.find(is_of_its_tool)).or(reported.map(|call| &call.case))
 }
 
 /// It stops at a call that crashes only the new release. Nothing gets more than a held fix would,

@@ -1,7 +1,6 @@
 //! Takes the reported calls beyond the sandbox, and tries a new feature under its grants.
 
 use toolmend_core::ItemKind;
-use toolmend_core::case::name_workspace;
 use toolmend_core::fault::Fault;
 use toolmend_core::hold::Hold;
 use toolmend_core::receipt::Receipt;
@@ -10,6 +9,7 @@ use toolmend_core::request::{Grants, Request};
 use toolmend_core::tree::is_within;
 use toolmend_core::unconfirmed::Unconfirmed;
 use toolmend_languages::pack;
+use toolmend_runtime::release::Release;
 use toolmend_runtime::replay::{Access, Permission, RealWorkspace, Replayer};
 use toolmend_runtime::{Toolbox, granted};
 
@@ -38,9 +38,7 @@ impl Observer<'_> {
             let is_new = !pair.old.as_ref().is_some_and(|old| old.offers(&call.case.tool));
             let grants =
                 if is_new { toolbox.config().settings.pack(&pair.pack).grants() } else { asked };
-            if call.sighting.is_some() && !call.case.brings_world() {
-                place_under(toolbox, pair, &grants, call);
-            }
+            pair.new.iter().for_each(|new| place_under(toolbox, new, &grants, call));
             // A file that the author made is not the reporter's.
             let fixtures = format!("{}/cases/workspace", pack::folder_of(&pair.pack));
             if !matches!(call.place, Place::Sandbox)
@@ -106,6 +104,20 @@ impl Observer<'_> {
         Ok(())
     }
 
+    /// A feature that fails on a file which its pack may not read lacks a grant, and may be right.
+    pub fn as_lack_of_grant(&self, refusal: Refusal, pairs: &[Pair], claim: &Claim) -> Refusal {
+        let Refusal::ReportedCallWrong(wrong) = refusal else { return refusal };
+        let is_about_files = granted::names_files(&wrong.case, self.toolbox.workspace())
+            && !wrong.case.brings_world()
+            && claim.kind != ItemKind::Bug;
+        match pairs.iter().find(|pair| pair.owns(&wrong.case, claim.pack.as_deref())) {
+            Some(Pair { pack, .. }) if is_about_files && wrong.reply.is_error() => {
+                Refusal::NeedsGrant { pack: pack.clone(), wrong }
+            }
+            _ => Refusal::ReportedCallWrong(wrong),
+        }
+    }
+
     /// A case's workspace is open to any pack, and the agent's is not. So what shows a feature must
     /// also pass with no more than its pack has and asks for.
     pub async fn lacking_grant(
@@ -146,13 +158,16 @@ fn owner<'p>(pairs: &'p [Pair], named: Option<&str>, call: &ReportedCall) -> Opt
 }
 
 /// A new tool, or one with new grants, has shown nowhere what it needs. Its grants say it.
-fn place_under(toolbox: &Toolbox, pair: &Pair, grants: &Grants, call: &mut ReportedCall) {
-    let has_paths = !(grants.read.is_empty() && grants.write.is_empty());
-    let Some(new) = pair.new.as_ref().filter(|_| has_paths || grants.network) else { return };
-    if let Some(seen) = call.sighting.as_ref().filter(|_| has_paths) {
-        call.case = call.case.clone().with_texts(&|text| name_workspace(text, &seen.workspace));
+pub fn place_under(toolbox: &Toolbox, new: &Release, grants: &Grants, call: &mut ReportedCall) {
+    let (has_paths, is_about_reporter) = (grants.has_paths(), !call.case.brings_world());
+    let seen =
+        call.sighting.as_ref().filter(|_| is_about_reporter && (has_paths || grants.network));
+    let Some(seen) = seen else { return };
+    if has_paths {
+        call.case =
+            call.case.clone().with_texts(&granted::naming(&call.case, seen.workspace.as_ref()));
     }
-    let opened = RealWorkspace::open(toolbox, &pair.pack, call.sighting.as_ref());
+    let opened = RealWorkspace::open(toolbox, &new.pack, Some(seen));
     let names_files =
         opened.as_ref().is_ok_and(|it| !granted::named_paths(&call.case, &it.path).is_empty());
     let opened = opened.and_then(|workspace| match has_paths {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use toolmend_core::case::Case;
-use toolmend_core::case_files::{add_line, report_files};
+use toolmend_core::case_files::add_report;
 use toolmend_core::hold::Hold;
 use toolmend_core::receipt::{Proof, Receipt};
 use toolmend_core::refusal::{Refusal, WrongReply};
@@ -260,9 +260,7 @@ fn judge_journal(
 /// Keeps the cured calls as cases of their packs.
 pub fn add_cases(tree: &mut Tree, cured: &[(&str, &Case)], slug: &str) {
     for (pack, case) in cured {
-        let [plain, world] = report_files(&pack::folder_of(pack), slug);
-        let path = if case.is_plain() { plain } else { world };
-        add_line(tree, &path, &serde_json::json!(case).to_string());
+        add_report(tree, &pack::folder_of(pack), slug, case);
     }
 }
 

@@ -47,6 +47,10 @@ pub fn weigh(replies: &Replies, is_seen: bool) -> Finding {
     match (before.is_error(), all_answer) {
         _ if after.agrees_with(before) || (!is_seen && fail_alike(before, after)) => Finding::Wrong,
         (_, false) => Finding::Fails,
+        // The error is only no longer marked as one.
+        (true, true) if before.text.len() > 3 && after.text.contains(before.text.trim()) => {
+            Finding::Fails
+        }
         (true, true) if before.kind == ReplyKind::Upstream && replies.case.http.is_empty() => {
             Finding::Unconfirmed(Unconfirmed::NotShown {})
         }
@@ -176,6 +180,14 @@ mod tests {
         ] {
             assert_eq!(weigh(&replies(case.clone(), story), is_seen), finding, "{case}: {story}");
         }
+    }
+
+    #[test]
+    fn an_error_that_is_passed_off_as_an_answer_still_fails() {
+        let (case, text) = (serde_json::from_value(json!({"tool": "t"})).unwrap(), "bad row");
+        let [before, after] =
+            [ReplyKind::Unmarked, ReplyKind::Answer].map(|it| Reply::new(it, text));
+        assert_eq!(weigh_once(&case, before, after), Finding::Fails);
     }
 
     #[test]

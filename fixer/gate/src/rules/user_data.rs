@@ -119,6 +119,8 @@ fn telling_parts(reply: &Reply, case: &Case, known: &str) -> Vec<String> {
             parts.extend(passages.chain(names).chain([text]));
         }
     }
+    // "Unknown unit 'furlong'" is mended by adding that word.
+    parts.retain(|part| !(reply.is_error() && part.chars().all(|c| c.is_ascii_lowercase())));
     let is_new = |word: &&str| word.chars().count() >= 4 && !known.contains(*word);
     let is_telling =
         |part: &&str| part.chars().count() >= TELLING_LENGTH && words(part).iter().any(is_new);
@@ -177,7 +179,8 @@ mod tests {
                 "except UnicodeDecodeError: raise Error('Invalid row, not utf-8')",
                 false,
             ),
-            (Unmarked, "Invalid row 'marmalade'", "rows = ['marmalade']", true),
+            (Unmarked, "Invalid row 'Marisol,x'", "rows = ['Marisol,x']", true),
+            (Unmarked, "Unknown unit 'furlong'", "UNITS['furlong'] = 201", false),
             (Unmarked, failure, "if id == 'ORDER-7731':", true),
         ] {
             let case = json!({"tool": "t", "contains": ["Skipped", "99120.75"]});

@@ -53,9 +53,7 @@ impl RealWorkspace {
             sighting.map(|seen| at(seen.workspace.as_ref())).ok_or(Unconfirmed::NoWorkspace {});
         match own.and_then(|workspace| workspace.check_is_there().map(|()| workspace)) {
             // Any will do for a pack that can read none.
-            Err(_) if settings.read.is_empty() && settings.write.is_empty() => {
-                Ok(at(toolbox.root()))
-            }
+            Err(_) if !granted::grants(toolbox, pack).has_paths() => Ok(at(toolbox.root())),
             opened => opened,
         }
     }
@@ -81,7 +79,7 @@ impl RealWorkspace {
 
     /// The same as a copy, if that could make a difference to the call.
     pub fn copied(&self, toolbox: &Toolbox, pack: &str, case: &Case) -> Option<Self> {
-        let writes = case.after.is_some() || !toolbox.config().settings.pack(pack).write.is_empty();
+        let writes = case.after.is_some() || !granted::grants(toolbox, pack).write.is_empty();
         (writes && self.access == Access::ReadOnly)
             .then(|| Self { access: Access::Copy, ..self.clone() })
     }

@@ -77,7 +77,7 @@ impl<'a> Run<'a> {
             let path = path.to_string_lossy();
             words.iter().any(|word| replace_path(word, &path, "") != *word)
         };
-        let grants = self.toolbox.config().settings.pack(&self.release.pack).write;
+        let grants = granted::grants(self.toolbox, &self.release.pack).write;
         let around = self.toolbox.surroundings();
         let mut roots: Vec<_> = grants.iter().filter_map(|grant| around.expand(grant)).collect();
         let writes_workspace = case.after.is_some() || roots.iter().any(|root| overlaps(root));
@@ -104,7 +104,7 @@ impl<'a> Run<'a> {
 
     fn policy(&self) -> Policy {
         let (toolbox, pack) = (self.toolbox, &self.release.pack);
-        let Grants { read, write, network, .. } = toolbox.config().settings.pack(pack).grants();
+        let Grants { read, write, network, .. } = granted::grants(toolbox, pack);
         let (mut read, is_online) = ([read, write].concat(), self.access == Access::Online);
         read.retain(|grant| is_online || !toolbox.surroundings().is_credential(grant));
 

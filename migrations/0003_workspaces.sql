@@ -6,7 +6,7 @@ ALTER TABLE calls ADD COLUMN workspace TEXT;
 -- A person has retried it after the host turned it away.
 ALTER TABLE items ADD COLUMN is_insisted_on INTEGER NOT NULL DEFAULT 0;
 
--- A hash of the latest answer to a call, by a hash of that call. Only for tools that are not pure.
+-- A hash of the latest answer to a call, by a hash of that call.
 CREATE TABLE answers (
     sequence INTEGER PRIMARY KEY,
     call TEXT NOT NULL UNIQUE,

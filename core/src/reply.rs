@@ -24,6 +24,9 @@ pub enum ReplyKind {
 pub struct Reply {
     pub kind: ReplyKind,
     pub text: String,
+    /// The exception behind an error, where the server's SDK keeps it from the caller. No check
+    /// sees it.
+    pub withheld: Option<String>,
     /// For a defect, what distinguishes it from others in the same tool.
     pub cause: Option<String>,
     /// For a defect, the HTTP exchanges that led to it.
@@ -46,6 +49,7 @@ impl Reply {
         Self {
             kind,
             text: text.into(),
+            withheld: None,
             cause: None,
             http: Vec::new(),
             timed_out: false,
@@ -70,6 +74,14 @@ impl Reply {
         self.kind != ReplyKind::Answer
     }
 
+    /// Its text, and what was withheld.
+    pub fn in_full(&self) -> String {
+        match &self.withheld {
+            Some(exception) => format!("{}\nNot shown to the caller: {exception}", self.text),
+            None => self.text.clone(),
+        }
+    }
+
     /// Any two defects agree, since the text of a crash holds process ids and the like.
     pub fn agrees_with(&self, other: &Self) -> bool {
         let is_same = || {
@@ -91,6 +103,7 @@ impl Reply {
     /// This with each of its texts changed.
     pub fn with_texts(mut self, change: &dyn Fn(&str) -> String) -> Self {
         self.text = change(&self.text);
+        self.withheld = self.withheld.as_deref().map(change);
         self.after = self.after.as_deref().map(change);
         for value in self.structured.iter_mut().chain(&mut self.attachments) {
             map_texts(value, change);
@@ -107,7 +120,7 @@ impl Reply {
             ReplyKind::Defect => "crashes with",
             ReplyKind::BadInput | ReplyKind::Upstream | ReplyKind::Unmarked => "fails with",
         };
-        let mut words = format!("{verb} {}", quoted(&self.text));
+        let mut words = format!("{verb} {}", quoted(&self.in_full()));
         if !self.attachments.is_empty() {
             let blocks = Value::from(self.attachments.clone()).to_string();
             words += &format!(" and the blocks {}", shorten(&blocks, max_bytes.min(400)));

@@ -1,5 +1,7 @@
 //! Where a reported call was made, and what came of it there.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use crate::case::name_workspace;
@@ -12,7 +14,7 @@ pub const KEPT_OF_FAILURE: usize = 4000;
 /// What is compared of it. Its middle may be cut.
 const COMPARED_CHARS: usize = 500;
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Sighting {
     pub workspace: String,
     /// Whether its pack reads files, so that the same call elsewhere is another call.
@@ -23,12 +25,34 @@ pub struct Sighting {
     pub answer: Option<AnswerHash>,
     /// A hash of the files that it names, as they were when it was reported.
     pub files: Option<String>,
+    /// Whether those had changed between the call and its report.
+    #[serde(default)]
+    pub is_stale: bool,
+    /// Those that the call itself changed, as it found them.
+    #[serde(default)]
+    pub originals: Originals,
+}
+
+/// By real path.
+pub type Originals = BTreeMap<String, Original>;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Original {
+    Absent {},
+    /// Its content is kept apart, under this hash.
+    File {
+        hash: String,
+        mode: u32,
+    },
 }
 
 /// Enough of an answer to know it again, and none of its text.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct AnswerHash {
     pub release: String,
+    /// A hash of the sizes and times of the files that the call names, as it left them.
+    pub files: Option<String>,
     exact: String,
     without_numbers: String,
 }
@@ -39,7 +63,12 @@ impl AnswerHash {
         let start: String = text.chars().take(COMPARED_CHARS).collect();
         let hash = |text: &str| format!("{:.16}", crate::digest([text]));
         let outline: String = without_numbers(text).chars().take(COMPARED_CHARS / 2).collect();
-        Self { release: release.into(), exact: hash(&start), without_numbers: hash(&outline) }
+        let (exact, without_numbers) = (hash(&start), hash(&outline));
+        Self { release: release.into(), files: None, exact, without_numbers }
+    }
+
+    pub fn beside(self, files: Option<String>) -> Self {
+        Self { files, ..self }
     }
 
     pub fn is_of(&self, text: &str, numbers_count: bool) -> bool {
@@ -60,7 +89,7 @@ pub struct Symptom {
 impl Sighting {
     /// Of a call about which the journal knows nothing.
     pub fn new(workspace: String, is_local: bool) -> Self {
-        Self { workspace, is_local, failure: None, answer: None, files: None }
+        Self { workspace, is_local, ..Self::default() }
     }
 
     /// The failure that its reporter met.
@@ -72,8 +101,8 @@ impl Sighting {
 
     /// Whether this reply fails as the reporter's call did.
     pub fn recurs_in(&self, reply: &Reply) -> bool {
-        let text = name_workspace(&reply.text, &self.workspace);
-        self.reply().is_some_and(|known| fail_alike(&known, &Reply { text, ..reply.clone() }))
+        let reply = reply.clone().with_texts(&|text| name_workspace(text, &self.workspace));
+        self.reply().is_some_and(|known| fail_alike(&known, &reply))
     }
 }
 
@@ -81,7 +110,7 @@ impl Sighting {
 /// `unwrap` fails on a missing file and on a broken one.
 pub fn fail_alike(one: &Reply, other: &Reply) -> bool {
     let outline = |reply: &Reply| -> String {
-        without_numbers(&shorten(&reply.text, KEPT_OF_FAILURE))
+        without_numbers(&shorten(&reply.in_full(), KEPT_OF_FAILURE))
             .chars()
             .take(COMPARED_CHARS)
             .collect()

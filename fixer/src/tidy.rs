@@ -4,10 +4,12 @@ use std::time::Duration;
 
 use anyhow::Result;
 use toolmend_runtime::build::BuildDir;
+use toolmend_runtime::named_files::ORIGINALS;
 use toolmend_runtime::{Lock, Toolbox, disk, git};
 use toolmend_store::{OldCommit, Store};
 
 const KEPT_TRANSCRIPTS: usize = 200;
+const KEPT_ORIGINALS: usize = 200;
 
 /// Above this, a build cache is cheaper to make again than to keep.
 const MAX_CACHE_BYTES: u64 = 12 << 30;
@@ -23,6 +25,7 @@ pub async fn tidy(toolbox: &Toolbox, store: &Store) -> Result<bool> {
     };
     build_dir.prune()?;
     disk::keep_newest(&toolbox.data("transcripts"), KEPT_TRANSCRIPTS)?;
+    disk::keep_newest(&toolbox.data(ORIGINALS), KEPT_ORIGINALS)?;
     disk::remove(&toolbox.data("checkout/src"))?;
     crate::newer_release::clear_away(toolbox)?;
     toolmend_runtime::replay::sweep_workspaces()?;

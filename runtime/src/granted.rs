@@ -6,9 +6,11 @@ use anyhow::Result;
 use toolmend_core::case::{Case, WORKSPACE, name_workspace};
 use toolmend_core::digest;
 use toolmend_core::request::Grants;
+use toolmend_core::sighting::Originals;
 use toolmend_sandbox::{Policy, Rules, SandboxMode};
 
 use crate::Toolbox;
+use crate::settings::Settings;
 
 /// Longer texts are content, and no path.
 const MAX_PATH_BYTES: usize = 4096;
@@ -19,7 +21,11 @@ const MAX_HASHED_FILES: usize = 20;
 
 /// A pack with its own `"sandbox": "off"` needs none, and is taken to have the workspace.
 pub fn grants(toolbox: &Toolbox, pack: &str) -> Grants {
-    let settings = toolbox.config().settings.pack(pack);
+    grants_in(&toolbox.config().settings, pack)
+}
+
+pub fn grants_in(settings: &Settings, pack: &str) -> Grants {
+    let Some(settings) = settings.packs.get(pack) else { return Grants::default() };
     let mut grants = settings.grants();
     grants.write.extend((settings.sandbox == Some(SandboxMode::Off)).then(|| WORKSPACE.into()));
     grants
@@ -53,8 +59,8 @@ pub fn needs_new_workspace(case: &Case, workspace: &Path) -> bool {
     case.after.is_some() && !names_files(case, workspace)
 }
 
-/// Changes when a file that a call names does.
-pub fn hash_of_files(case: &Case, workspace: &Path) -> String {
+/// Changes when a file that a call names does, unless a replay has its original.
+pub fn hash_of_files(case: &Case, workspace: &Path, originals: &Originals) -> String {
     let hash = |path: PathBuf| {
         let found =
             path.metadata().ok().filter(|found| found.is_file() && !path.starts_with("/proc"))?;
@@ -63,7 +69,9 @@ pub fn hash_of_files(case: &Case, workspace: &Path) -> String {
             false => digest([std::fs::read(path).ok()?]),
         })
     };
-    digest(named_paths(case, workspace).into_iter().filter_map(hash).take(MAX_HASHED_FILES))
+    let mut paths = named_paths(case, workspace);
+    paths.retain(|path| !originals.contains_key(&*path.to_string_lossy()));
+    digest(paths.into_iter().filter_map(hash).take(MAX_HASHED_FILES))
 }
 
 /// Writes `{workspace}` for that path in a text, also where the call reaches it through a link.

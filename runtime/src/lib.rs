@@ -14,6 +14,7 @@ pub mod http;
 pub mod launch;
 pub mod listing;
 pub mod marks;
+pub mod named_files;
 pub mod pool;
 pub mod release;
 pub mod replay;

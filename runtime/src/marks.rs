@@ -10,6 +10,9 @@ use toolmend_core::reply::{Reply, ReplyKind};
 /// The `_meta` key of a failure's kind. `docs/writing_tools.md` gives the format.
 pub const FAILURE_KEY: &str = "toolmend/failure";
 
+/// The `_meta` key of [`Reply::withheld`], which goes no further than the gateway.
+pub const WITHHELD_KEY: &str = "toolmend/withheld";
+
 pub fn reply_of(result: &CallToolResult) -> Reply {
     let (mut texts, mut types, mut attachments) = (Vec::new(), Vec::new(), Vec::new());
     for block in &result.content {
@@ -29,7 +32,9 @@ pub fn reply_of(result: &CallToolResult) -> Reply {
         Ok(ReplyKind::Answer) | Err(_) => ReplyKind::Unmarked,
         Ok(kind) => kind,
     };
+    let withheld = result.meta.as_ref().and_then(|meta| meta.get(WITHHELD_KEY)?.as_str());
     Reply {
+        withheld: withheld.map(str::to_owned),
         cause: mark["cause"].as_str().map(str::to_owned),
         http: mark["http"].as_array().cloned().unwrap_or_default(),
         structured: result.structured_content.clone(),

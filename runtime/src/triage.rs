@@ -171,7 +171,8 @@ struct Reach<'a> {
 impl Reach<'_> {
     /// The system's words alone are not enough: a log that a tool reads may hold them.
     fn lack(&self, arguments: &[String], reply: &Reply) -> Option<Lack> {
-        let denied: Vec<_> = reply.text.lines().filter(|line| says(line, &DENIALS)).collect();
+        let text = reply.in_full();
+        let denied: Vec<_> = text.lines().filter(|line| says(line, &DENIALS)).collect();
         let denied = denied.join("\n");
         let quoted: Vec<&str> = words(&denied).take(MAX_WORDS).collect();
         let whole = arguments.iter().map(String::as_str);
@@ -190,8 +191,7 @@ impl Reach<'_> {
             // A tool may refuse a path itself, or not say which one it was denied.
             let named = given.iter().take(arguments.len());
             suspects.extend(named.filter(|it| {
-                !denied.is_empty()
-                    || (self.has_paths && is_absolute(it) && reply.text.contains(**it))
+                !denied.is_empty() || (self.has_paths && is_absolute(it) && text.contains(**it))
             }));
         }
         if let Some(closed) =
@@ -206,8 +206,7 @@ impl Reach<'_> {
         if let Some(closed) = written.next_back().filter(|it| !it.is_writable) {
             return Some(Lack::Write(closed.real));
         }
-        (reply.is_error() && !self.has_network && sounds_offline(&reply.text))
-            .then_some(Lack::Network)
+        (reply.is_error() && !self.has_network && sounds_offline(&text)).then_some(Lack::Network)
     }
 }
 

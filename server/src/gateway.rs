@@ -21,7 +21,7 @@ use toolmend_store::Store;
 use crate::catalog::{Catalog, Entry, Source};
 use crate::compat::{Overflow, images};
 use crate::feedback::Feedback;
-use crate::journal::{Call, Journal};
+use crate::journal::{Call, Edits, Journal};
 use crate::sources::Sources;
 use crate::standing::Standing;
 use crate::{blame, find_tools};
@@ -40,6 +40,7 @@ pub struct Gateway {
     sources: Arc<Sources>,
     feedback: Feedback,
     journal: Journal,
+    edits: Arc<Edits>,
     overflow: Overflow,
 }
 
@@ -47,10 +48,13 @@ impl Gateway {
     pub async fn open(toolbox: &Toolbox, store: &Store, options: Options) -> Arc<Self> {
         let sources = Sources::open(toolbox, options.all_tools).await;
         let standing = Arc::new(Standing::new(toolbox, store));
+        let edits = Arc::<Edits>::default();
         Arc::new(Self {
             toolbox: toolbox.clone(),
             fit_for_hosts: options.fit_for_hosts,
-            feedback: Feedback::new(toolbox, store, sources.clone(), standing.clone()),
+            feedback: Feedback::new(toolbox, store, sources.clone(), standing.clone())
+                .knowing(edits.clone()),
+            edits,
             journal: Journal::start(toolbox, store, standing),
             overflow: Overflow::default(),
             sources,
@@ -197,10 +201,12 @@ impl Gateway {
                 return result;
             }
         };
+        let watched = Edits::watch(&self.toolbox, entry, &arguments).await;
         let mut called = worker.call(request, control).await;
+        let files = self.edits.finish(watched).await;
         if called.result.is_error != Some(true) {
             self.journal.check_answer(entry, &release, &arguments, &called.result);
-            self.journal.answered(entry, release, arguments, &called.result);
+            self.journal.answered(entry, release, arguments, (&called.result, files));
             return called.result;
         }
         if let Some(excuse) = entry.contract.excuse(&arguments, &called.result) {

@@ -89,7 +89,7 @@ fn a_tool_that_writes_is_proved_in_a_copy_whatever_its_hints_say() {
     let ledger = Ledger::new(json!({"write": ["{workspace}"]}));
     let (agent, call) = (ledger.serve(), json!({"path": ledger.workspace.join("sales.csv")}));
     assert_eq!(agent.call("number", call.clone()).ok(), "2");
-    let after = json!({"shell": "wc -l < numbers.log", "expected": "2"});
+    let after = json!({"shell": "tail -n 1 numbers.log", "expected": "numbered"});
     let id =
         agent.report(json!({"tool": "number", "arguments": call, "expected": "3", "after": after}));
     let before = ledger.files();
@@ -104,17 +104,6 @@ fn a_tool_that_writes_is_proved_in_a_copy_whatever_its_hints_say() {
         files
     };
     assert_eq!(without_code(ledger.files()), without_code(before));
-}
-
-#[test]
-fn a_call_whose_own_write_changed_its_answer_is_neither_proved_nor_closed() {
-    let ledger = Ledger::new(json!({"write": ["{workspace}"]}));
-    let (agent, call) = (ledger.serve(), json!({"path": "numbers.log"}));
-    assert_eq!(agent.call("number", call.clone()).ok(), "0");
-    // A replay finds one more line, so the faulty release answers 1 there.
-    let id = agent.report(json!({"tool": "number", "arguments": call, "expected": "1"}));
-    let own_case = Some(["number", "a\n", "1"]);
-    ledger.fix(&id, ["(path)) - 1", "(path))"], own_case).fails(1, "no longer as it found them");
 }
 
 #[test]
@@ -136,6 +125,7 @@ fn a_patch_that_copies_the_users_data_or_turns_an_answer_into_an_error_is_held()
     let id = ledger.report_largest();
     let copied = Some(["largest", "Zebulon,9\nb,10\n", "b"]);
     ledger.fix(&id, AS_NUMBERS, copied).fails(1, "gains text from an answer");
+    ledger.scratch.run(&["export", &id]).fails(1, "may hold its reporter's data");
 
     fs::copy(ledger.workspace.join("sales.csv"), ledger.workspace.join("b.csv")).unwrap();
     let agent = ledger.serve();

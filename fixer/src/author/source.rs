@@ -43,8 +43,8 @@ pub fn describe(job: &Job<'_>) -> String {
     if !cases.is_empty() {
         text += &format!("Some of its cases:\n\n{}\n\n", fenced(&cases.join("\n")));
     }
-    let trace = job.findings.reply().filter(|reply| reply.is_defect());
-    let trace = trace.map(|reply| reply.cause.unwrap_or_default() + " " + &reply.text);
+    let trace = job.findings.reply().filter(|it| it.is_defect() || it.withheld.is_some());
+    let trace = trace.map(|reply| reply.in_full() + " " + &reply.cause.unwrap_or_default());
     let files = passages(tree, &folder, &case.tool, &trace.unwrap_or_default());
     files.iter().fold(text, |text, file| text + &fenced(file) + "\n\n")
 }

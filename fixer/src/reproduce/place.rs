@@ -73,7 +73,6 @@ impl Examiner<'_> {
         let needs = self.needs(case, &reply, workspace);
         let failure = self.sighting.and_then(Sighting::reply).map(|it| it.with_texts(&naming));
         let answer = self.sighting.and_then(|seen| seen.answer.as_ref());
-        let files = self.sighting.and_then(|seen| seen.files.as_ref());
         let report = Report {
             kind: self.item.kind,
             case,
@@ -82,8 +81,7 @@ impl Examiner<'_> {
             answer: answer.filter(|it| {
                 it.release == self.release.key && !is_through_link(reported, case, workspace)
             }),
-            have_files_changed: files
-                .is_some_and(|it| *it != granted::hash_of_files(case, workspace)),
+            have_files_changed: self.sighting.is_some_and(|seen| have_files_changed(seen, case)),
             has_failed: failure.is_some() || self.item.origin == Origin::Defect,
             has_fix: self.item.fix.is_some(),
         };
@@ -190,16 +188,16 @@ impl Examiner<'_> {
     ) -> Result<Outcome<(RealWorkspace, Reply)>, Fault> {
         let (toolbox, release, case) = (self.toolbox, self.release, report.case);
         let copy = workspace.copied(toolbox, &release.pack, case);
-        let read_only = match case.after {
-            Some(_) => Err(Unconfirmed::NotShown {}),
-            None => workspace.call(toolbox, release, case, None).await?,
+        let first = match (&case.after, &copy) {
+            (Some(_), Some(_)) => Err(Unconfirmed::NotShown {}),
+            _ => workspace.call(toolbox, release, case, None).await?,
         };
         let is_settled =
-            read_only.as_ref().is_ok_and(|reply| report.recurs_in(reply) || reply.timed_out);
+            first.as_ref().is_ok_and(|reply| report.recurs_in(reply) || reply.timed_out);
         let Some(copy) = copy.filter(|_| !is_settled) else {
-            return Ok(read_only.map(|reply| (workspace.clone(), reply)));
+            return Ok(first.map(|reply| (workspace.clone(), reply)));
         };
-        Ok(match (read_only, copy.call(toolbox, release, case, None).await?) {
+        Ok(match (first, copy.call(toolbox, release, case, None).await?) {
             (Ok(reply), Ok(copied)) if are_alike(&reply, &copied, false) => {
                 Ok((workspace.clone(), reply))
             }
@@ -221,6 +219,11 @@ impl Examiner<'_> {
             true => Ok(reply.clone()),
             false => workspace.call(self.toolbox, self.release, report.case, None).await?,
         };
+        if let Ok(again) = &again
+            && self.goes_further_than_reported(report, &workspace, [&reply, again]).await?
+        {
+            return Ok(Err(Unconfirmed::Changed {}));
+        }
         Ok(again.map(|again| {
             let is_portable = are_alike(sandbox[0], &reply, !sandbox[0].agrees_with(sandbox[1]))
                 && !granted::names_files(report.case, &workspace.path);
@@ -240,6 +243,28 @@ impl Examiner<'_> {
             Shown { workspace, reply, verdict, is_portable }
         }))
     }
+
+    /// An `after` check is about what the reporter's call left. A replay may add to that, and still
+    /// give the same answer.
+    async fn goes_further_than_reported(
+        &self,
+        report: &Report<'_>,
+        workspace: &RealWorkspace,
+        [reply, again]: [&Reply; 2],
+    ) -> Result<bool, Fault> {
+        if report.answer.is_none() || reply.after.is_none() || !workspace.originals.is_empty() {
+            return Ok(false);
+        }
+        let after = workspace.after_alone(self.toolbox, self.release, report.case).await?;
+        // Its reporter may have cleared away what it wrote.
+        let is_left = after.as_ref().is_some_and(|printed| !printed.trim().is_empty());
+        Ok(is_left && !are_alike(reply, &Reply { after, ..reply.clone() }, reply != again))
+    }
+}
+
+fn have_files_changed(seen: &Sighting, case: &Case) -> bool {
+    let now = || granted::hash_of_files(case, seen.workspace.as_ref(), &seen.originals);
+    seen.is_stale || seen.files.as_ref().is_some_and(|reported| *reported != now())
 }
 
 fn is_through_link(reported: &Case, named: &Case, workspace: &Path) -> bool {

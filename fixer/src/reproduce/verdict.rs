@@ -55,7 +55,7 @@ pub enum Verdict {
 
 /// Whether two replies say the same. `vary` allows for times and hashes.
 pub fn are_alike(one: &Reply, other: &Reply, vary: bool) -> bool {
-    match one.is_defect() {
+    match one.is_defect() || one.withheld.is_some() {
         true => fail_alike(one, other),
         false => one.agrees_with(other) || (vary && one.resembles(other)),
     }
@@ -137,15 +137,23 @@ impl Report<'_> {
         needs: Needs,
     ) -> Verdict {
         let is_portable = dependence == Dependence::None;
-        let is_other_answer = self.is_other_answer(replies, dependence == Dependence::MayWrite);
         let is_stale = self.have_files_changed && !self.recurs_in(reply);
+        let numbers_count = is_stale || dependence == Dependence::MayWrite;
+        let is_other_answer = self.is_other_answer(replies, numbers_count);
+        // Nothing says that the call still meets what its reporter met.
+        let is_unknown = self.answer.is_none() && !(self.has_fix && self.is_right(replies));
         // With its file gone, a crash turns into an error too.
         let is_cure_known =
             self.case.states_answer() || self.has_fix || !reply.is_error() || !is_portable;
         match reply.kind {
             ReplyKind::Upstream if self.may_miss_network(replies, needs) => Verdict::MissesNetwork,
             _ if is_other_answer && !is_portable => Verdict::Unshown(Unconfirmed::Changed {}),
-            _ if is_stale && reply.is_error() => Verdict::Unshown(Unconfirmed::Changed {}),
+            _ if is_stale && !reply.agrees_with(again) => {
+                Verdict::Unshown(Unconfirmed::Changing {})
+            }
+            _ if is_stale && (reply.is_error() || is_unknown) => {
+                Verdict::Unshown(Unconfirmed::Changed {})
+            }
             _ if self.is_right(replies) && is_cure_known && !is_other_answer => Verdict::Right,
             _ if is_portable && self.may_miss_network(replies, needs) => Verdict::MissesNetwork,
             _ if is_other_answer => self.in_doubt(),
@@ -237,6 +245,27 @@ mod tests {
                 it.in_workspace([here, here], dependence, Needs::default())
             });
             assert_eq!(&found, verdict, "{met}, then {here}");
+        }
+    }
+
+    #[test]
+    fn on_files_that_have_changed_only_the_reporters_own_reply_counts() {
+        let changed = || Verdict::Unshown(Unconfirmed::Changed {});
+        for (met, here, verdict) in [
+            ("3", "5", changed()),
+            ("3", "4", changed()),
+            ("", "5", changed()),
+            ("", "4", changed()),
+            ("%bad row", "4", changed()),
+            ("%bad row", "%bad row", Verdict::Shown),
+            ("3", "3", Verdict::Doubtful(Unconfirmed::Changed {})),
+        ] {
+            let here = &reply(here);
+            let found = with(json!({"expected": "4"}), met, |it| {
+                let report = Report { have_files_changed: true, ..*it };
+                report.in_workspace([here, here], Dependence::Reads, Needs::default())
+            });
+            assert_eq!(found, verdict, "{met}, then {here}");
         }
     }
 

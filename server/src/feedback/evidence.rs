@@ -1,8 +1,5 @@
 //! Turns a call id, or a tool and its arguments, into evidence.
 
-use std::path::PathBuf;
-use std::sync::Arc;
-
 use anyhow::{Context, Result, bail, ensure};
 use rmcp::model::JsonObject;
 use tokio::task::spawn_blocking;
@@ -10,16 +7,13 @@ use toolmend_core::case::{Case, name_workspace};
 use toolmend_core::evidence::{DefectPlace, Evidence, Owner};
 use toolmend_core::sighting::Sighting;
 use toolmend_core::text::{one_line, suggestion};
-use toolmend_runtime::release::Releases;
+use toolmend_runtime::Toolbox;
 use toolmend_runtime::replay::check_case;
-use toolmend_runtime::{Toolbox, granted};
-use toolmend_store::Store;
 
 use super::arguments::{Arguments, given};
-use super::spelling;
+use super::{Feedback, sighting, spelling};
 use crate::catalog::{Catalog, Entry, Source};
 use crate::journal;
-use crate::sources::Sources;
 
 /// It becomes a file in the repository.
 const MAX_EVIDENCE_BYTES: usize = 1 << 20;
@@ -27,7 +21,7 @@ const MAX_EVIDENCE_BYTES: usize = 1 << 20;
 /// `earlier` supplies what an update leaves out. With a call that met a defect comes the place of
 /// that.
 pub async fn gather(
-    (toolbox, store, sources): (&Toolbox, &Store, &Arc<Sources>),
+    Feedback { toolbox, store, sources, edits, .. }: &Feedback,
     arguments: &Arguments,
     earlier: Option<&Evidence>,
 ) -> Result<Option<(Evidence, Option<DefectPlace>)>> {
@@ -76,7 +70,7 @@ pub async fn gather(
     let Case { tool, arguments, http, .. } = called.call.clone();
     let http = if stated.http.is_empty() { http } else { stated.http.clone() };
     let mut call = Case { tool, arguments, http, ..stated };
-    let mut sighting = sighting_of((toolbox, store), &called, earlier).await?;
+    let mut sighting = sighting::of((toolbox, store), &called, earlier).await?;
     if let (Some(pack), false) = (called.pack(), call.calls.is_empty()) {
         resolve_earlier_calls(&*sources.full_catalog().await, pack, &mut call)?;
     }
@@ -95,31 +89,13 @@ pub async fn gather(
     if call.brings_world() {
         sighting = Sighting::new(sighting.workspace, sighting.is_local);
     } else if sighting.is_local {
-        let (case, workspace) = (call.clone(), PathBuf::from(&sighting.workspace));
-        sighting.files =
-            Some(spawn_blocking(move || granted::hash_of_files(&case, &workspace)).await?);
+        let pack = called.pack().unwrap_or_default().to_owned();
+        let found = edits.found_by(&pack, &called.call);
+        let (toolbox, call) = (toolbox.clone(), call.clone());
+        let look = move || sighting::with_files(&toolbox, (&pack, &call), sighting, found);
+        sighting = spawn_blocking(look).await??;
     }
     Ok(Some((Evidence::new(called.owner, call).seen_as(sighting), defect)))
-}
-
-/// A call that is reported without its id may be in the journal all the same.
-async fn sighting_of(
-    (toolbox, store): (&Toolbox, &Store),
-    called: &Evidence,
-    earlier: Option<&Evidence>,
-) -> Result<Sighting> {
-    let known = called.sighting_of(&called.call);
-    if let Some(known) = known.or(earlier.and_then(|it| it.sighting_of(&called.call))) {
-        return Ok(known.clone());
-    }
-    let pack = called.pack().unwrap_or_default();
-    let release = Releases::of(toolbox).state(pack).live.unwrap_or_default();
-    let call = toolbox.config().secrets.mask_all(&called.call)?;
-    let workspace = toolbox.workspace().to_string_lossy();
-    let answer = store.answer_to(&journal::answer_key(pack, &workspace, &call)).await?;
-    let entry =
-        store.failure_of((pack, &release), &call, &workspace).await?.filter(|_| answer.is_none());
-    Ok(Sighting { answer, ..journal::sighting(toolbox, pack, entry.as_ref()) })
 }
 
 /// An update keeps each part of the world that it does not give anew. If it changes only the

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod evidence;
+mod sighting;
 mod spelling;
 pub mod view;
 mod wait;
@@ -21,6 +22,7 @@ use toolmend_store::{Filed, Store};
 
 pub use self::arguments::Arguments;
 use self::arguments::{MAX_TEXT_BYTES, given};
+use crate::journal::Edits;
 use crate::sources::Sources;
 use crate::standing::Standing;
 
@@ -33,6 +35,7 @@ pub struct Feedback {
     sources: Arc<Sources>,
     standing: Arc<Standing>,
     reports: RateLimit,
+    edits: Arc<Edits>,
 }
 
 impl Feedback {
@@ -43,7 +46,19 @@ impl Feedback {
         standing: Arc<Standing>,
     ) -> Self {
         let (toolbox, store) = (toolbox.clone(), store.clone());
-        Self { toolbox, store, sources, standing, reports: RateLimit::default() }
+        Self {
+            toolbox,
+            store,
+            sources,
+            standing,
+            reports: RateLimit::default(),
+            edits: Arc::default(),
+        }
+    }
+
+    /// For a server, whose own calls may be reported.
+    pub(crate) fn knowing(self, edits: Arc<Edits>) -> Self {
+        Self { edits, ..self }
     }
 
     pub(crate) async fn call(&self, arguments: JsonObject) -> Result<Value> {
@@ -84,8 +99,7 @@ impl Feedback {
         arguments.check_sizes()?;
         let kind =
             given(&arguments.kind).map_or(Ok(ItemKind::Bug), str::parse).context("`type`")?;
-        let found =
-            evidence::gather((&self.toolbox, &self.store, &self.sources), arguments, None).await?;
+        let found = evidence::gather(self, arguments, None).await?;
         let title = match (arguments.title.trim(), &found) {
             ("", Some((evidence, _))) => format!("{} is wrong", evidence.call.tool),
             ("", None) => bail!("a report needs a `title`: the problem in one line"),
@@ -149,8 +163,7 @@ impl Feedback {
                  approves with `toolmend approve {id}`, and only a proven fix resolves"
             ),
         };
-        let parts = (&self.toolbox, &self.store, &self.sources);
-        let found = evidence::gather(parts, arguments, before.evidence.as_ref()).await?;
+        let found = evidence::gather(self, arguments, before.evidence.as_ref()).await?;
         let keys = found.as_ref().map(|(evidence, defect)| evidence.keys(defect.as_ref()).0);
         let description =
             Some(self.mask(&arguments.description)).filter(|detail| !detail.is_empty());

@@ -1,5 +1,6 @@
 //! Records calls off the call path, and lets defects file themselves.
 
+mod edits;
 mod writer;
 
 use std::sync::Arc;
@@ -15,12 +16,13 @@ use toolmend_core::evidence::{DefectPlace, Evidence, Owner};
 use toolmend_core::item::Item;
 use toolmend_core::reply::{Reply, ReplyKind};
 use toolmend_core::sighting::{Sighting, Symptom};
-use toolmend_runtime::marks::{self, FAILURE_KEY};
+use toolmend_runtime::marks::{self, FAILURE_KEY, WITHHELD_KEY};
 use toolmend_runtime::release::{Release, Releases};
 use toolmend_runtime::worker::Contract;
 use toolmend_runtime::{Toolbox, granted};
 use toolmend_store::{JournalEntry, Store};
 
+pub use self::edits::Edits;
 use self::writer::Writer;
 use crate::catalog::{Entry, Source};
 use crate::standing::Standing;
@@ -51,8 +53,8 @@ struct Observation {
     call: Call,
     /// A failure's call id and reply.
     failure: Option<(String, Reply)>,
-    /// The start of an answer's text. Only a hash of it and of its call is stored.
-    answer: Option<String>,
+    /// The start of an answer's text, and the stamp of its call's files. Only hashes are stored.
+    answer: Option<(String, Option<String>)>,
     /// Is sent the item that a defect was filed as.
     filed: Option<oneshot::Sender<Item>>,
 }
@@ -100,15 +102,15 @@ impl Journal {
         entry: &Entry,
         release: Option<Arc<Release>>,
         arguments: JsonObject,
-        result: &CallToolResult,
+        (result, files): (&CallToolResult, Option<String>),
     ) {
         let count = entry.calls.fetch_add(1, Ordering::Relaxed);
         let is_sampled = count < ALWAYS_SAMPLED || count.is_multiple_of(SAMPLING_INTERVAL);
-        // A replay of a pure call answers as the call did. Another may find what the call changed.
-        let is_hashed = !entry.pure && release.is_some() && self.has_room();
+        // A replay may find other files or data than the call did.
+        let is_hashed = (!entry.pure || files.is_some()) && release.is_some() && self.has_room();
         if (is_sampled || is_hashed) && self.is_on() {
             let (call, answer) =
-                (Call::to(entry, release, arguments), is_hashed.then(|| start_of(result)));
+                (Call::to(entry, release, arguments), is_hashed.then(|| (start_of(result), files)));
             self.send(Observation { call, failure: None, answer, filed: None });
         }
     }
@@ -249,6 +251,7 @@ fn annotate(
         Some(ContentBlock::Text(last)) => last.text += advice,
         _ => result.content.push(ContentBlock::text(advice.trim_start())),
     }
+    result.meta.take_if(|meta| meta.0.shift_remove(WITHHELD_KEY).is_some() && meta.0.is_empty());
     let mark = result.meta.as_mut().and_then(|meta| meta.0.get_mut(FAILURE_KEY)?.as_object_mut());
     if let Some(mark) = mark {
         // The exchanges are for the fixer, and would only fill the host's context.

@@ -109,11 +109,15 @@ impl Batch {
             *batch.calls_by_pack.entry(call.pack.clone()).or_default() += 1;
             let (release, workspace) =
                 (call.release.clone(), toolbox.workspace().to_string_lossy());
-            if let Some(release) = release.as_ref().filter(|_| !call.pure) {
+            if let Some(release) =
+                release.as_ref().filter(|_| answer.is_some() || failure.is_some())
+            {
                 let key = answer_key(&call.pack, &workspace, &config.secrets.mask_all(&call.case)?);
-                let text =
-                    answer.map(|text| config.secrets.mask(&name_workspace(&text, &workspace)));
-                batch.answers.push((key, text.map(|text| AnswerHash::of(&release.key, &text))));
+                let hash = |(text, files): (String, _)| {
+                    let text = config.secrets.mask(&name_workspace(&text, &workspace));
+                    AnswerHash::of(&release.key, &text).beside(files)
+                };
+                batch.answers.push((key, answer.map(hash)));
             }
             let Some(entry) = entry_of(&config, toolbox.workspace(), call, failure)? else {
                 continue;
@@ -156,7 +160,8 @@ fn entry_of(
         pure,
         call,
         cause: defect.map(|reply| config.secrets.mask(reply.cause.as_deref().unwrap_or("unknown"))),
-        failure: reply.map(|reply| shorten(&config.secrets.mask(&reply.text), KEPT_OF_FAILURE)),
+        failure: reply
+            .map(|reply| shorten(&config.secrets.mask(&reply.in_full()), KEPT_OF_FAILURE)),
         workspace: workspace.to_str().map(str::to_owned),
     }))
 }

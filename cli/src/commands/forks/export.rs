@@ -5,6 +5,7 @@ use std::io::{self, IsTerminal, Write};
 use anyhow::{Context, Result, bail, ensure};
 use git2::{DiffFormat, DiffOptions, Oid, Repository};
 use toolmend_core::attempt::last_held;
+use toolmend_core::hold::Hold;
 use toolmend_core::item::Item;
 use toolmend_core::text::printable;
 use toolmend_core::tree::Tree;
@@ -89,7 +90,15 @@ async fn commit_of(app: &App, item: &Item) -> Result<(Oid, bool)> {
     let hash = match (&item.fix, standing) {
         _ if item.status == Status::NeedsReview => {
             tracing::warn!("this fix of {id} is held, and nobody has approved it yet");
-            last_held(&app.store.attempts(id).await?).and_then(|held| held.git_commit.clone())
+            let attempts = app.store.attempts(id).await?;
+            let held = last_held(&attempts);
+            let mut holds = held.iter().flat_map(|it| &it.receipt).flat_map(|it| &it.holds);
+            ensure!(
+                !holds.any(|hold| matches!(hold, Hold::CopiedData { .. })),
+                "this fix of {id} may hold its reporter's data. Read it with `toolmend show {id}`, \
+                 and approve it before you export it"
+            );
+            held.and_then(|held| held.git_commit.clone())
         }
         // A rebase changes the hash that the item remembers.
         (_, Some(commit)) => Some(commit.hash),

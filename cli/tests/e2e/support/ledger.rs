@@ -1,7 +1,8 @@
 //! A Python pack whose faults show only on its reporter's files, and a workspace that has them.
 //!
 //! `total` fails on a fraction, `largest` compares amounts as text, `number` counts one too few and
-//! writes though it says that it only reads, and `rate` adds one to a service's status.
+//! writes though it says that it only reads, `bump` adds two to a file's number, and `rate` adds
+//! one to a service's status.
 
 use std::fs;
 use std::path::PathBuf;
@@ -23,8 +24,11 @@ pub struct Ledger {
 
 impl Ledger {
     pub fn new(pack: Value) -> Self {
-        let scratch =
-            Scratch::with_python_packages(include_str!("../fixtures/ledger/server.py.in"), &[]);
+        Self::with_code(include_str!("../fixtures/ledger/server.py.in"), &[], pack)
+    }
+
+    pub fn with_code(code: &str, packages: &[&str], pack: Value) -> Self {
+        let scratch = Scratch::with_python_packages(code, packages);
         let workspace = scratch.beside("project");
         fs::write(workspace.join("sales.csv"), SALES).unwrap();
         scratch.configure(json!({"packs": {"demo": pack}}));

@@ -83,7 +83,7 @@ fn words(text: &str) -> Vec<&str> {
 /// `known` is the pack's code and the call's arguments.
 fn telling_parts(reply: &Reply, case: &Case, known: &str) -> Vec<String> {
     let structured = reply.structured.iter().map(Value::to_string);
-    let shown: Vec<_> = [reply.text.clone()].into_iter().chain(structured).collect();
+    let shown: Vec<_> = [reply.in_full()].into_iter().chain(structured).collect();
     let shown = unescaped(&shorten(&shown.join("\n"), READ_OF_REPLY));
     let as_text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
     let right: Vec<_> = case
@@ -94,13 +94,15 @@ fn telling_parts(reply: &Reply, case: &Case, known: &str) -> Vec<String> {
         .chain(case.contains.clone())
         .collect();
 
-    // A check may name words that the fix has to say, so only its codes and numbers count.
+    // A check may name words that the fix has to say, so only its codes, numbers and full
+    // names count.
     let mut parts: Vec<&str> = right
         .iter()
         .chain([&shown])
         .flat_map(|text| words(text))
         .filter(|word| is_code(word))
         .collect();
+    parts.extend(right.iter().flat_map(|text| full_names(text)));
     for line in shown.lines() {
         let quoted = ['"', '\''].into_iter().flat_map(|mark| quoted_values(line, mark));
         // The rest of an error is a program's own words.
@@ -111,10 +113,7 @@ fn telling_parts(reply: &Reply, case: &Case, known: &str) -> Vec<String> {
         };
         for text in data {
             let all = words(text);
-            let start = |word: &str| word.as_ptr() as usize - text.as_ptr() as usize;
-            let passages = all.windows(PASSAGE_WORDS).map(|run| {
-                &text[start(run[0])..start(run[PASSAGE_WORDS - 1]) + run[PASSAGE_WORDS - 1].len()]
-            });
+            let passages = all.windows(PASSAGE_WORDS).map(|run| span(text, run));
             let names = all.iter().copied().filter(|word| word.starts_with(char::is_uppercase));
             parts.extend(passages.chain(names).chain([text]));
         }
@@ -125,6 +124,21 @@ fn telling_parts(reply: &Reply, case: &Case, known: &str) -> Vec<String> {
     let is_telling =
         |part: &&str| part.chars().count() >= TELLING_LENGTH && words(part).iter().any(is_new);
     parts.into_iter().filter(is_telling).map(str::to_owned).collect()
+}
+
+/// Each two capitalised words that stand side by side.
+fn full_names(text: &str) -> Vec<&str> {
+    let is_name = |word: &str| word.starts_with(char::is_uppercase) && word != word.to_uppercase();
+    let all = words(text);
+    let pairs = all.windows(2).filter(|pair| pair.iter().all(|word| is_name(word)));
+    pairs.map(|pair| span(text, pair)).filter(|name| name.split(' ').count() == 2).collect()
+}
+
+/// The part of a text from the first of these words of it to the last.
+fn span<'a>(text: &'a str, words: &[&str]) -> &'a str {
+    let start = |word: &str| word.as_ptr() as usize - text.as_ptr() as usize;
+    let last = words[words.len() - 1];
+    &text[start(words[0])..start(last) + last.len()]
 }
 
 /// Without the names of a JSON object's fields.
@@ -171,6 +185,7 @@ mod tests {
             (Answer, rows, "return 99120.75", true),
             (Answer, rows, r#"{"customer": "Ada", "note": "blue", "total": 3}"#, false),
             (Answer, rows, "print('Skipped')", false),
+            (Answer, rows, r#"{"expected": "Marisol Vandermeer"}"#, true),
             (Answer, "Total: 3 rows", r#"{"expected": "Total: 3 rows"}"#, false),
             (Answer, "quokka,7", r#"{"a.csv": "quokka,7\n"}"#, true),
             (
@@ -183,7 +198,8 @@ mod tests {
             (Unmarked, "Unknown unit 'furlong'", "UNITS['furlong'] = 201", false),
             (Unmarked, failure, "if id == 'ORDER-7731':", true),
         ] {
-            let case = json!({"tool": "t", "contains": ["Skipped", "99120.75"]});
+            let case =
+                json!({"tool": "t", "contains": ["Skipped", "99120.75", "by Marisol Vandermeer"]});
             let case = serde_json::from_value(case).unwrap();
             let data = UserData(telling_parts(&Reply::new(kind, reply), &case, "Total: {n} rows"));
             let holds = data.holds(&Tree::default(), &Tree::from_iter([("tools/p/a", line)]));

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use cap_std::fs::{Dir, Metadata, MetadataExt, OpenOptions, OpenOptionsExt};
 use rustix::fs::OFlags;
 use toolmend_core::digest;
+use toolmend_core::sighting::Original;
 use toolmend_core::unconfirmed::{MAX_COPIED_FILES, MAX_COPIED_MEGABYTES};
 use toolmend_sandbox::Rules;
 
@@ -100,6 +101,22 @@ impl Listing {
             _ => target,
         }
     }
+}
+
+/// Makes a path's copy what the original was. No link is followed out of the mirror.
+pub fn put_back(mirror: &Path, path: &Path, original: &Original, kept: &Path) -> io::Result<()> {
+    let (folder, path) = (open(mirror)?, mirrored(Path::new("."), path));
+    match folder.symlink_metadata(&path) {
+        Ok(found) if found.is_dir() => folder.remove_dir_all(&path)?,
+        Ok(_) => folder.remove_file(&path)?,
+        Err(_) => {}
+    }
+    if let Original::File { hash, mode } = original {
+        let mut file = folder.create(&path)?.into_std();
+        io::copy(&mut File::open(kept.join(hash))?, &mut file)?;
+        file.set_permissions(fs::Permissions::from_mode(*mode))?;
+    }
+    Ok(())
 }
 
 /// A hash of the sizes and times of the files under `top`, and of those that are `named`.

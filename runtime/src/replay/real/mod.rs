@@ -10,7 +10,7 @@ use std::time::Duration;
 use toolmend_core::case::Case;
 use toolmend_core::fault::Fault;
 use toolmend_core::reply::Reply;
-use toolmend_core::sighting::Sighting;
+use toolmend_core::sighting::{Originals, Sighting};
 use toolmend_core::unconfirmed::Unconfirmed;
 use toolmend_sandbox::SandboxMode;
 
@@ -28,6 +28,8 @@ pub type Outcome<T = Reply> = Result<T, Unconfirmed>;
 pub struct RealWorkspace {
     pub path: PathBuf,
     pub access: Access,
+    /// They are put back in a copy.
+    pub originals: Originals,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -40,7 +42,8 @@ pub enum Access {
 }
 
 impl RealWorkspace {
-    /// The read-only workspace of a call, if the settings allow a run there.
+    /// The workspace of a call, if the settings allow a run there. It is read-only, unless the
+    /// call is known to have changed it.
     pub fn open(toolbox: &Toolbox, pack: &str, sighting: Option<&Sighting>) -> Outcome<Self> {
         let settings = toolbox.config().settings.pack(pack);
         if settings.confirm == Confirm::Nowhere {
@@ -48,12 +51,17 @@ impl RealWorkspace {
         } else if Reach::Bare.policy(toolbox, pack).mode == SandboxMode::Off {
             return Err(Unconfirmed::NoSandbox {});
         }
-        let at = |path: &Path| Self { path: path.to_owned(), access: Access::ReadOnly };
-        let own =
-            sighting.map(|seen| at(seen.workspace.as_ref())).ok_or(Unconfirmed::NoWorkspace {});
+        let at = |path: &Path, originals: Originals| {
+            let access = if originals.is_empty() { Access::ReadOnly } else { Access::Copy };
+            Self { path: path.to_owned(), access, originals }
+        };
+        let own = sighting.map(|seen| at(seen.workspace.as_ref(), seen.originals.clone()));
+        let own = own.ok_or(Unconfirmed::NoWorkspace {});
         match own.and_then(|workspace| workspace.check_is_there().map(|()| workspace)) {
             // Any will do for a pack that can read none.
-            Err(_) if !granted::grants(toolbox, pack).has_paths() => Ok(at(toolbox.root())),
+            Err(_) if !granted::grants(toolbox, pack).has_paths() => {
+                Ok(at(toolbox.root(), Originals::new()))
+            }
             opened => opened,
         }
     }
@@ -69,7 +77,8 @@ impl RealWorkspace {
     pub fn online(&self, toolbox: &Toolbox, release: &Release, tool: &str) -> Outcome<Self> {
         let (pack, settings) =
             (release.pack.clone(), toolbox.config().settings.pack(&release.pack));
-        if !release.listing.as_served(&settings).tool(tool).is_some_and(is_read_only) {
+        let only_reads = release.listing.as_served(&settings).tool(tool).is_some_and(is_read_only);
+        if !only_reads || !self.originals.is_empty() {
             return Err(Unconfirmed::WritesOnline { pack });
         } else if settings.confirm != Confirm::Network {
             return Err(Unconfirmed::NeedsNetwork { pack });
@@ -97,10 +106,24 @@ impl RealWorkspace {
         }
         let toolbox = &toolbox.in_workspace(&self.path);
         let usual = toolbox.config().settings.call_timeout_of(&release.pack);
-        match Run::prepare(toolbox, release, case, self.access).await? {
+        match Run::prepare(toolbox, release, case, self).await? {
             Ok(run) => run.call(case, deadline.map_or(usual, |own| own.min(usual))).await,
             Err(why) => Ok(Err(why)),
         }
+    }
+
+    /// What the case's `after` prints in a copy where no call is made.
+    pub async fn after_alone(
+        &self,
+        toolbox: &Toolbox,
+        release: &Release,
+        case: &Case,
+    ) -> Result<Option<String>, Fault> {
+        let toolbox = &toolbox.in_workspace(&self.path);
+        let Ok(run) = Run::prepare(toolbox, release, case, self).await? else { return Ok(None) };
+        let printed = run.after(case).await.map(|it| it.map(|text| run.as_reported(&text)));
+        run.clear_away().await?;
+        printed
     }
 
     /// Changes whenever a file changes that the pack can read here.

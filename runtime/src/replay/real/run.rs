@@ -12,8 +12,9 @@ use toolmend_core::unconfirmed::Unconfirmed;
 use toolmend_sandbox::{Jail, Policy, Rules};
 
 use super::copy::{self, Budget};
-use super::{Access, Outcome};
+use super::{Access, Outcome, RealWorkspace};
 use crate::launch::{self, Place};
+use crate::named_files::ORIGINALS;
 use crate::release::{Release, Releases};
 use crate::replay::Reach;
 use crate::replay::shell::Shell;
@@ -39,28 +40,33 @@ impl<'a> Run<'a> {
         toolbox: &'a Toolbox,
         release: &'a Release,
         case: &Case,
-        access: Access,
+        workspace: &RealWorkspace,
     ) -> Result<Outcome<Self>> {
+        let access = workspace.access;
         let (granted, mirror) = (granted::rules(toolbox, &release.pack)?, CaseWorkspace::create()?);
         let mut run = Self { toolbox, release, access, mirror, roots: Vec::new(), granted };
         let written = if access == Access::Copy { run.written_roots(case) } else { Vec::new() };
         let (data, rules, into) = (run.data(), run.granted.clone(), run.mirror.path());
         run.roots = [&written[..], std::slice::from_ref(&data)].concat();
 
-        let copy = move || {
+        let (originals, kept) = (workspace.originals.clone(), toolbox.data(ORIGINALS));
+        let too_large = Unconfirmed::TooLarge { pack: release.pack.clone() };
+        let copy = move || -> Result<Outcome<()>> {
             let mut budget = Budget::default();
             let mut listed = vec![copy::list(&data, None, &mut budget)];
             listed.extend(written.iter().map(|root| copy::list(root, Some(&rules), &mut budget)));
-            if !budget.is_passed() {
-                std::fs::create_dir_all(copy::mirrored(&into, &data))?;
-                listed.iter().try_for_each(|listing| listing.copy_under(&into))?;
+            if budget.is_passed() {
+                return Ok(Err(too_large));
             }
-            anyhow::Ok(!budget.is_passed())
+            std::fs::create_dir_all(copy::mirrored(&into, &data))?;
+            listed.iter().try_for_each(|listing| listing.copy_under(&into))?;
+            let are_put_back = originals.iter().all(|(path, original)| {
+                written.iter().any(|root| Path::new(path).starts_with(root))
+                    && copy::put_back(&into, path.as_ref(), original, &kept).is_ok()
+            });
+            Ok(if are_put_back { Ok(()) } else { Err(Unconfirmed::Changed {}) })
         };
-        Ok(match tokio::task::spawn_blocking(copy).await?? {
-            true => Ok(run),
-            false => Err(Unconfirmed::TooLarge { pack: release.pack.clone() }),
-        })
+        Ok(tokio::task::spawn_blocking(copy).await??.map(|()| run))
     }
 
     fn data(&self) -> PathBuf {
@@ -143,15 +149,22 @@ impl<'a> Run<'a> {
 
     pub async fn call(self, case: &Case, deadline: Duration) -> Result<Outcome, Fault> {
         let called = self.start_and_call(case, deadline).await;
-        let (mirror, workspace) = (self.mirror.path(), self.toolbox.workspace().to_string_lossy());
-        let secrets = &self.toolbox.config().secrets;
-        let as_reported = |text: &str| {
-            secrets.mask(&name_workspace(&text.replace(&*mirror.to_string_lossy(), ""), &workspace))
-        };
+        let as_reported = |text: &str| self.as_reported(text);
         let called = called.map(|outcome| outcome.map(|reply| reply.with_texts(&as_reported)));
-        let mirror = self.mirror;
-        tokio::task::spawn_blocking(move || drop(mirror)).await.map_err(Fault::unforeseen)?;
+        self.clear_away().await?;
         called
+    }
+
+    /// With its secrets masked, and the user's paths for those of the copies.
+    pub fn as_reported(&self, text: &str) -> String {
+        let text = text.replace(&*self.mirror.path().to_string_lossy(), "");
+        let workspace = self.toolbox.workspace().to_string_lossy();
+        self.toolbox.config().secrets.mask(&name_workspace(&text, &workspace))
+    }
+
+    pub async fn clear_away(self) -> Result<(), Fault> {
+        let mirror = self.mirror;
+        tokio::task::spawn_blocking(move || drop(mirror)).await.map_err(Fault::unforeseen)
     }
 
     async fn start_and_call(&self, case: &Case, deadline: Duration) -> Result<Outcome, Fault> {
@@ -164,22 +177,29 @@ impl<'a> Run<'a> {
             Err(StartFailure::Machine(fault)) => return Err(fault),
             Err(_) => return Ok(Err(Unconfirmed::DoesNotStart {})),
         };
-        let case = case.clone().with_texts(&|text| {
-            let stand_ins = place.stand_ins.iter();
-            let moved = stand_ins
-                .fold(text.to_owned(), |text, (real, copy)| replace_path(&text, real, copy));
-            moved.replace(WORKSPACE, &place.workspace.to_string_lossy())
-        });
+        let moved = case.clone().with_texts(&|text| self.in_copies(text));
         let mut reply = match self.access {
-            Access::Online => worker.call_live(&case, deadline).await,
-            Access::ReadOnly | Access::Copy => worker.replay(&case, deadline).await,
+            Access::Online => worker.call_live(&moved, deadline).await,
+            Access::ReadOnly | Access::Copy => worker.replay(&moved, deadline).await,
         };
-        let after =
-            case.after.as_ref().filter(|_| self.access == Access::Copy && !reply.is_defect());
-        if let Some(after) = after {
-            let shell = Shell { toolbox, release, workspace: &place.workspace };
-            reply.after = shell.after(&after.shell).await?.ok();
+        if !reply.is_defect() {
+            reply.after = self.after(case).await?;
         }
         Ok(Ok(reply))
+    }
+
+    /// What a case's `after` prints. It runs only in a copy.
+    pub async fn after(&self, case: &Case) -> Result<Option<String>, Fault> {
+        let after = case.after.as_ref().filter(|_| self.access == Access::Copy);
+        let Some(after) = after else { return Ok(None) };
+        let workspace = &self.find(self.toolbox.workspace());
+        let shell = Shell { toolbox: self.toolbox, release: self.release, workspace };
+        Ok(shell.after(&self.in_copies(&after.shell)).await?.ok())
+    }
+
+    fn in_copies(&self, text: &str) -> String {
+        let moved = (self.stand_ins().iter())
+            .fold(text.to_owned(), |text, (real, copy)| replace_path(&text, real, copy));
+        moved.replace(WORKSPACE, &self.find(self.toolbox.workspace()).to_string_lossy())
     }
 }

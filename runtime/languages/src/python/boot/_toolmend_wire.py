@@ -1,7 +1,8 @@
 """Marks a pack's defects: the programming errors that are raised in its own files.
 
 Every SDK answers an exception by building a `CallToolResult` or an `ErrorData` inside its `except`
-block. So those two constructors can read the exception, and add the mark.
+block. So those two constructors can read the exception, and add the mark. They also pass on any
+other exception that the SDK keeps from its caller.
 """
 
 from __future__ import annotations
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 FAILURE_KEY = "toolmend/failure"
+WITHHELD_KEY = "toolmend/withheld"
 DEFECT_STATUS = 70
 DEFECT_CODE = -32070
 SHOWN_FRAMES = 8
@@ -169,14 +171,31 @@ class Pack:
         causes = (cause for start, cause in REFUSALS.items() if text.startswith(start))
         return next((Defect(text, cause) for cause in causes), None)
 
+    def withheld_from(self, text: str) -> str | None:
+        """The tool's exception, if `text` is the SDK's way not to tell it."""
+        error = sys.exc_info()[1]
+        for _ in range(MAX_CHAIN):
+            if error is None or self.has_caught(error):
+                break
+            if own := list(filter(None, map(self.place_of, steps_of(error)))):
+                is_told = str(error) and str(error) in text
+                return None if is_told else self.describe(error, own[-1]).text
+            error = error.__cause__ or error.__context__
+        return None
+
     def mark_results(self, types: ModuleType) -> None:
         def mark_result(fields: dict[str, Any]) -> None:
             if not (fields.get("isError") or fields.get("is_error")):
                 return
-            if defect := self.defect_being_handled(fields["content"][0].text):
+            text, added = fields["content"][0].text, dict[str, object]()
+            if defect := self.defect_being_handled(text):
                 fields["content"] = [types.TextContent(type="text", text=defect.text)]
+                added[FAILURE_KEY] = defect.mark
+            elif withheld := self.withheld_from(text):
+                added[WITHHELD_KEY] = withheld
+            if added:
                 meta = fields.pop("meta", None) or fields.get("_meta") or {}
-                fields["_meta"] = {**meta, FAILURE_KEY: defect.mark}
+                fields["_meta"] = {**meta, **added}
 
         def mark_error(fields: dict[str, Any]) -> None:
             if defect := self.defect_being_handled(""):

@@ -7,11 +7,13 @@ use toolmend_core::attempt::{Attempt, AttemptResult, Ending, Ticket};
 use toolmend_core::fault::{Blame, Fault};
 use toolmend_core::item::{Event, Item};
 use toolmend_core::{Outcome, text};
+use toolmend_model::Fixer;
 use toolmend_runtime::Toolbox;
 use toolmend_runtime::failpoint::Failpoint;
 use toolmend_store::{Store, next_midnight, now};
 
 use crate::author::{Halt, Start};
+use crate::breaker;
 use crate::lock::RepairLock;
 use crate::reproduce::Findings;
 use crate::transcript::Transcript;
@@ -58,20 +60,25 @@ impl<'a> RunningAttempt<'a> {
                 "today's budget is spent, so work goes on after midnight UTC. \
                  `budget.daily_usd` sets it",
             ),
-            Halt::Outage { fault, asked } => self.outage(&fault, asked),
+            Halt::Outage(fault) => self.outage(&fault),
+            Halt::ProviderDown { fault, asked } => self.provider_down(&fault, asked),
             Halt::Lasting(fault) => lasting(&fault),
             Halt::NoTools(message) => lasting(&Fault::setup(message, "Set `model.tools` to false")),
         }
     }
 
     /// A failure that may pass. Each one in a row doubles the wait.
-    pub fn outage(&self, fault: &Fault, asked: Option<Duration>) -> AttemptResult {
+    pub fn outage(&self, fault: &Fault) -> AttemptResult {
         let doublings =
             self.errors_in_a_row().count() + if fault.blame == Blame::Setup { 4 } else { 0 };
-        let wait =
-            (5 << doublings.min(8)).max(asked.unwrap_or_default().as_secs().min(86_400) as i64);
-        let ending = Ending::Failed { blame: fault.blame, retry_at: Some(now() + wait) };
-        AttemptResult::new(ending, fault.with_remedy())
+        passing(fault, now() + (5 << doublings.min(8)))
+    }
+
+    /// This item waits a moment longer than the others, in case the fault is its own after all.
+    fn provider_down(&self, fault: &Fault, asked: Option<Duration>) -> AttemptResult {
+        let fixer = Fixer::configured(&self.toolbox.config());
+        let provider = fixer.as_ref().map(Fixer::provider).unwrap_or_default();
+        passing(fault, breaker::trip(self.toolbox, provider, &fault.with_remedy(), asked) + 1)
     }
 
     /// The latest attempts, for as long as they ended in an error.
@@ -104,6 +111,11 @@ impl<'a> RunningAttempt<'a> {
         tracing::info!("{id}: attempt ended {outcome}: {first_line}");
         Ok(self.lock.store.end_attempt(&self.ticket, &result).await?)
     }
+}
+
+fn passing(fault: &Fault, retry_at: i64) -> AttemptResult {
+    let ending = Ending::Failed { blame: fault.blame, retry_at: Some(retry_at) };
+    AttemptResult::new(ending, fault.with_remedy())
 }
 
 /// A failure that trying again would only repeat, so the item waits for a person.

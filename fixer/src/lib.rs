@@ -5,6 +5,7 @@
 
 mod attempt;
 mod author;
+pub mod breaker;
 mod commits;
 pub mod dropped;
 pub mod fetch;

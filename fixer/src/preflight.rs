@@ -17,6 +17,7 @@ use toolmend_runtime::{Toolbox, disk, working_tree};
 use toolmend_store::{Store, now};
 
 use crate::author::{Author, Source, Start};
+use crate::breaker::{self, Outage};
 use crate::lock::RepairLock;
 use crate::prove::MAX_BREAKDOWNS;
 use crate::reproduce::Findings;
@@ -152,6 +153,14 @@ async fn unjudged(
         let (base, tree) = commits::before(toolbox, kept.commit.parse().ok()?).ok()?;
         Some((base, Submission { tree, approach: kept.approach, request: kept.request }))
     }))
+}
+
+/// The event that has an item wait with the rest of the queue, if the provider is down. A kept
+/// submission needs none.
+pub fn wait_for_provider(toolbox: &Toolbox, start: &Start) -> Option<Event> {
+    let Source::Fixer(fixer) = &start.source else { return None };
+    let Outage { until, reason, .. } = breaker::open_for(toolbox, fixer.provider())?;
+    Some(Event::Delayed { until, reason })
 }
 
 /// Lets a queued item rest, with the remedy as its reason. A person who asked gets the error.

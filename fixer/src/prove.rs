@@ -52,7 +52,7 @@ pub async fn broke_down(attempt: &RunningAttempt<'_>, fault: &Fault) -> AttemptR
     if breakdowns > MAX_BREAKDOWNS {
         let _ = attempt.lock.store.set_unjudged(&attempt.ticket, None).await;
     }
-    if breakdowns < MAX_BREAKDOWNS { attempt.outage(fault, None) } else { lasting(fault) }
+    if breakdowns < MAX_BREAKDOWNS { attempt.outage(fault) } else { lasting(fault) }
 }
 
 async fn judge(attempt: &RunningAttempt<'_>, submitted: Submitted) -> Result<Judged, Fault> {

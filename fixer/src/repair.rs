@@ -59,6 +59,11 @@ async fn attempt_once(lock: &RepairLock, id: ItemId, author: Author<'_>) -> Resu
         Ok(start) => start,
         Err(fault) => return preflight::postpone(lock, &item, author, fault).await,
     };
+    if author == Author::Queue
+        && let Some(delay) = preflight::wait_for_provider(toolbox, &start)
+    {
+        return Ok(store.apply(id, delay).await?);
+    }
 
     let mut attempt = RunningAttempt::begin(lock, toolbox, item, findings, &start).await?;
     let judged = write_and_prove(&mut attempt, Writer::new(start)).await?;

@@ -2,6 +2,8 @@
 //! the environment, so those in `.env` count too.
 
 use std::collections::BTreeMap;
+use std::error::Error;
+use std::iter::successors;
 
 use anyhow::{Context, Result};
 use reqwest::{Certificate, ClientBuilder, NoProxy, Proxy, Url};
@@ -32,6 +34,25 @@ pub fn client_for(url: &Url, variables: &BTreeMap<String, String>) -> Result<Cli
     let bundle =
         std::fs::read(path).with_context(|| format!("cannot read SSL_CERT_FILE, {path}"))?;
     Ok(client.tls_certs_merge(Certificate::from_pem_bundle(&bundle)?))
+}
+
+/// An error with its causes, and the setting to change where a certificate is not trusted.
+pub fn explain(error: &(dyn Error + 'static)) -> String {
+    let mut causes =
+        Vec::from_iter(successors(Some(error), |error| (*error).source()).map(ToString::to_string));
+    causes.dedup_by(|inner, outer| outer.contains(&*inner));
+    with_certificate_advice(causes.join(": "))
+}
+
+/// Libraries pass this error on as text alone.
+pub fn with_certificate_advice(problem: String) -> String {
+    match problem.contains("UnknownIssuer") || problem.contains("CaUsedAsEndEntity") {
+        true => format!(
+            "{problem}. If a private CA signed its certificate, set SSL_CERT_FILE in .env to that \
+             CA's PEM file"
+        ),
+        false => problem,
+    }
 }
 
 pub fn is_loopback(url: &Url) -> bool {

@@ -91,6 +91,7 @@ async fn serve_queue(toolbox: &Toolbox, store: &Store, seen: &mut Seen) -> Resul
     let config = toolbox.config();
     // A new key or a higher cap may be just what a delayed item waits for.
     if !seen.config.as_ref().is_some_and(|known| Arc::ptr_eq(known, &config)) {
+        fixer::breaker::close(toolbox);
         store.settings_changed().await?;
         seen.config = Some(config.clone());
     }

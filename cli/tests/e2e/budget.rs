@@ -79,7 +79,8 @@ fn an_outage_names_its_cause_costs_nothing_and_uses_no_attempt() {
     let scratch = built(&["probe"]);
     let id = report_triple(&scratch);
     for (status, provider, advice) in [
-        (401, "anthropic", "ANTHROPIC_API_KEY"),
+        (401, "anthropic", "`model.api_key_env`"),
+        (502, "openai", "502"),
         (429, "openai", "slow down"),
         (529, "anthropic", "529"),
     ] {

@@ -149,7 +149,7 @@ fn a_failed_request_is_tried_again_or_explained_and_spoils_no_later_question() {
     });
     let scratch = toolbox(&[], &model, "anthropic");
     let ran = Ran::of(&mut scratch.toolmend(&["chat"]), "One\nTwo\nThree\n");
-    for part in ["overloaded", "Check ANTHROPIC_API_KEY", "ended early", "mid-stream"] {
+    for part in ["overloaded", "`model.api_key_env`", "ended early", "mid-stream"] {
         assert_has(&ran.stderr, part);
     }
     assert_eq!((ran.code, ran.stdout.as_str()), (Some(1), "Half\nIn one piece\n"));

@@ -38,6 +38,7 @@ mod line_ends;
 mod lock_files;
 mod newer_release;
 mod own_files;
+mod providers;
 mod real_bugs;
 mod repl;
 mod sandbox;

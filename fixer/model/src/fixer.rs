@@ -9,7 +9,7 @@ use crate::Client;
 
 pub enum Fixer {
     Model {
-        client: Client,
+        client: Box<Client>,
         tools: bool,
         edits: Edits,
     },
@@ -31,7 +31,7 @@ impl Fixer {
             return Ok(Self::Command(model));
         }
         let tools = model.tools != Some(false) && model.edits == Edits::Functions;
-        Ok(Self::Model { client: Client::configured(config)?, tools, edits: model.edits })
+        Ok(Self::Model { client: Client::configured(config)?.into(), tools, edits: model.edits })
     }
 
     /// Why these settings start no repair.
@@ -46,6 +46,14 @@ impl Fixer {
         match self {
             Self::Model { client, .. } => &client.name,
             Self::Command(model) => model.command[0].rsplit('/').next().unwrap_or_default(),
+        }
+    }
+
+    /// Tells one provider from another.
+    pub fn provider(&self) -> &str {
+        match self {
+            Self::Model { client, .. } => client.address(),
+            Self::Command(model) => &model.command[0],
         }
     }
 

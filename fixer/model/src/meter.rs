@@ -3,7 +3,7 @@
 use toolmend_core::money::{Allowance, Micros, Shortfall};
 use toolmend_store::{Charge, Result, Spender, Store};
 
-use crate::{Client, Conversation, ModelError, ModelReply};
+use crate::{Client, Conversation, Cost, ModelError, ModelReply};
 
 /// A reply with less room than this is not worth paying for.
 const LEAST_OUTPUT_TOKENS: u64 = 512;
@@ -64,7 +64,11 @@ impl Meter<'_> {
     ) -> Result<Micros> {
         let cost = match answered {
             Ok(reply) => reply.usage.map(|usage| client.price.cost(&usage)),
-            Err(error) => (!error.may_have_cost).then_some(Micros(0)),
+            Err(error) => match error.cost {
+                Cost::Nothing => Some(Micros(0)),
+                Cost::Used(usage) => Some(client.price.cost(&usage)),
+                Cost::Unknown => None,
+            },
         };
         let Some(cost) = cost else { return Ok(charge.amount) };
         self.store.settle(charge, cost).await?;

@@ -3,16 +3,20 @@
 use std::time::Duration;
 
 use toolmend_core::fault::{Blame, Fault};
-use toolmend_core::money::Shortfall;
+use toolmend_core::money::{Micros, Shortfall};
 use toolmend_model::{
-    Cause, Client, Conversation, Meter, ModelError, ModelReply, Reservation, Unaffordable,
+    Cause, Client, Conversation, Cost, Meter, ModelError, ModelReply, Reservation, Unaffordable,
 };
 use toolmend_runtime::failpoint::Failpoint;
 use toolmend_store::Spender;
 
 use super::job::{Halt, Job};
+use crate::breaker;
 
 const RETRIES: u32 = 3;
+
+/// A conversation that is paid for is worth some two minutes of waiting.
+const RETRIES_ONCE_BEGUN: u32 = 10;
 
 /// A longer wait is the queue's job, so that it does not hold the repair lock.
 const LONGEST_PAUSE: Duration = Duration::from_secs(20);
@@ -32,44 +36,74 @@ pub fn cannot_afford(meter: &Meter, Unaffordable { shortfall, least }: Unafforda
     }
 }
 
+/// A new conversation is shorter, and can use what this one has to leave.
+fn cannot_go_on(meter: &Meter, why: Unaffordable) -> Halt {
+    match why.shortfall {
+        Shortfall::Own { spent } if spent.usd() < 0.85 * meter.allowance.own.usd() => {
+            Halt::Exhausted("the conversation grew too long for what is left of its budget".into())
+        }
+        _ => cannot_afford(meter, why),
+    }
+}
+
 pub async fn ask(
     job: &Job<'_>,
     client: &Client,
     conversation: &mut Conversation,
     most_tokens: u64,
 ) -> Result<ModelReply, Halt> {
-    let (meter, mut retries) = (meter(job), 0);
+    let (meter, has_begun) = (meter(job), conversation.has_replies());
+    let (mut retries, mut was_charged) = (0, false);
     loop {
         let reserved = meter.reserve(client, conversation, most_tokens).await?;
-        let Reservation { charge, max_tokens } =
-            reserved.map_err(|why| cannot_afford(&meter, why))?;
+        let halt = if has_begun { cannot_go_on } else { cannot_afford };
+        let Reservation { charge, max_tokens } = reserved.map_err(|why| halt(&meter, why))?;
         Failpoint::RequestReserved.reach();
         let before = job.clock.elapsed();
         let answered = client.respond(conversation, max_tokens).await;
-        meter.settle(charge, client, &answered).await?;
+        let cost = answered.as_ref().err().map(|error| error.cost);
+        match cost {
+            // The worst case stands once for all the tries of a request.
+            Some(Cost::Unknown) if was_charged => job.store.settle(charge, Micros(0)).await?,
+            _ => drop(meter.settle(charge, client, &answered).await?),
+        }
         let error = match answered {
-            Ok(reply) => {
-                if !reply.text.trim().is_empty() {
-                    job.transcript.record("Model", &reply.text);
-                }
-                return Ok(reply);
-            }
+            Ok(reply) => return take(job, reply),
             Err(error) => error,
         };
-        job.clock.turn_back_to(before);
         job.transcript.record("Request failed", &error.message);
-        let backoff = Duration::from_millis(500) * 2_u32.pow(retries);
-        let pause = match error.cause {
-            Cause::Passing(asked) => Some(asked.unwrap_or(backoff)),
-            Cause::Garbled => Some(backoff),
-            Cause::Setup | Cause::NoTools | Cause::BadRequest => None,
-        };
-        match pause.filter(|pause| *pause <= LONGEST_PAUSE && retries < RETRIES) {
-            Some(pause) => tokio::time::sleep(pause).await,
+        let is_charged = error.cost != Cost::Nothing;
+        let may_retry = retries < if has_begun { RETRIES_ONCE_BEGUN } else { RETRIES };
+        match pause(error.cause, retries).filter(|_| may_retry && !(is_charged && was_charged)) {
+            Some(pause) => job.clock.paused(tokio::time::sleep(pause)).await,
             None => return Err(halt_of(error)),
         }
-        retries += 1;
+        job.clock.turn_back_to(before);
+        (retries, was_charged) = (retries + 1, was_charged || is_charged);
     }
+}
+
+fn pause(cause: Cause, retries: u32) -> Option<Duration> {
+    let backoff = (Duration::from_millis(500) * 2_u32.pow(retries)).min(LONGEST_PAUSE);
+    match cause {
+        Cause::Passing(Some(asked)) => Some(asked).filter(|asked| *asked <= LONGEST_PAUSE),
+        Cause::Passing(None) | Cause::Garbled => Some(backoff),
+        Cause::Setup | Cause::NoTools | Cause::BadRequest | Cause::Flagged => None,
+    }
+}
+
+fn take(job: &Job<'_>, reply: ModelReply) -> Result<ModelReply, Halt> {
+    breaker::close(job.toolbox);
+    if reply.has_lost_context {
+        return Err(Halt::Outage(Fault::setup(
+            "the model's server dropped the start of the conversation, so its context is too short",
+            "Give it 64,000 tokens. For Ollama, start it with OLLAMA_CONTEXT_LENGTH=64000",
+        )));
+    }
+    if !reply.text.trim().is_empty() {
+        job.transcript.record("Model", &reply.text);
+    }
+    Ok(reply)
 }
 
 fn halt_of(ModelError { cause, message, .. }: ModelError) -> Halt {
@@ -77,13 +111,17 @@ fn halt_of(ModelError { cause, message, .. }: ModelError) -> Halt {
     match cause {
         Cause::NoTools => Halt::NoTools(message),
         Cause::Passing(asked) => {
-            Halt::Outage { fault: providers("If that lasts, check the provider's status"), asked }
+            let fault = providers("If that lasts, check the provider's status");
+            Halt::ProviderDown { fault, asked }
         }
         Cause::Setup => {
-            let fault = Fault::setup(message, "Work goes on when the settings or .env change");
-            Halt::Outage { fault, asked: None }
+            let fault = Fault::setup(message, "Work goes on by itself once that is mended");
+            Halt::ProviderDown { fault, asked: None }
         }
         Cause::Garbled => Halt::Lasting(providers("Check `model.provider` and `model.base_url`")),
+        Cause::Flagged => {
+            Halt::Lasting(providers("Its moderation refuses this item. Try another model"))
+        }
         Cause::BadRequest => Halt::Lasting(Fault::setup(
             message,
             "Check `model` in the settings, and that its context is long enough",

@@ -41,8 +41,10 @@ pub enum Halt {
     Unwanted,
     /// The model cannot call tools.
     NoTools(String),
-    /// It may pass, perhaps after the time that a server `asked` for.
-    Outage {
+    /// It may pass, and may be this item's alone.
+    Outage(Fault),
+    /// No item can be worked on, perhaps for the time that the server `asked` for.
+    ProviderDown {
         fault: Fault,
         asked: Option<Duration>,
     },
@@ -52,7 +54,7 @@ pub enum Halt {
 
 impl<E: Into<anyhow::Error>> From<E> for Halt {
     fn from(error: E) -> Self {
-        Self::Outage { fault: error.into().into(), asked: None }
+        Self::Outage(error.into().into())
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod config;
 mod confirm;
+mod model;
 mod parse;
 
 use std::collections::BTreeMap;
@@ -19,6 +20,7 @@ use toolmend_sandbox::SandboxMode;
 pub use self::config::Config;
 pub(crate) use self::config::ConfigFiles;
 pub use self::confirm::Confirm;
+pub use self::model::{Api, Edits, Model, Provider};
 pub use self::parse::{JSON_AS_SAVED, parse_settings};
 
 /// The settings of a toolmend toolbox.
@@ -147,59 +149,6 @@ impl Default for Budget {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Provider {
-    Anthropic,
-    Openai,
-    Command,
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Edits {
-    #[default]
-    Functions,
-    Lines,
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct Model {
-    /// `anthropic` (Messages), `openai` (Chat Completions: also OpenRouter, Ollama, llama.cpp)
-    /// or `command`.
-    pub provider: Option<Provider>,
-    /// The API's address, if not the provider's own.
-    pub base_url: Option<String>,
-    /// The model's name at the provider.
-    pub name: Option<String>,
-    /// The variable that holds the key, if not the provider's usual one.
-    pub api_key_env: Option<String>,
-    /// False selects direct mode, for models that cannot call tools.
-    pub tools: Option<bool>,
-    /// What direct mode asks for: whole `functions`, or `lines` one by one, for the smallest
-    /// models. `lines` implies direct mode.
-    pub edits: Edits,
-    /// Dollars for a million input tokens. Needed unless the model is known or on loopback.
-    #[serde(deserialize_with = "parse::optional_dollars")]
-    pub input_usd_per_mtok: Option<f64>,
-    /// Dollars for a million output tokens.
-    #[serde(deserialize_with = "parse::optional_dollars")]
-    pub output_usd_per_mtok: Option<f64>,
-    /// For `command`: the program and its arguments. `{budget_usd}` becomes what is left to spend.
-    pub command: Vec<String>,
-    /// For `command`: paths that it may read.
-    pub read: Vec<String>,
-    /// For `command`: paths that it may change, besides its copy of `tools/` and `library/`.
-    pub write: Vec<String>,
-    /// For `command`: whether it may use the network.
-    pub network: bool,
-    /// For `command`: whether it may use Unix sockets.
-    pub sockets: bool,
-    /// For `command`: the variables that it receives.
-    pub env: Vec<String>,
-}
-
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct PackSettings {
@@ -320,13 +269,6 @@ pub struct MountSettings {
 }
 
 impl PackSettings {
-    pub fn grants(&self) -> Grants {
-        let Self { read, write, network, sockets, env, .. } = self.clone();
-        Grants { read, write, network, sockets, env }
-    }
-}
-
-impl Model {
     pub fn grants(&self) -> Grants {
         let Self { read, write, network, sockets, env, .. } = self.clone();
         Grants { read, write, network, sockets, env }

@@ -5,9 +5,11 @@ mod interpreted;
 mod ledger;
 mod model;
 mod other_user;
+mod providers;
 mod scratch;
 mod stream;
 mod terminal;
+mod wire;
 
 use std::time::{Duration, Instant};
 
@@ -16,6 +18,7 @@ pub use fixtures::*;
 pub use ledger::{LEDGER, Ledger};
 pub use model::{Model, Say, edit, submit};
 pub use other_user::{NOBODY, is_root};
+pub use providers::{KEY, Provider};
 pub use scratch::{Ran, Scratch, repository_root};
 pub use serde_json::{Value, json};
 pub use terminal::Terminal;

@@ -1,13 +1,14 @@
-//! A scripted model server for both wire formats. Like the real ones, it rejects a
+//! A scripted model server for all three APIs. Like the real ones, it rejects a
 //! conversation that is malformed.
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 
-use super::{Value, json, stream};
+use super::wire::{self, Said};
+use super::{Provider, Value, json, stream};
 
 /// In dollars for a million tokens.
 const INPUT_PRICE: f64 = 3.0;
@@ -19,6 +20,8 @@ pub enum Say {
     Text(String),
     /// These calls, with every output token that the request allows.
     Exhaustively(Vec<(&'static str, Value)>),
+    /// These calls, with so many output tokens.
+    AfterThinking(u64, Vec<(&'static str, Value)>),
     /// These calls, with the stop reason of a reply that hit its cap.
     CutShort(Vec<(&'static str, Value)>),
     Status(u16, &'static str),
@@ -49,24 +52,44 @@ type Script = Box<dyn Fn(&Turn) -> Say + Send + Sync>;
 #[derive(Default)]
 struct Record {
     requests: Vec<Value>,
-    rejections: Vec<String>,
+    rejections: Vec<&'static str>,
+    /// Those of a provider's own.
+    refusals: Vec<&'static str>,
+    sent: Vec<Value>,
     dollars: f64,
+    /// The last prompt's tokens, and the output tokens so far.
+    conversation: (u64, u64),
+}
+
+struct Shared {
+    script: Script,
+    provider: Option<Provider>,
+    record: Mutex<Record>,
 }
 
 pub struct Model {
     pub url: String,
-    shared: Arc<(Script, Mutex<Record>)>,
+    shared: Arc<Shared>,
     runtime: Option<tokio::runtime::Runtime>,
 }
 
 impl Model {
     pub fn new(script: impl Fn(&Turn) -> Say + Send + Sync + 'static) -> Self {
+        Self::start(None, Box::new(script))
+    }
+
+    /// As strict as that provider, and with its additions.
+    pub fn of(provider: Provider, script: impl Fn(&Turn) -> Say + Send + Sync + 'static) -> Self {
+        Self::start(Some(provider), Box::new(script))
+    }
+
+    fn start(provider: Option<Provider>, script: Script) -> Self {
         let runtime = tokio::runtime::Builder::new_multi_thread()
             .worker_threads(2)
             .enable_all()
             .build()
             .unwrap();
-        let shared = Arc::new((Box::new(script) as Script, Mutex::default()));
+        let shared = Arc::new(Shared { script, provider, record: Mutex::default() });
         let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
         let url = format!("http://{}/v1", listener.local_addr().unwrap());
         let router =
@@ -89,19 +112,28 @@ impl Model {
     }
 
     pub fn requests(&self) -> Vec<Value> {
-        self.shared.1.lock().unwrap().requests.clone()
+        self.shared.record().requests.clone()
+    }
+
+    pub fn refusals(&self) -> Vec<&'static str> {
+        self.shared.record().refusals.clone()
+    }
+
+    /// Each reply with its `api`, and its `events` if it was streamed.
+    pub fn sent(&self) -> Vec<Value> {
+        self.shared.record().sent.clone()
     }
 
     /// What it would bill, by its own count.
     pub fn dollars(&self) -> f64 {
-        self.shared.1.lock().unwrap().dollars
+        self.shared.record().dollars
     }
 }
 
 impl Drop for Model {
     fn drop(&mut self) {
         self.runtime.take().unwrap().shutdown_background();
-        let rejections = self.shared.1.lock().unwrap().rejections.clone();
+        let rejections = self.shared.record().rejections.clone();
         assert!(
             std::thread::panicking() || rejections.is_empty(),
             "malformed requests: {rejections:?}"
@@ -110,176 +142,102 @@ impl Drop for Model {
 }
 
 async fn respond(
-    State(shared): State<Arc<(Script, Mutex<Record>)>>,
+    State(shared): State<Arc<Shared>>,
     uri: Uri,
     headers: HeaderMap,
     text: String,
 ) -> Response {
     let body: Value = serde_json::from_str(&text).unwrap_or_default();
-    let is_anthropic = uri.path() == "/v1/messages";
-    let checked = match uri.path() {
-        "/v1/messages" if headers.contains_key("anthropic-version") => check_messages(&body),
-        "/v1/chat/completions" => check_completions(&body),
+    let (api, provider) = (uri.path().rsplit('/').next().unwrap(), shared.provider);
+    let error = |status: u16, message: &str| {
+        let error = provider.unwrap_or(Provider::Anthropic).error(status, message);
+        (StatusCode::from_u16(status).unwrap(), [("retry-after", "0")], axum::Json(error))
+            .into_response()
+    };
+    if let Some(Err(refusal)) = provider.map(|it| it.check(&uri, &headers, &body)) {
+        shared.record().refusals.push(refusal);
+        return error(400, refusal);
+    }
+    let checked = match api {
+        "messages" if headers.contains_key("anthropic-version") => wire::check_messages(&body),
+        "completions" => wire::check_completions(&body),
+        "responses" => wire::check_responses(&body),
         _ => Err("an unknown path, or no version header"),
     };
     let number = {
-        let mut record = shared.1.lock().unwrap();
+        let mut record = shared.record();
         record.requests.push(body.clone());
-        record.rejections.extend(checked.err().map(str::to_owned));
+        record.rejections.extend(checked.err());
         record.requests.len() - 1
     };
-    let step =
-        items(&body["messages"]).iter().filter(|message| message["role"] == "assistant").count();
-    let script = || tokio::task::block_in_place(|| shared.0(&Turn { number, step, body: &body }));
-    let (calls, said, output, cut) = match checked
-        .map_or_else(|why| Say::Status(400, why), |()| script())
-    {
-        Say::Raw(garbage) => return garbage.into_response(),
-        Say::Events(events) => return stream::of_events(&events),
-        Say::Status(status, message) => {
-            let error = json!({"type": "error", "error": {"type": "error", "message": message}});
-            return (
-                StatusCode::from_u16(status).unwrap(),
-                [("retry-after", "0")],
-                axum::Json(error),
-            )
-                .into_response();
-        }
-        Say::Text(said) => (Vec::new(), said, 50, false),
-        Say::Calls(calls) => (calls, String::new(), 50, false),
-        Say::CutShort(calls) => (calls, String::new(), 50, true),
-        Say::Exhaustively(calls) => {
-            (calls, String::new(), body["max_tokens"].as_u64().unwrap(), false)
-        }
+    let history = items(body.get("messages").unwrap_or(&body["input"])).iter();
+    let is_reply = |it: &&Value| {
+        it["type"] == "reasoning" || (it["role"] == "assistant" && it["type"].is_null())
     };
-    let input = text.len() / 2;
-    shared.1.lock().unwrap().dollars +=
-        (input as f64 * INPUT_PRICE + output as f64 * OUTPUT_PRICE) / 1e6;
+    let step = history.filter(is_reply).count();
+    let script =
+        || tokio::task::block_in_place(|| (shared.script)(&Turn { number, step, body: &body }));
+    let most = wire::output_cap(&body).unwrap_or_default();
+    let (calls, said, output, is_cut) =
+        match checked.map_or_else(|why| Say::Status(400, why), |()| script()) {
+            Say::Raw(garbage) => return garbage.into_response(),
+            Say::Events(events) => return stream::of_events(&events),
+            Say::Status(status, message) => return error(status, message),
+            Say::Text(said) => (Vec::new(), said, 50, false),
+            Say::Calls(calls) => (calls, String::new(), 50, false),
+            Say::CutShort(calls) => (calls, String::new(), 50, true),
+            Say::Exhaustively(calls) => (calls, String::new(), most, false),
+            Say::AfterThinking(tokens, calls) => (calls, String::new(), tokens.min(most), false),
+        };
+    let with_id = |(index, (name, arguments))| (format!("call_{number}_{index}"), name, arguments);
+    let calls = calls.into_iter().enumerate().map(with_id).collect();
+    let (input, cached) = shared.bill(&body, text.len() as u64, step, output);
+    let said = Said { calls, text: said, is_cut, input, output };
+    let mut reply = match api {
+        "messages" => said.as_message(),
+        "responses" => said.as_response(),
+        _ => said.as_completion(),
+    };
+    provider.inspect(|provider| provider.adorn(&mut reply, cached));
+    let events = (body["stream"] == true).then(|| match api {
+        "messages" => stream::of_message(&reply),
+        "responses" => stream::of_response(&reply),
+        _ => stream::of_completion(&reply, &body, provider),
+    });
+    shared.record().sent.push(json!({"api": api, "reply": reply, "events": events}));
+    events.map_or_else(|| axum::Json(reply).into_response(), |events| stream::of_events(&events))
+}
 
-    let calls = calls
-        .iter()
-        .enumerate()
-        .map(|(index, (name, arguments))| (format!("call_{number}_{index}"), name, arguments));
-    let reply = if is_anthropic {
-        let mut content = vec![
-            json!({"type": "thinking", "thinking": "", "signature": "signed"}),
-            json!({"type": "text", "text": said}),
-        ];
-        content.extend(calls.map(
-            |(id, name, input)| json!({"type": "tool_use", "id": id, "name": name, "input": input}),
-        ));
-        let stop = if cut {
-            "max_tokens"
-        } else if content.len() > 2 {
-            "tool_use"
-        } else {
-            "end_turn"
+impl Shared {
+    fn record(&self) -> MutexGuard<'_, Record> {
+        self.record.lock().unwrap()
+    }
+
+    /// Returns the prompt's tokens, and how many of them were cached.
+    fn bill(&self, body: &Value, bytes: u64, step: usize, output: u64) -> (u64, u64) {
+        let mut record = self.record();
+        let Some(provider) = self.provider else {
+            record.dollars +=
+                ((bytes / 2) as f64 * INPUT_PRICE + output as f64 * OUTPUT_PRICE) / 1e6;
+            return (bytes / 2, 0);
         };
-        json!({"role": "assistant", "content": content, "stop_reason": stop, "usage": {"input_tokens": input, "output_tokens": output}})
-    } else {
-        // A string stands for arguments that are sent as they are, valid or not.
-        let as_text =
-            |arguments: &Value| arguments.as_str().map_or(arguments.to_string(), str::to_owned);
-        let calls: Vec<_> = calls
-            .map(|(id, name, arguments)| json!({"id": id, "type": "function", "function": {"name": name, "arguments": as_text(arguments)}}))
-            .collect();
-        let stop = if cut {
-            "length"
-        } else if calls.is_empty() {
-            "stop"
-        } else {
-            "tool_calls"
-        };
-        let choice = json!({"finish_reason": stop, "message": {"role": "assistant", "content": said, "tool_calls": calls}});
-        json!({"choices": [choice], "usage": {"prompt_tokens": input, "completion_tokens": output}})
-    };
-    match body["stream"] == true {
-        true if is_anthropic => stream::of_message(&reply),
-        true => stream::of_completion(&reply, body["stream_options"]["include_usage"] == true),
-        false => axum::Json(reply).into_response(),
+        // Earlier thinking counts as input, though its text is not sent.
+        let (last, thought) = if step == 0 { (0, 0) } else { record.conversation };
+        let is_cached = !matches!(provider, Provider::Anthropic | Provider::OpenRouter)
+            || body.get("cache_control").is_some();
+        let (input, cached) = (bytes * 3 / 10 + thought, if is_cached { last } else { 0 });
+        record.conversation = (input, thought + output);
+        let tokens = [output, input - cached, cached];
+        record.dollars +=
+            (0..3).map(|at| tokens[at] as f64 * provider.rates()[at] / 1e6).sum::<f64>();
+        (input, cached)
     }
 }
 
-fn items(list: &Value) -> &[Value] {
+pub(super) fn items(list: &Value) -> &[Value] {
     list.as_array().map_or(&[], Vec::as_slice)
 }
 
-fn require(holds: bool, otherwise: &'static str) -> Result<(), &'static str> {
+pub(super) fn require(holds: bool, otherwise: &'static str) -> Result<(), &'static str> {
     if holds { Ok(()) } else { Err(otherwise) }
-}
-
-fn check_messages(body: &Value) -> Result<(), &'static str> {
-    require(
-        body["model"].is_string() && body["max_tokens"].as_u64() > Some(0),
-        "model and max_tokens are required",
-    )?;
-    require(body.get("temperature").is_none(), "temperature is not supported")?;
-    require(
-        items(&body["tools"]).iter().all(|tool| tool["input_schema"]["type"] == "object"),
-        "a tool lacks its schema",
-    )?;
-    let messages = items(&body["messages"]);
-    require(messages.len() % 2 == 1, "the last message must be the user's")?;
-    let mut open: Vec<&Value> = Vec::new();
-    for (index, message) in messages.iter().enumerate() {
-        let blocks = items(&message["content"]);
-        let field = |kind: &str, key: &str| {
-            blocks
-                .iter()
-                .filter(|block| block["type"] == kind)
-                .map(|block| &block[key])
-                .collect::<Vec<_>>()
-        };
-        require(message["role"] == ["user", "assistant"][index % 2], "roles must alternate")?;
-        require(
-            field("text", "text").iter().all(|text| *text != ""),
-            "text blocks must not be empty",
-        )?;
-        require(
-            field("tool_result", "tool_use_id") == open,
-            "each tool_use needs its tool_result next",
-        )?;
-        require(
-            index % 2 == 0 || blocks[0]["signature"] == "signed",
-            "thinking blocks must come back unchanged",
-        )?;
-        open = field("tool_use", "id");
-    }
-    Ok(())
-}
-
-fn check_completions(body: &Value) -> Result<(), &'static str> {
-    require(
-        body["model"].is_string() && body["max_tokens"].as_u64() > Some(0),
-        "model and max_tokens are required",
-    )?;
-    require(
-        items(&body["tools"]).iter().all(|tool| tool["function"]["parameters"].is_object()),
-        "a tool lacks parameters",
-    )?;
-    let mut open: Vec<&Value> = Vec::new();
-    for message in items(&body["messages"]) {
-        if message["role"] == "tool" {
-            require(
-                !open.is_empty() && *open.remove(0) == message["tool_call_id"],
-                "a result answers no call",
-            )?;
-            continue;
-        }
-        require(open.is_empty(), "a call has no result")?;
-        for call in items(&message["tool_calls"]) {
-            let arguments =
-                call["function"]["arguments"].as_str().map(serde_json::from_str::<Value>);
-            require(
-                arguments.is_some_and(|parsed| parsed.is_ok()),
-                "arguments must be JSON in a string",
-            )?;
-            open.push(&call["id"]);
-        }
-    }
-    require(
-        open.is_empty()
-            && items(&body["messages"]).last().is_some_and(|last| last["role"] != "assistant"),
-        "it is not the model's turn",
-    )
 }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use toolmend_core::fault::{Fault, separate};
 use toolmend_core::process::Command;
-use toolmend_runtime::build::BuildDir;
+use toolmend_runtime::build::{BuildDir, ResolvedTree};
 
 use crate::author::job::Job;
 
@@ -12,17 +12,17 @@ use crate::author::job::Job;
 /// they need to `readable`, and returns the sentences that tell of them.
 pub async fn write(
     job: &Job<'_>,
+    (build_dir, resolved): (&BuildDir, &ResolvedTree),
     folder: &Path,
     readable: &mut Vec<PathBuf>,
 ) -> Result<Vec<String>, Fault> {
-    let build_dir = BuildDir::enter(job.toolbox).await?;
-    let (resolved, mut told) = (build_dir.resolve(job.base.tree.clone()).await?, Vec::new());
+    let mut told = Vec::new();
     for (pack, part) in resolved.packs() {
         let is_concerned = job.findings.pack.as_ref().is_none_or(|reported| reported == pack);
         if !is_concerned || part.project.language.conventions().test_command.is_some() {
             continue;
         }
-        let Ok((commands, read)) = separate(build_dir.test_commands(&resolved, part).await)? else {
+        let Ok((commands, read)) = separate(build_dir.test_commands(resolved, part).await)? else {
             continue;
         };
         let path = folder.join(format!("test-{pack}.sh"));

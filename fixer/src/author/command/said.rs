@@ -1,0 +1,96 @@
+//! Reads what `claude -p --output-format json` or `codex exec --json` reported.
+
+use serde_json::Value;
+use toolmend_core::money::Micros;
+use toolmend_model::{Price, Usage};
+
+/// A program that prints no JSON says less than this about a failed start.
+const COMPLAINT_BYTES: usize = 1000;
+
+#[derive(Debug, PartialEq)]
+pub struct Said {
+    pub summary: String,
+    pub cost: Option<Micros>,
+    /// Whether anything shows that a model answered.
+    pub has_reached_model: bool,
+}
+
+impl Said {
+    pub fn read(stdout: &str, price: Option<Price>) -> Self {
+        let events = match serde_json::from_str(stdout) {
+            Ok(Value::Array(events)) => events,
+            Ok(event) => vec![event],
+            Err(_) => stdout.lines().filter_map(|line| serde_json::from_str(line).ok()).collect(),
+        };
+        let words = ["/result", "/item/text", "/error/message"];
+        let summary = (events.iter().rev())
+            .find_map(|event| words.iter().find_map(|at| event.pointer(at)?.as_str()));
+        let stated = events.iter().rev().find_map(|event| event["total_cost_usd"].as_f64());
+        let turns = Vec::from_iter(events.iter().filter_map(usage_of_turn));
+        let priced = turns.iter().filter_map(|usage| Some(price?.cost(usage)));
+        let cost = (stated.filter(|dollars| (0.0..1e6).contains(dollars)).map(Micros::from_usd))
+            .or(priced.reduce(|sum, turn| Micros(sum.0 + turn.0)))
+            .or(price.filter(Price::is_free).map(|_| Micros(0)));
+        let is_models =
+            |event: &Value| event["item"]["type"].as_str().is_some_and(|kind| kind != "error");
+        let has_reached_model = match stated {
+            Some(dollars) => dollars > 0.0,
+            None if events.iter().any(|event| event["type"] == "turn.failed") => {
+                !turns.is_empty() || events.iter().any(is_models)
+            }
+            None => events.iter().any(is_models) || stdout.len() > COMPLAINT_BYTES,
+        };
+        let summary = summary.or(stdout.trim().lines().last()).unwrap_or_default().to_owned();
+        Self { summary, cost, has_reached_model }
+    }
+}
+
+fn usage_of_turn(event: &Value) -> Option<Usage> {
+    let usage = Some(&event["usage"]).filter(|_| event["type"] == "turn.completed")?;
+    let count = |name: &str| usage[name].as_u64();
+    let (read, written) = (count("cached_input_tokens"), count("cache_write_input_tokens"));
+    let prompt = Usage::of_prompt(count("input_tokens")?, read, written);
+    Some(Usage { output: count("output_tokens")?, ..prompt })
+}
+
+#[cfg(test)]
+mod tests {
+    use toolmend_runtime::settings::Model;
+
+    use super::*;
+
+    const CODEX: &str = r#"{"type": "item.completed", "item": {"type": "agent_message", "text": "Done."}}
+{"type": "turn.completed", "usage": {"input_tokens": 1000, "cached_input_tokens": 900, "output_tokens": 100}}"#;
+
+    #[test]
+    fn a_cost_is_what_was_stated_or_priced_and_otherwise_unknown() {
+        let claude = Said::read(r#"{"result": "Fixed.", "total_cost_usd": 0.25}"#, None);
+        assert_eq!((&*claude.summary, claude.cost), ("Fixed.", Some(Micros(250_000))));
+
+        let priced = Model {
+            input_usd_per_mtok: Some(1.0),
+            output_usd_per_mtok: Some(5.0),
+            ..Model::default()
+        };
+        let codex = Said::read(CODEX, Price::configured(&priced));
+        assert_eq!((&*codex.summary, codex.cost), ("Done.", Some(Micros(690))));
+        assert_eq!(Said::read(CODEX, None).cost, None);
+    }
+
+    #[test]
+    fn a_failed_start_shows_no_work_of_a_model() {
+        let failed = r#"{"type": "turn.failed", "error": {"message": "401"}}"#;
+        let retries = r#"{"type": "error", "message": "Reconnecting"}"#.to_owned() + "\n";
+        for (stdout, has_reached_model) in [
+            ("", false),
+            ("Please log in", false),
+            (r#"{"is_error": true, "result": "Invalid API key", "total_cost_usd": 0}"#, false),
+            (&format!("{}{failed}", retries.repeat(50)), false),
+            (&format!("{CODEX}\n{failed}"), true),
+            (r#"{"is_error": true, "total_cost_usd": 1.02}"#, true),
+            (&"Thinking it over\n".repeat(100), true),
+        ] {
+            assert_eq!(Said::read(stdout, None).has_reached_model, has_reached_model, "{stdout}");
+        }
+    }
+}

@@ -69,7 +69,20 @@ pub enum Command {
     Adopt(Box<Adopt>),
     /// Print a fix as a patch for the server's own repository
     Export { id: ItemId },
-    /// Show the live releases, the running attempt and today's spending
+    /// Start a mounted server again, in every running toolmend, and list its tools anew
+    Restart {
+        /// Its name in `mcpServers`
+        name: String,
+    },
+    /// Sign in to a mounted server that asks for OAuth
+    Login {
+        /// Its name in `mcpServers`
+        name: String,
+        /// Delete its tokens instead
+        #[arg(long)]
+        forget: bool,
+    },
+    /// Show the live releases, the mounted servers, the running attempt and today's spending
     Status(Format),
     /// File a bug, a feature request or an improvement
     Report(Box<Report>),

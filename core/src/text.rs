@@ -74,7 +74,8 @@ fn longest_run(text: &str, of: char) -> usize {
 
 /// The candidate that a typo most likely meant, if any is close.
 pub fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let typed = typed.to_lowercase();
+    const LONGEST_NAME_BYTES: usize = 200;
+    let typed = Some(typed).filter(|typed| typed.len() <= LONGEST_NAME_BYTES)?.to_lowercase();
     let scored = candidates
         .into_iter()
         .map(|candidate| (strsim::jaro_winkler(&typed, &candidate.to_lowercase()), candidate));
@@ -89,6 +90,17 @@ pub fn suggestion<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>
 /// Every line behind a margin, so that other people's text cannot pose as toolmend's own.
 pub fn indented(text: &str) -> String {
     printable(text).trim().lines().map(|line| format!("    {line}")).collect::<Vec<_>>().join("\n")
+}
+
+/// Whether JSON holds more than so many values. Once it is read, each takes some 70 bytes.
+pub fn has_more_values(json: &[u8], limit: usize) -> bool {
+    let (mut is_in_string, mut is_escaped) = (false, false);
+    let begins_one = |byte: &&u8| {
+        is_in_string ^= **byte == b'"' && !is_escaped;
+        is_escaped = is_in_string && !is_escaped && **byte == b'\\';
+        !is_in_string && matches!(byte, b',' | b'[' | b'{')
+    };
+    json.len() > limit && json.iter().filter(begins_one).nth(limit).is_some()
 }
 
 /// A version's leading numbers, which order it.
@@ -115,5 +127,13 @@ mod tests {
     fn markdown_cannot_leave_its_span_or_block() {
         assert_eq!(markdown_code("`` <b>\n# x"), "``` `` <b> # x ```");
         assert_eq!(fenced("```\nx"), "````\n```\nx\n````");
+    }
+
+    #[test]
+    fn values_are_counted_outside_strings() {
+        for (json, count) in [("[1,2,3]", 3), (r#"{"a":"x,\",[y\\","b":[1,2]}"#, 4)] {
+            assert!(has_more_values(json.as_bytes(), count - 1), "{json}");
+            assert!(!has_more_values(json.as_bytes(), count), "{json}");
+        }
     }
 }

@@ -57,6 +57,16 @@ pub fn hang(deadline: Duration) -> CallToolResult {
     defect(format!("The tool gave no answer in {} s and was stopped.", deadline.as_secs()), "hang")
 }
 
+/// For a mounted server.
+pub fn too_slow(deadline: Duration) -> CallToolResult {
+    let text = format!(
+        "The server gave no answer or progress in {} s, so the call was cancelled. A person can \
+         raise its `call_timeout_seconds` in `mcpServers`, or use `toolmend restart`.",
+        deadline.as_secs()
+    );
+    failure(ReplyKind::Upstream, text)
+}
+
 /// For a call that was lost with its process, and is not known to be the cause.
 pub fn bystander() -> CallToolResult {
     failure(

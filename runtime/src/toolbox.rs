@@ -277,7 +277,7 @@ impl Toolbox {
     }
 
     /// Makes `.toolmend/` again if it was deleted, but never where a toolbox has been moved from.
-    pub(crate) fn keep_data_folder(&self) -> Result<()> {
+    pub fn keep_data_folder(&self) -> Result<()> {
         ensure!(
             self.root.is_dir(),
             Fault::setup(

@@ -5,10 +5,14 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 use rmcp::model::{JsonObject, Prompt, Resource, ResourceTemplate, Tool};
+use toolmend_core::text::shorten;
 use toolmend_runtime::listing::{Listing, is_pure, is_read_only};
 use toolmend_runtime::worker::Contract;
 
 use crate::compat::{coerce, schema};
+
+/// For each source. They stand in every prompt of a host.
+const MAX_INSTRUCTIONS_BYTES: usize = 8000;
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Source {
@@ -69,6 +73,8 @@ pub struct Catalog {
     by_name: HashMap<String, usize>,
     /// Why some tools could not be served.
     pub left_out: Vec<String>,
+    /// What the sources tell a model about themselves, each under its name.
+    pub(crate) instructions: String,
     pub(crate) resources: Vec<(Source, Resource)>,
     pub(crate) templates: Vec<(Source, ResourceTemplate)>,
     /// Each with its name at its source.
@@ -82,6 +88,10 @@ impl Catalog {
         builtin_tools().iter().for_each(|tool| catalog.add_tool(&Source::Builtin, tool, true));
         for (source, listing, listed) in sources {
             listing.tools.iter().for_each(|tool| catalog.add_tool(&source, tool, listed));
+            if let Some(text) = listing.instructions.as_deref().filter(|it| !it.trim().is_empty()) {
+                let text = shorten(text.trim(), MAX_INSTRUCTIONS_BYTES);
+                catalog.instructions += &format!("\n\n## The tools of {}\n\n{text}", source.name());
+            }
             catalog.resources.extend(
                 listing.resources.iter().map(|resource| (source.clone(), resource.clone())),
             );

@@ -1,5 +1,6 @@
 //! The `find_tools` tool.
 
+use anyhow::{Result, ensure};
 use rmcp::model::Tool;
 use serde_json::json;
 use toolmend_core::text::nearest;
@@ -8,8 +9,13 @@ use toolmend_runtime::listing::is_read_only;
 use crate::catalog::{Catalog, Entry};
 
 const MAX_FOUND: usize = 8;
+const MAX_QUERY_BYTES: usize = 2000;
 
-pub fn find(catalog: &Catalog, query: &str) -> String {
+pub fn find(catalog: &Catalog, query: &str) -> Result<String> {
+    ensure!(
+        query.len() <= MAX_QUERY_BYTES,
+        "The query is over the limit of {MAX_QUERY_BYTES} bytes. Give a few words."
+    );
     let query = query.trim().to_lowercase();
     let words: Vec<&str> =
         query.split(|c: char| !c.is_alphanumeric()).filter(|word| word.len() > 1).collect();
@@ -19,7 +25,7 @@ pub fn find(catalog: &Catalog, query: &str) -> String {
     scored.sort_by_key(|(score, _)| std::cmp::Reverse(*score));
     if scored.is_empty() {
         let none = if query.is_empty() { "" } else { "No tool matches. " };
-        return format!("{none}The tools are: {}", catalog.names(|_| true));
+        return Ok(format!("{none}The tools are: {}", catalog.names(|_| true)));
     }
     // A pack's name asks for all of its tools.
     let whole_pack = scored.iter().filter(|(_, entry)| entry.source.name() == query).count();
@@ -28,12 +34,8 @@ pub fn find(catalog: &Catalog, query: &str) -> String {
         let read_only = is_read_only(&entry.served);
         json!({"name": name, "description": description, "read_only": read_only, "inputSchema": input_schema})
     };
-    scored
-        .iter()
-        .take(MAX_FOUND.max(whole_pack))
-        .map(describe)
-        .collect::<serde_json::Value>()
-        .to_string()
+    let found = scored.iter().take(MAX_FOUND.max(whole_pack)).map(describe);
+    Ok(found.collect::<serde_json::Value>().to_string())
 }
 
 fn score(entry: &Entry, query: &str, words: &[&str]) -> usize {

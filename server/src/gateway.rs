@@ -14,6 +14,7 @@ use toolmend_core::reply::{Reply, ReplyKind};
 use toolmend_core::text::{shorten, suggestion};
 use toolmend_runtime::listing::is_read_only;
 use toolmend_runtime::release::Releases;
+use toolmend_runtime::settings::Config;
 use toolmend_runtime::worker::{CallControl, CallEnd, Called, Worker};
 use toolmend_runtime::{Toolbox, build, marks};
 use toolmend_store::Store;
@@ -61,6 +62,10 @@ impl Gateway {
         })
     }
 
+    pub(crate) fn settings(&self) -> Arc<Config> {
+        self.toolbox.config()
+    }
+
     pub fn sources(&self) -> &Arc<Sources> {
         &self.sources
     }
@@ -88,7 +93,8 @@ impl Gateway {
         let config = self.toolbox.last_config();
         match source {
             Source::Pack(pack) => config.settings.call_timeout_of(pack),
-            Source::Builtin | Source::Mount(_) => config.settings.call_timeout(),
+            Source::Mount(name) => config.settings.call_timeout_of_mount(name),
+            Source::Builtin => config.settings.call_timeout(),
         }
     }
 
@@ -169,7 +175,7 @@ impl Gateway {
         let text = |key: &str| arguments.get(key).and_then(|value| value.as_str());
         match name {
             "find_tools" => {
-                Ok(find_tools::find(&self.sources.catalog(), text("query").unwrap_or_default()))
+                find_tools::find(&self.sources.catalog(), text("query").unwrap_or_default())
             }
             "read_output" => {
                 let offset = arguments.get("offset").map_or(Some(0), |offset| offset.as_u64());
@@ -208,6 +214,13 @@ impl Gateway {
             self.journal.check_answer(entry, &release, &arguments, &called.result);
             self.journal.answered(entry, release, arguments, (&called.result, files));
             return called.result;
+        }
+        // Connecting again tells why the connection was lost, such as a token that was revoked.
+        if worker.is_remote()
+            && !worker.is_usable()
+            && let Err(error) = self.sources.worker(&entry.source).await
+        {
+            return marks::failure(ReplyKind::Upstream, format!("{error:#}"));
         }
         if let Some(excuse) = entry.contract.excuse(&arguments, &called.result) {
             called.result = excuse;

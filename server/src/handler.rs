@@ -95,7 +95,26 @@ impl ServerHandler for Handler {
             .enable_prompts_list_changed();
         ServerConfig::new(capabilities.build())
             .with_server_info(Implementation::new("toolmend", env!("CARGO_PKG_VERSION")))
-            .with_instructions(INSTRUCTIONS)
+            .with_instructions(
+                INSTRUCTIONS.to_owned() + &self.gateway.sources().catalog().instructions,
+            )
+    }
+
+    // A host reads the instructions only once, so these two wait like a list request.
+    async fn initialize(
+        &self,
+        request: InitializeRequestParams,
+        context: Context,
+    ) -> Result<InitializeResult, ErrorData> {
+        self.gateway.sources().full_catalog().await;
+        context.peer.set_peer_info(request.clone());
+        self.negotiate_initialize(&request)
+    }
+
+    async fn discover(&self, _: Context) -> Result<DiscoverResult, ErrorData> {
+        self.gateway.sources().full_catalog().await;
+        let versions = self.supported_protocol_versions().into_owned();
+        Ok(DiscoverResult::from_server_info(versions, self.get_info()))
     }
 
     /// Before 2026-07-28, a session hears of changes unasked.

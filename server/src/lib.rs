@@ -11,7 +11,7 @@ mod find_tools;
 mod gateway;
 mod handler;
 mod journal;
-mod mounts;
+pub mod mounts;
 mod sources;
 mod standing;
 pub mod transport;

@@ -21,8 +21,11 @@ const POLL: Duration = Duration::from_millis(100);
 /// How long into a pack's swap its calls wait, before the old worker takes them.
 const SWAP_PATIENCE: Duration = Duration::from_secs(2);
 
-/// The pool's version and the settings that a catalog was made from.
-type Inputs = ((u64, u64), Arc<Config>);
+/// How long into a mounted server's start a call waits for a tool that is not known.
+const MOUNT_PATIENCE: Duration = Duration::from_secs(30);
+
+/// The versions of the pool and the mounts, and the settings, that a catalog was made from.
+type Inputs = (((u64, u64), u64), Arc<Config>);
 
 pub struct Sources {
     toolbox: Toolbox,
@@ -61,7 +64,7 @@ impl Sources {
         };
         let mounts = async {
             loop {
-                self.mount().await;
+                self.mounts.follow_settings();
                 tokio::time::sleep(POLL * 5).await;
             }
         };
@@ -70,9 +73,9 @@ impl Sources {
 
     /// Connects to the servers in `mcpServers`, and returns why any of them is not served.
     pub async fn mount(&self) -> Vec<String> {
-        if self.mounts.follow_settings().await {
-            self.refresh(true).await;
-        }
+        self.mounts.follow_settings();
+        self.mounts.settle().await;
+        self.current_catalog().await;
         self.mounts.problems()
     }
 
@@ -87,16 +90,16 @@ impl Sources {
     /// It waits for no worker.
     pub(crate) async fn current_catalog(&self) -> Arc<Catalog> {
         if self.stale_inputs().is_some() {
-            Box::pin(self.refresh(false)).await;
+            Box::pin(self.refresh()).await;
         }
         self.catalog()
     }
 
     /// For a call. It waits a moment for the swap of that tool's pack, and for no other.
-    pub(crate) async fn catalog_for(self: &Arc<Self>, tool: &str) -> Arc<Catalog> {
+    pub(crate) async fn catalog_for(&self, tool: &str) -> Arc<Catalog> {
         let catalog = self.current_catalog().await;
         match catalog.get(tool).map(|entry| &entry.source) {
-            None => Box::pin(self.full_catalog()).await,
+            None => Box::pin(self.catalog_with(tool)).await,
             Some(Source::Pack(pack)) if self.pool.await_swap(Some(pack), SWAP_PATIENCE).await => {
                 self.current_catalog().await
             }
@@ -104,16 +107,23 @@ impl Sources {
         }
     }
 
-    /// For a list request. Some hosts ask only once, so swaps and mounted servers get a while.
-    pub async fn full_catalog(self: &Arc<Self>) -> Arc<Catalog> {
-        if self.mounts.are_starting() {
-            let this = self.clone();
-            let mounted = tokio::spawn(async move {
-                this.mount().await;
-                this.refresh(true).await;
-            });
-            let _ = tokio::time::timeout(Duration::from_secs(10), mounted).await;
-        }
+    /// Waits for the mounted servers that are starting, until one of them has this tool.
+    async fn catalog_with(&self, tool: &str) -> Arc<Catalog> {
+        self.mounts.follow_settings();
+        while self.current_catalog().await.get(tool).is_none()
+            && self.mounts.next_change(MOUNT_PATIENCE).await
+        {}
+        self.after_swaps().await
+    }
+
+    /// For a list request. Some hosts ask only once, so swaps and new mounted servers get a moment.
+    pub async fn full_catalog(&self) -> Arc<Catalog> {
+        self.mounts.follow_settings();
+        self.mounts.await_first_listings().await;
+        self.after_swaps().await
+    }
+
+    async fn after_swaps(&self) -> Arc<Catalog> {
         self.current_catalog().await;
         self.pool.await_swap(None, SWAP_PATIENCE).await;
         self.current_catalog().await
@@ -141,19 +151,16 @@ impl Sources {
     }
 
     fn stale_inputs(&self) -> Option<Inputs> {
-        let now = (self.pool.version(), self.toolbox.config());
+        let now = ((self.pool.version(), self.mounts.version()), self.toolbox.config());
         let seen = self.seen.lock().unwrap_or_else(PoisonError::into_inner);
         let is_same =
             seen.as_ref().is_some_and(|seen| seen.0 == now.0 && Arc::ptr_eq(&seen.1, &now.1));
         (!is_same).then_some(now)
     }
 
-    async fn refresh(&self, mounts_changed: bool) {
+    async fn refresh(&self) {
         let _one_at_a_time = self.refreshing.lock().await;
-        let current = || (self.pool.version(), self.toolbox.config());
-        let Some(inputs) = self.stale_inputs().or_else(|| mounts_changed.then(current)) else {
-            return;
-        };
+        let Some(inputs) = self.stale_inputs() else { return };
         let (mut releases, mounted) = (self.pool.refresh().await, self.mounts.listings());
         releases.sort_by_cached_key(|release| inputs.1.settings.pack(&release.pack).rank);
         let mut misspelt = Vec::new();

@@ -7,6 +7,7 @@ mod drill;
 mod forks;
 mod import;
 mod items;
+mod mounts;
 mod packs;
 mod review;
 mod serve;
@@ -84,6 +85,8 @@ async fn run_on_toolbox(
         }
         Command::Adopt(options) => adopt::run(&app, *options).await,
         Command::Export { id } => forks::export(&app, id).await.map(|()| true),
+        Command::Restart { name } => app.restart(&name).await.map(|()| true),
+        Command::Login { name, forget } => app.login(&name, forget).await.map(|()| true),
         Command::Status(format) => app.status(format).await.map(|()| true),
         Command::Report(report) => app.report(*report).await.map(|()| true),
         Command::Queue { interactive: true, .. } => app.triage().await,

@@ -10,6 +10,7 @@ use toolmend_model::Fixer;
 use toolmend_runtime::release::Releases;
 use toolmend_runtime::{Lock, build};
 use toolmend_server::Sources;
+use toolmend_server::mounts::{self, MountStatus};
 
 use super::App;
 use crate::arguments::Format;
@@ -30,6 +31,7 @@ struct Overview {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     held_upgrades: Vec<HeldUpgrade>,
     packs: Vec<Pack>,
+    mounts: Vec<MountStatus>,
     problems: Vec<String>,
 }
 
@@ -113,6 +115,7 @@ impl App {
             needs_person: items.iter().filter(|item| item.needs_person()).count(),
             held_upgrades,
             packs: self.toolbox.pack_names().into_iter().map(pack).collect(),
+            mounts: mounts::statuses(&self.toolbox).await,
             problems: build::workspace_problem(&self.toolbox).into_iter().chain(left_out).collect(),
         })
     }
@@ -170,6 +173,27 @@ impl Overview {
                 .iter()
                 .for_each(|problem| say!("\n{}:\n{}", printable(&pack.name), indented(problem)));
         }
+        self.print_mounts();
         self.problems.iter().for_each(|problem| say!("\nProblem:\n{}", indented(problem)));
+    }
+
+    fn print_mounts(&self) {
+        if self.mounts.is_empty() {
+            return;
+        }
+        let row = |mount: &MountStatus| {
+            let when = mount.since.map(|since| format!(", as of {} ago", age(since)));
+            let state = mount.state.to_owned() + &when.unwrap_or_default();
+            vec![one_line(&mount.name, 60), mount.tools.to_string(), state]
+        };
+        say!("");
+        print_table(&["MOUNT", "TOOLS", "STATE"], self.mounts.iter().map(row));
+        for MountStatus { name, problem, ignored, .. } in &self.mounts {
+            let ignored = (!ignored.is_empty() && problem.is_none())
+                .then(|| format!("These keys have no effect here: {}", ignored.join(", ")));
+            if let Some(note) = problem.as_ref().or(ignored.as_ref()) {
+                say!("\n{}:\n{}", one_line(name, 60), indented(note));
+            }
+        }
     }
 }

@@ -17,6 +17,12 @@ fn a_foreign_host_origin_or_user_is_refused() {
     assert_eq!(status("Origin", &format!("http://localhost:{}", server.port())), 200);
     assert_eq!(status("Origin", "https://elsewhere.example"), 403);
     assert_eq!(status("Host", "elsewhere.example"), 403);
+    assert_has(server.post(&[("Host", "proxy.example")], &opening()).2, "`allowed_hosts`");
+    scratch.configure(
+        json!({"allowed_hosts": ["proxy.example"], "allowed_origins": ["https://page.example"]}),
+    );
+    let allowed = [("Host", "proxy.example"), ("Origin", "https://page.example")];
+    assert_eq!(scratch.serve_http().post(&allowed, &opening()).0, 200);
 
     // Only root can be someone else.
     if is_root() {

@@ -8,16 +8,6 @@ use std::process::Stdio;
 use crate::hosts::check_tool;
 use crate::support::*;
 
-fn installed(path: &str) -> PathBuf {
-    let path = repository_root().join("target/peers").join(path);
-    assert!(path.exists(), "{} is missing. Run the tests with scripts/test", path.display());
-    path
-}
-
-fn peer(script: &str) -> PathBuf {
-    repository_root().join("cli/tests/peers").join(script)
-}
-
 fn sees_a_repair(program: PathBuf, script: impl Fn(&Scratch) -> PathBuf) {
     for over_http in [false, true] {
         let (scratch, model) = (built(&["probe"]), triple_mender());

@@ -36,6 +36,7 @@ mod layout;
 mod life_cycle;
 mod line_ends;
 mod lock_files;
+mod mounts;
 mod newer_release;
 mod own_files;
 mod providers;

@@ -59,9 +59,8 @@ fn a_repair_and_a_chat_pass_on_each_provider_whose_replies_fit_its_sdk() {
         let fits = |reply: &Value| provider != Provider::Gemini || reply["events"].is_null();
         sent.extend(model.sent().into_iter().filter(fits));
     }
-    let mut python =
-        std::process::Command::new(repository_root().join("target/peers/python/bin/python"));
-    python.arg(repository_root().join("cli/tests/peers/provider_types.py"));
+    let mut python = std::process::Command::new(installed("python/bin/python"));
+    python.arg(peer("provider_types.py"));
     assert_eq!(Ran::of(&mut python, &json!(sent).to_string()).ok().trim(), "52");
 }
 

@@ -14,7 +14,7 @@ pub enum Fixer {
         edits: Edits,
     },
     /// A coding agent's command line.
-    Command(Model),
+    Command(Box<Model>),
 }
 
 impl Fixer {
@@ -28,7 +28,7 @@ impl Fixer {
                 !model.command.is_empty(),
                 Fault::setup("`model.command` is empty", "Set it to a program and its arguments")
             );
-            return Ok(Self::Command(model));
+            return Ok(Self::Command(model.into()));
         }
         let tools = model.tools != Some(false) && model.edits == Edits::Functions;
         Ok(Self::Model { client: Client::configured(config)?.into(), tools, edits: model.edits })

@@ -3,6 +3,7 @@
 mod config;
 mod confirm;
 mod model;
+mod mount;
 mod parse;
 
 use std::collections::BTreeMap;
@@ -21,6 +22,7 @@ pub use self::config::Config;
 pub(crate) use self::config::ConfigFiles;
 pub use self::confirm::Confirm;
 pub use self::model::{Api, Edits, Model, Provider};
+pub use self::mount::MountSettings;
 pub use self::parse::{JSON_AS_SAVED, parse_settings};
 
 /// The settings of a toolmend toolbox.
@@ -45,6 +47,10 @@ pub struct Settings {
     pub call_timeout_seconds: u64,
     /// A longer answer is cut to its head and tail, and `read_output` gives the rest.
     pub output_limit_bytes: usize,
+    /// Further names under which HTTP clients may reach toolmend on loopback, such as a proxy's.
+    pub allowed_hosts: Vec<String>,
+    /// The web pages that may call over HTTP, such as `http://localhost:6274`.
+    pub allowed_origins: Vec<String>,
     /// What repairs may cost.
     pub budget: Budget,
     /// The fixer's model. Without it, a provider's key in the environment chooses one.
@@ -52,7 +58,7 @@ pub struct Settings {
     /// Each pack's grants and options, by the name of its folder.
     pub packs: BTreeMap<String, PackSettings>,
     /// Other MCP servers to serve beside the packs. They are not sandboxed or repaired.
-    #[serde(rename = "mcpServers")]
+    #[serde(rename = "mcpServers", deserialize_with = "mount::entries")]
     pub mcp_servers: BTreeMap<String, MountSettings>,
     /// The `ssh` pack's servers, by alias. A pack receives them through the `env` grant of this name.
     #[serde(rename = "SSH_SERVERS")]
@@ -70,6 +76,8 @@ impl Default for Settings {
             sandbox: SandboxMode::Auto,
             call_timeout_seconds: 55,
             output_limit_bytes: 40_000,
+            allowed_hosts: Vec::new(),
+            allowed_origins: Vec::new(),
             budget: Budget::default(),
             model: None,
             packs: BTreeMap::new(),
@@ -89,7 +97,14 @@ impl Settings {
     }
 
     pub fn call_timeout_of(&self, pack: &str) -> Duration {
-        let own = self.packs.get(pack).and_then(|pack| pack.call_timeout_seconds);
+        self.own_timeout(self.packs.get(pack).and_then(|pack| pack.call_timeout_seconds))
+    }
+
+    pub fn call_timeout_of_mount(&self, name: &str) -> Duration {
+        self.own_timeout(self.mcp_servers.get(name).and_then(|mount| mount.call_timeout_seconds))
+    }
+
+    fn own_timeout(&self, own: Option<u64>) -> Duration {
         own.map_or(self.call_timeout(), |seconds| Duration::from_secs(seconds.clamp(1, 86_400)))
     }
 
@@ -246,26 +261,6 @@ impl Default for PackSettings {
             try_upgrade: true,
         }
     }
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct MountSettings {
-    /// Ignored, so that an entry copied from a host's configuration works.
-    #[serde(rename = "type")]
-    pub transport: Option<String>,
-    /// The program of a stdio server. It starts in the workspace.
-    pub command: Option<String>,
-    /// Its arguments.
-    pub args: Vec<String>,
-    /// Its variables. `${NAME}` is replaced from the environment or `.env`.
-    pub env: BTreeMap<String, String>,
-    /// The address of a Streamable HTTP server.
-    pub url: Option<String>,
-    /// Its request headers. `${NAME}` is replaced as in `env`.
-    pub headers: BTreeMap<String, String>,
-    /// False keeps its read-only tools out of the tool list.
-    pub listed: Option<bool>,
 }
 
 impl PackSettings {

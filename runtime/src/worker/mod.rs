@@ -3,6 +3,7 @@
 mod contract;
 mod outcome;
 mod process;
+mod session;
 mod shortcut;
 mod sieve;
 
@@ -15,13 +16,12 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
 use rmcp::model::{
-    CallToolRequest, CallToolRequestParams, ClientConfig, Implementation,
-    ProgressNotificationParam, ProgressToken, ProtocolVersion, RequestMetaObject,
+    CallToolRequest, CallToolRequestParams, ProgressNotificationParam, RequestMetaObject,
 };
-use rmcp::service::{NotificationContext, PeerRequestOptions, RunningService};
+use rmcp::service::PeerRequestOptions;
 use rmcp::transport::IntoTransport;
-use rmcp::{ClientHandler, Peer, RoleClient, ServiceError, ServiceExt};
-use tokio::sync::{OnceCell, mpsc};
+use rmcp::{Peer, RoleClient, ServiceError};
+use tokio::sync::{Notify, OnceCell, mpsc};
 use tokio_util::sync::CancellationToken;
 use toolmend_core::case::Case;
 use toolmend_core::process::{Command, Exit};
@@ -31,6 +31,8 @@ use toolmend_sandbox::Jail;
 pub use self::contract::Contract;
 pub use self::outcome::{CallEnd, Called, StartFailure};
 use self::process::Process;
+pub use self::session::Greeting;
+use self::session::{Listener, Session};
 use crate::listing::Listing;
 use crate::marks;
 
@@ -48,7 +50,9 @@ pub struct CallControl {
 
 /// Each call holds an `Arc` of its worker, so a replaced worker ends with its last call.
 pub struct Worker {
-    session: RunningService<RoleClient, Relay>,
+    session: Session,
+    /// Its state is its user's, so a slow call is cancelled and it is kept.
+    is_mounted: bool,
     process: Option<Process>,
     retired: AtomicBool,
     has_hung: AtomicBool,
@@ -77,33 +81,38 @@ impl Worker {
         command: Command,
         patience: Option<Duration>,
     ) -> Result<Self, StartFailure> {
-        let (process, pipes) = Process::start(jail, command)?;
-        let connected = tokio::select! {
-            connected = Self::connect(pipes, patience) => connected,
-            exit = process.ended() => Err(anyhow!("it {exit}")),
-        };
-        match connected {
-            Ok(worker) => Ok(Self { process: Some(process), ..worker }),
-            Err(error) => Err(process.failure(error).await),
+        let mut greeting = Greeting::Initialize;
+        let mut refusal = None;
+        loop {
+            let (process, pipes) = Process::start(jail.clone(), command.clone())?;
+            let connected = tokio::select! {
+                connected = Self::connect(pipes, greeting, patience) => connected,
+                exit = process.ended() => Err(anyhow!("it {exit}")),
+            };
+            match connected {
+                Ok(worker) => return Ok(Self { process: Some(process), ..worker }),
+                Err(error) if refusal.is_none() && session::is_refusal(&error) => {
+                    (greeting, refusal) = (Greeting::Discover, Some(error));
+                }
+                Err(error) => return Err(process.failure(refusal.unwrap_or(error)).await),
+            }
         }
     }
 
-    /// Connects to a server that is running already. The `initialize` handshake is the one
-    /// that servers of every age understand.
+    /// Connects to a server that is running already.
     pub async fn connect<E, A>(
         transport: impl IntoTransport<RoleClient, E, A>,
+        greeting: Greeting,
         patience: Option<Duration>,
     ) -> Result<Self>
     where
         E: std::error::Error + Send + Sync + 'static,
     {
-        let patience = patience.unwrap_or(START_DEADLINE);
-        let session = tokio::time::timeout(patience, Relay::default().serve(transport))
-            .await
-            .map_err(|_| anyhow!("it did not answer `initialize` in {} s", patience.as_secs()))?
-            .map_err(|error| anyhow!("it did not complete MCP's handshake: {error}"))?;
+        let session =
+            session::open(transport, greeting, patience.unwrap_or(START_DEADLINE)).await?;
         Ok(Self {
             session,
+            is_mounted: false,
             process: None,
             retired: AtomicBool::new(false),
             has_hung: AtomicBool::new(false),
@@ -114,6 +123,10 @@ impl Worker {
         })
     }
 
+    pub fn mounted(self) -> Self {
+        Self { is_mounted: true, ..self }
+    }
+
     /// Lets its running calls finish, and has the next one start another process.
     pub fn retire(&self) {
         self.retired.store(true, Ordering::Relaxed);
@@ -122,6 +135,10 @@ impl Worker {
     /// Ends its process as soon as nobody waits for a call.
     pub async fn end_when_idle(&self) {
         let _idle = self.awaited.write().await;
+        self.end_now();
+    }
+
+    pub fn end_now(&self) {
         self.process.iter().for_each(Process::stop);
     }
 
@@ -135,6 +152,10 @@ impl Worker {
     pub fn is_usable(&self) -> bool {
         let exited = self.process.as_ref().is_some_and(Process::has_ended);
         !(exited || self.retired.load(Ordering::Relaxed) || self.peer().is_transport_closed())
+    }
+
+    pub fn is_remote(&self) -> bool {
+        self.process.is_none()
     }
 
     /// Its temporary folder, unless it is another machine's server.
@@ -153,20 +174,23 @@ impl Worker {
 
     pub async fn listing(&self) -> Result<Listing> {
         let peer = self.peer();
-        let offers = peer.peer_info().map(|info| info.capabilities.clone()).unwrap_or_default();
+        let info = peer.peer_info();
+        let offers = info.as_ref().map(|info| info.capabilities.clone()).unwrap_or_default();
+        let instructions = info.and_then(|info| info.instructions.clone());
         let list = async {
-            let mut listing = Listing::default();
+            peer.clear_response_cache().await;
+            let mut listing = Listing { instructions, ..Listing::default() };
             if offers.tools.is_some() || (offers.resources.is_none() && offers.prompts.is_none()) {
                 listing.tools = peer.list_all_tools().await?;
             }
             if offers.resources.is_some() {
-                listing.resources = peer.list_all_resources().await?;
+                listing.resources = outcome::or_none(peer.list_all_resources().await)?;
                 // Many servers with resources lack this method.
                 listing.resource_templates =
                     peer.list_all_resource_templates().await.unwrap_or_default();
             }
             if offers.prompts.is_some() {
-                listing.prompts = peer.list_all_prompts().await?;
+                listing.prompts = outcome::or_none(peer.list_all_prompts().await)?;
             }
             Ok(listing)
         };
@@ -246,10 +270,16 @@ impl Worker {
             return self.crash().await;
         };
         let listeners = &self.session.service().progress;
-        let token = control.progress.map(|listener| {
+        let sign_of_life = Arc::new(Notify::new());
+        let token = (self.is_mounted || control.progress.is_some()).then(|| {
+            let listener =
+                Listener { caller: control.progress, sign_of_life: sign_of_life.clone() };
             lock(listeners).insert(pending.progress_token.clone(), listener);
             pending.progress_token.clone()
         });
+        let silence = async {
+            while tokio::time::timeout(control.deadline, sign_of_life.notified()).await.is_ok() {}
+        };
         let called = tokio::select! {
             biased;
             response = &mut pending.rx => match response.ok().and_then(outcome::result_of) {
@@ -266,7 +296,11 @@ impl Worker {
                 let result = marks::failure(ReplyKind::BadInput, "The call was cancelled.");
                 Called { result, end: CallEnd::Cancelled }
             }
-            () = tokio::time::sleep(control.deadline) => self.hang(control.deadline),
+            () = silence, if self.is_mounted => {
+                tokio::spawn(pending.cancel(Some("It took too long.".into())));
+                Called { result: marks::too_slow(control.deadline), end: CallEnd::Cancelled }
+            }
+            () = tokio::time::sleep(control.deadline), if !self.is_mounted => self.hang(control.deadline),
         };
         if let Some(token) = token {
             lock(listeners).remove(&token);
@@ -304,34 +338,4 @@ impl Worker {
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// Receives a server's notifications.
-#[derive(Default)]
-struct Relay {
-    progress: Mutex<HashMap<ProgressToken, mpsc::Sender<ProgressNotificationParam>>>,
-    list_changed: AtomicBool,
-}
-
-impl ClientHandler for Relay {
-    fn get_info(&self) -> ClientConfig {
-        let identity = Implementation::new("toolmend", env!("CARGO_PKG_VERSION"));
-        ClientConfig::new(Default::default(), identity)
-            .with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE)
-    }
-
-    async fn on_progress(
-        &self,
-        update: ProgressNotificationParam,
-        _: NotificationContext<RoleClient>,
-    ) {
-        if let Some(listener) = lock(&self.progress).get(&update.progress_token) {
-            // A slow caller skips updates.
-            let _ = listener.try_send(update);
-        }
-    }
-
-    async fn on_tool_list_changed(&self, _: NotificationContext<RoleClient>) {
-        self.list_changed.store(true, Ordering::Relaxed);
-    }
 }

@@ -93,6 +93,17 @@ impl fmt::Display for StartFailure {
 
 impl std::error::Error for StartFailure {}
 
+/// A server keeps its tools where it fails to list something else, unless that is its defect.
+pub(super) fn or_none<T>(listed: Result<Vec<T>, ServiceError>) -> Result<Vec<T>, ServiceError> {
+    match listed {
+        Err(ServiceError::McpError(error)) if error.code != DEFECT_CODE => Ok(Vec::new()),
+        Err(ServiceError::ResponseDecode { .. } | ServiceError::UnexpectedResponse) => {
+            Ok(Vec::new())
+        }
+        listed => listed,
+    }
+}
+
 /// `None` if the connection ended first.
 pub(super) fn result_of(response: Result<ServerResult, ServiceError>) -> Option<CallToolResult> {
     Some(match response {

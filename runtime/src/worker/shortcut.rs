@@ -20,6 +20,8 @@ use super::sieve::Sieve;
 pub struct Shortcut<R: AsyncRead + Unpin, W: AsyncWrite> {
     rest: AsyncRwTransport<RoleClient, Sieve<R>, W>,
     caught: mpsc::Receiver<ServerJsonRpcMessage>,
+    /// rmcp starts a task for each notification, and a flood of them must not outrun those.
+    must_yield: bool,
 }
 
 impl<R: AsyncRead + Send + Unpin, W: AsyncWrite + Send + Unpin + 'static> Shortcut<R, W> {
@@ -27,7 +29,7 @@ impl<R: AsyncRead + Send + Unpin, W: AsyncWrite + Send + Unpin + 'static> Shortc
     pub fn new(input: R, output: W, stray: Tail) -> Self {
         let (catch, caught) = mpsc::channel();
         let sieve = Sieve::new(input, catch, stray);
-        Self { rest: AsyncRwTransport::new(sieve, output), caught }
+        Self { rest: AsyncRwTransport::new(sieve, output), caught, must_yield: false }
     }
 }
 
@@ -44,6 +46,10 @@ impl<R: AsyncRead + Send + Unpin, W: AsyncWrite + Send + Unpin + 'static> Transp
     }
 
     async fn receive(&mut self) -> Option<ServerJsonRpcMessage> {
+        if self.must_yield {
+            tokio::task::yield_now().await;
+            self.must_yield = false;
+        }
         let (mut other, caught) = (pin!(self.rest.receive()), &mut self.caught);
         let either = move |context: &mut Context<'_>| match other.as_mut().poll(context) {
             Poll::Pending => {
@@ -51,7 +57,9 @@ impl<R: AsyncRead + Send + Unpin, W: AsyncWrite + Send + Unpin + 'static> Transp
             }
             ready => ready,
         };
-        std::future::poll_fn(either).await
+        let message = std::future::poll_fn(either).await;
+        self.must_yield = matches!(message, Some(ServerJsonRpcMessage::Notification(_)));
+        message
     }
 
     async fn close(&mut self) -> io::Result<()> {

@@ -6,15 +6,19 @@ use std::sync::mpsc;
 use std::task::{Context, Poll, ready};
 
 use rmcp::model::{
-    CallToolResult, JsonRpcMessage, JsonRpcResponse, ServerJsonRpcMessage, ServerResult,
+    CallToolResult, JsonRpcMessage, JsonRpcResponse, RequestId, ServerJsonRpcMessage, ServerResult,
 };
 use rmcp::transport::async_rw::DEFAULT_MAX_LINE_LENGTH;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use tokio::io::{AsyncBufRead, AsyncRead, BufReader, ReadBuf};
+use toolmend_core::reply::ReplyKind;
+use toolmend_core::text::has_more_values;
 
 use super::process::Tail;
+use crate::marks;
 
+const MAX_VALUES: usize = 500_000;
 const BUFFER_BYTES: usize = 1 << 16;
 
 /// A search from every brace of a long print would take too long.
@@ -83,7 +87,7 @@ impl<R: AsyncRead + Unpin> AsyncRead for Sieve<R> {
                 (this.is_in_long_line, this.passing_from) = (!this.line.ends_with(b"\n"), Some(0));
                 continue;
             }
-            if let Some(message) = tool_result(&this.line) {
+            if let Some(message) = too_many_values(&this.line).or_else(|| tool_result(&this.line)) {
                 this.forget_line();
                 let _ = this.catch.send(message);
                 // No wake-up is due: `receive` returns the message at once, and is then called anew.
@@ -99,6 +103,19 @@ impl<R: AsyncRead + Unpin> AsyncRead for Sieve<R> {
             }
         }
     }
+}
+
+/// The failure that stands for an answer which would take a gigabyte to read.
+fn too_many_values(line: &[u8]) -> Option<ServerJsonRpcMessage> {
+    #[derive(Deserialize)]
+    struct Answer {
+        id: RequestId,
+    }
+    let line = Some(line).filter(|line| has_more_values(line, MAX_VALUES))?;
+    let Answer { id } = serde_json::from_slice(line).ok()?;
+    let text = format!("The answer is over the limit of {MAX_VALUES} JSON values. Ask for less.");
+    let result = ServerResult::CallToolResult(marks::failure(ReplyKind::BadInput, text));
+    Some(JsonRpcMessage::response(result, id))
 }
 
 fn tool_result(line: &[u8]) -> Option<ServerJsonRpcMessage> {

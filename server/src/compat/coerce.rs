@@ -3,12 +3,15 @@
 
 use rmcp::model::JsonObject;
 use serde_json::Value;
-use toolmend_core::text::{nearest, one_line};
+use toolmend_core::text::{has_more_values, nearest, one_line};
 
-use super::schema::LOOSE;
+use super::schema::{LOOSE, NULLABLE};
 
 /// Added by hosts for their own use.
 const HOST_KEYS: [&str; 2] = ["wait_for_previous", "_meta"];
+
+/// So many unknown arguments are compared with the known ones.
+const MAX_JUDGED_NAMES: usize = 100;
 
 pub fn arguments(schema: &JsonObject, given: JsonObject) -> Result<JsonObject, String> {
     fields(schema, given, true)
@@ -27,7 +30,7 @@ fn fields(schema: &JsonObject, given: JsonObject, is_root: bool) -> Result<JsonO
     let unknown = given.keys().filter(|name| {
         is_root && !properties.contains_key(*name) && !HOST_KEYS.contains(&name.as_str())
     });
-    for name in unknown {
+    for name in unknown.take(MAX_JUDGED_NAMES) {
         let absent =
             properties.keys().map(String::as_str).filter(|known| !given.contains_key(*known));
         let advice = match nearest(name, absent) {
@@ -53,7 +56,7 @@ fn fields(schema: &JsonObject, given: JsonObject, is_root: bool) -> Result<JsonO
     Ok(coerced)
 }
 
-/// An empty string stays where it can be a value: a replacement, a field to clear.
+/// A null or an empty string stays where it can be a value: a replacement, a field to clear.
 fn means_absent(schema: &JsonObject, value: &Value) -> bool {
     let get = |key| schema.get(key).unwrap_or(&Value::Null);
     let cannot_be_empty = || {
@@ -64,7 +67,8 @@ fn means_absent(schema: &JsonObject, value: &Value) -> bool {
                 .is_some_and(|default| default.chars().any(char::is_alphanumeric) || default == ".")
             || get("minLength").as_u64().is_some_and(|least| least > 0)
     };
-    value.is_null() || (value == "" && cannot_be_empty())
+    let cannot_be_null = || get("type").is_string() && !schema.contains_key(NULLABLE);
+    (value.is_null() && cannot_be_null()) || (value == "" && cannot_be_empty())
 }
 
 fn one(schema: &JsonObject, value: Value) -> Value {
@@ -91,8 +95,8 @@ fn one(schema: &JsonObject, value: Value) -> Value {
         ("integer" | "number", Value::String(text)) => {
             exact_number(text.trim()).map_or(text.into(), |number| one(schema, number))
         }
-        (kind @ ("array" | "object"), Value::String(text)) => match serde_json::from_str(&text) {
-            Ok(parsed @ (Value::Array(_) | Value::Object(_)))
+        (kind @ ("array" | "object"), Value::String(text)) => match parsed_within_limit(&text) {
+            Some(parsed @ (Value::Array(_) | Value::Object(_)))
                 if parsed.is_array() == (kind == "array") =>
             {
                 one(schema, parsed)
@@ -107,11 +111,19 @@ fn one(schema: &JsonObject, value: Value) -> Value {
         },
         ("array", Value::Array(values)) => values
             .into_iter()
-            .map(|value| items.map_or(value.clone(), |items| one(items, value)))
+            .map(|value| match items {
+                Some(items) => one(items, value),
+                None => value,
+            })
             .collect(),
         ("object", Value::Object(given)) => fields(schema, given, false).unwrap_or_default().into(),
         (_, other) => other,
     }
+}
+
+fn parsed_within_limit(text: &str) -> Option<Value> {
+    let is_small = !has_more_values(text.as_bytes(), crate::transport::MAX_MESSAGE_VALUES);
+    is_small.then(|| serde_json::from_str(text).ok())?
 }
 
 /// `None` if a JSON number would lose digits of it.
@@ -174,6 +186,8 @@ mod tests {
             (json!({"type": "string", "default": "UTC"}), json!(""), None),
             (of("integer"), json!(""), None),
             (of("string"), json!(null), None),
+            (json!({"type": "string", NULLABLE: true}), json!(null), Some(json!(null))),
+            (json!({}), json!(null), Some(json!(null))),
         ] {
             assert_eq!(coerce(schema.clone(), given.clone()), read, "{given} for {schema}");
         }

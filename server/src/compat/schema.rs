@@ -11,6 +11,9 @@ const MAX_DEPTH: usize = 12;
 /// Marks a schema that stands for several types, so that its values are never coerced.
 pub const LOOSE: &str = "x-loose";
 
+/// Marks one that allows `null`, which hosts cannot be told.
+pub const NULLABLE: &str = "x-nullable";
+
 const KEPT: [&str; 12] = [
     "type",
     "description",
@@ -50,7 +53,7 @@ pub fn flatten(schema: &JsonObject) -> Result<JsonObject, &'static str> {
 pub fn for_hosts(schema: &JsonObject) -> JsonObject {
     let nested = |value: &Value| Value::from(value.as_object().map(for_hosts).unwrap_or_default());
     let mut served = schema.clone();
-    served.retain(|key, _| key != LOOSE && key != "additionalProperties");
+    served.retain(|key, _| ![LOOSE, NULLABLE, "additionalProperties"].contains(&key.as_str()));
     served.get_mut("items").into_iter().for_each(|items| *items = nested(items));
     let properties = served.get_mut("properties").and_then(Value::as_object_mut);
     properties
@@ -87,6 +90,9 @@ impl<'a> Flattener<'a> {
         merge(&mut flat, unite(choices));
         merge(&mut flat, self.own_keywords(schema, depth)?);
 
+        if names_null(schema) {
+            flat.insert(NULLABLE.into(), true.into());
+        }
         if flat.get("type").is_some_and(|kind| kind == "array") {
             flat.entry("items").or_insert(json!({}));
         }
@@ -155,6 +161,15 @@ impl<'a> Flattener<'a> {
         }
         Ok(own)
     }
+}
+
+fn names_null(schema: &Value) -> bool {
+    let list = |key: &str| schema[key].as_array().into_iter().flatten();
+    schema["type"] == "null"
+        || schema["nullable"] == true
+        || list("type").any(|kind| kind == "null")
+        || list("enum").any(Value::is_null)
+        || list("anyOf").chain(list("oneOf")).any(names_null)
 }
 
 /// Both must hold.

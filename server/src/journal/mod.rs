@@ -141,7 +141,9 @@ impl Journal {
     /// Ends a failure's text with its item, or with how to report it.
     pub async fn failed(&self, call: Call, result: &mut CallToolResult) {
         let (id, reply) = (new_call_id(), marks::reply_of(result));
-        let (kind, (sender, filed)) = (reply.kind, oneshot::channel());
+        // Nobody is told to have a mounted server repaired.
+        let kind = if call.release.is_some() { reply.kind } else { ReplyKind::Unmarked };
+        let (sender, filed) = oneshot::channel();
         let sender = Some(sender).filter(|_| reply.is_defect());
         self.send(Observation {
             call,

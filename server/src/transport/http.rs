@@ -7,6 +7,11 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use axum::Router;
+use axum::body::{Body, to_bytes};
+use axum::extract::Request;
+use axum::http::StatusCode;
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
 use rmcp::model::{Implementation, InitializeRequestParams, ProtocolVersion};
 use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
 use rmcp::transport::streamable_http_server::session::store::{
@@ -14,9 +19,10 @@ use rmcp::transport::streamable_http_server::session::store::{
 };
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use tokio::net::TcpListener;
+use toolmend_runtime::settings::{Config, Settings};
 
 use super::access::{self, Caller};
-use super::{MAX_MESSAGE_BYTES, ServeFuture};
+use super::{MAX_MESSAGE_BYTES, ServeFuture, excess};
 use crate::gateway::Gateway;
 use crate::handler::Handler;
 
@@ -79,10 +85,11 @@ impl HttpServer {
         let service = StreamableHttpService::new(
             move || Ok(Handler::new(for_handlers.clone())),
             Arc::new(sessions),
-            self.config(),
+            self.config(&gateway.settings()),
         );
         let router = Router::new()
             .nest_service("/mcp", service)
+            .layer(axum::middleware::from_fn(limit_and_explain))
             .layer(axum::middleware::from_fn_with_state(self.token, access::check));
 
         let mut servers = tokio::task::JoinSet::new();
@@ -102,7 +109,7 @@ impl HttpServer {
     }
 
     /// Host and Origin are checked so that a web page cannot reach the tools through the browser.
-    fn config(&self) -> StreamableHttpServerConfig {
+    fn config(&self, config: &Config) -> StreamableHttpServerConfig {
         let port = self.address.port();
         let own = self.address.to_string();
         let hosts = [
@@ -111,20 +118,44 @@ impl HttpServer {
             format!("[::1]:{port}"),
             own,
         ];
+        let Settings { allowed_hosts, allowed_origins, .. } = config.settings.clone();
+        let origins = hosts.iter().map(|host| format!("http://{host}")).chain(allowed_origins);
         let mut config = StreamableHttpServerConfig::default()
             .with_json_response(true)
             .with_max_request_body_bytes(MAX_MESSAGE_BYTES)
-            .with_allowed_origins(hosts.iter().map(|host| format!("http://{host}")))
+            .with_allowed_origins(origins)
             .enforce_origin_validation();
         config.session_store = Some(Arc::new(AnySession::default()));
         if self.address.ip().is_loopback() {
             config.allowed_hosts.push(self.address.ip().to_string());
+            config.allowed_hosts.extend(allowed_hosts);
         } else {
             // Its names are not known here, and no web page has the token.
             config = config.disable_allowed_hosts();
         }
         config
     }
+}
+
+/// Refuses a message that is too large, and adds the remedy to rmcp's refusal of a caller.
+async fn limit_and_explain(request: Request, next: Next) -> Response {
+    let (head, body) = request.into_parts();
+    let Ok(body) = to_bytes(body, MAX_MESSAGE_BYTES).await else {
+        let refusal = format!("The message is over the limit of {} MB.", MAX_MESSAGE_BYTES >> 20);
+        return (StatusCode::PAYLOAD_TOO_LARGE, refusal).into_response();
+    };
+    if let Some(refusal) = excess(&body) {
+        return (StatusCode::PAYLOAD_TOO_LARGE, refusal).into_response();
+    }
+    let response = next.run(Request::from_parts(head, Body::from(body))).await;
+    if response.status() != StatusCode::FORBIDDEN {
+        return response;
+    }
+    let said = to_bytes(response.into_body(), 1000).await.unwrap_or_default();
+    let advice = "To allow it, add it to `allowed_hosts` or `allowed_origins` in toolmend's \
+        settings, and start toolmend again.";
+    let said = String::from_utf8_lossy(&said);
+    (StatusCode::FORBIDDEN, format!("{}. {advice}\n", said.trim())).into_response()
 }
 
 /// Sessions hold no state, so an id from before a restart is as good as a new one. Some hosts

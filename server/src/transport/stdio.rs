@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use rmcp::model::{
-    CallToolRequest, ClientJsonRpcMessage, JsonRpcMessage, JsonRpcRequest, ServerJsonRpcMessage,
+    CallToolRequest, ClientJsonRpcMessage, ClientNotification, JsonRpcMessage, JsonRpcRequest,
+    ServerJsonRpcMessage,
 };
 use rmcp::service::ServerInitializeError;
 use rmcp::transport::Transport;
@@ -16,7 +17,8 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::sync::Mutex;
 
-use super::{MAX_MESSAGE_BYTES, ServeFuture};
+use super::pressure::Pressure;
+use super::{MAX_MESSAGE_BYTES, ServeFuture, excess};
 use crate::gateway::Gateway;
 use crate::handler::Handler;
 
@@ -34,6 +36,8 @@ async fn serve(gateway: Arc<Gateway>) -> Result<()> {
         input: BufReader::with_capacity(1 << 16, input),
         line: Vec::new(),
         output: Arc::new(Mutex::new(output)),
+        pressure: Pressure::default(),
+        must_yield: false,
     };
     let session = async {
         match Handler::new(gateway.clone()).serve(lines).await {
@@ -53,6 +57,9 @@ struct Lines {
     /// Kept here, since `receive` may be cancelled in the middle of a line.
     line: Vec<u8>,
     output: Arc<Mutex<StdioWriter>>,
+    pressure: Pressure,
+    /// rmcp starts a task for each notification, and a flood of them must not outrun those.
+    must_yield: bool,
 }
 
 impl Lines {
@@ -71,12 +78,27 @@ impl Lines {
         }
     }
 
+    fn account_for(&mut self, message: &ClientJsonRpcMessage, bytes: usize) {
+        match message {
+            JsonRpcMessage::Request(request) => self.pressure.open(&request.id, bytes),
+            JsonRpcMessage::Notification(sent) => {
+                self.must_yield = true;
+                if let ClientNotification::CancelledNotification(cancelled) = &sent.notification {
+                    cancelled.params.request_id.iter().for_each(|id| self.pressure.close(id));
+                }
+            }
+            _ => {}
+        }
+    }
+
     fn write(
         &self,
         line: serde_json::Result<Vec<u8>>,
     ) -> impl Future<Output = std::io::Result<()>> + use<> {
         let output = self.output.clone();
+        let held = self.pressure.hold(line.as_ref().map_or(0, Vec::len));
         async move {
+            let _held = held;
             let mut line = line?;
             line.push(b'\n');
             let mut output = output.lock().await;
@@ -93,13 +115,32 @@ impl Transport<RoleServer> for Lines {
         &mut self,
         message: ServerJsonRpcMessage,
     ) -> impl Future<Output = std::io::Result<()>> + Send + 'static {
-        self.write(serde_json::to_vec(&message))
+        let answered = match &message {
+            JsonRpcMessage::Response(response) => Some(response.id.clone()),
+            JsonRpcMessage::Error(error) => error.id.clone(),
+            _ => None,
+        };
+        let (written, pressure) = (self.write(serde_json::to_vec(&message)), self.pressure.clone());
+        async move {
+            let written = written.await;
+            answered.iter().for_each(|id| pressure.close(id));
+            written
+        }
     }
 
     async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {
         loop {
-            match parse(&self.next_line().await?) {
-                Ok(Some(message)) => return Some(message),
+            if self.must_yield {
+                tokio::task::yield_now().await;
+                self.must_yield = false;
+            }
+            self.pressure.room().await;
+            let line = self.next_line().await?;
+            match parse(&line) {
+                Ok(Some(message)) => {
+                    self.account_for(&message, line.len());
+                    return Some(message);
+                }
                 Ok(None) => {}
                 // Spawned, so that it is written whole even if this future is dropped.
                 Err(refusal) => drop(tokio::spawn(self.write(serde_json::to_vec(&refusal))).await),
@@ -115,11 +156,8 @@ impl Transport<RoleServer> for Lines {
 /// A message, nothing worth an answer, or the error to send back.
 fn parse(line: &[u8]) -> Result<Option<ClientJsonRpcMessage>, Value> {
     let refuse = |code: i32, message: String| json!({"jsonrpc": "2.0", "id": id_of(line), "error": {"code": code, "message": message}});
-    if line.len() > MAX_MESSAGE_BYTES {
-        return Err(refuse(
-            INVALID_REQUEST,
-            format!("The message is over the limit of {} MB.", MAX_MESSAGE_BYTES >> 20),
-        ));
+    if let Some(excess) = excess(line) {
+        return Err(refuse(INVALID_REQUEST, excess));
     }
     let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii();
     // rmcp would first try, and fail, to read a call as each of a dozen other requests.

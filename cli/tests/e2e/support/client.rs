@@ -104,7 +104,7 @@ impl Answer {
     }
 }
 
-fn hello() -> Value {
+pub fn hello() -> Value {
     json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "test", "version": "0"}})
 }
 

@@ -5,6 +5,7 @@ mod interpreted;
 mod ledger;
 mod model;
 mod other_user;
+mod peers;
 mod providers;
 mod scratch;
 mod stream;
@@ -13,11 +14,12 @@ mod wire;
 
 use std::time::{Duration, Instant};
 
-pub use client::Server;
+pub use client::{Server, hello};
 pub use fixtures::*;
 pub use ledger::{LEDGER, Ledger};
 pub use model::{Model, Say, edit, submit};
 pub use other_user::{NOBODY, is_root};
+pub use peers::{installed, peer};
 pub use providers::{KEY, Provider};
 pub use scratch::{Ran, Scratch, repository_root};
 pub use serde_json::{Value, json};

@@ -29,47 +29,46 @@ pub struct Entry {
 impl Entry {
     /// An error says why it must stay in the host.
     pub fn read(toolbox: &Toolbox, vault: &mut Vault, name: &str, entry: &Value) -> Result<Self> {
-        ensure!(entry["disabled"] != true && entry["enabled"] != false, "it is turned off");
+        let read = MountSettings::read(entry);
+        ensure!(!read.disabled, "it is turned off");
         let is_set = |key: &&str| entry.get(*key).is_some_and(|it| *it != Value::Array(Vec::new()));
         if let Some((_, why)) = UNSUPPORTED.iter().find(|(keys, _)| keys.iter().any(is_set)) {
             bail!(*why);
         }
-        let url = ["httpUrl", "url", "serverUrl"].iter().find_map(|key| entry[*key].as_str());
-        let transport = entry["type"].as_str().or(entry["transportType"].as_str());
-        let is_old = transport
-            .map_or(url.is_some_and(|url| url.ends_with("/sse")), |it| it == "sse" || it == "ws");
-        ensure!(!is_old, "toolmend mounts only stdio and Streamable HTTP servers");
-        let command = entry["command"].as_str();
+        read.problem.clone().map_or(Ok(()), |problem| Err(anyhow::Error::msg(problem)))?;
+        ensure!(
+            !read.has_old_transport(),
+            "toolmend mounts only stdio and Streamable HTTP servers"
+        );
+        let (command, url) = (read.command.as_deref(), read.url.as_deref());
         ensure!(command.is_some() != url.is_some(), "it needs either a command or a URL");
 
         let mut resolve = |text: &str| resolve(toolbox, vault, name, text);
         let mut table = |pairs: BTreeMap<String, String>| -> Result<BTreeMap<_, _>> {
             pairs.into_iter().map(|(key, value)| Ok((key, resolve(&value)?))).collect()
         };
-        let args = words(&entry["args"]);
-        let (env, headers) = (table(variables(toolbox, entry, &args))?, table(headers(entry))?);
+        let (env, headers) = (table(variables(toolbox, &read))?, table(read.headers.clone())?);
         let server = MountSettings {
             command: command.map(&mut resolve).transpose()?,
-            args: args.iter().map(|word| resolve(word)).collect::<Result<_>>()?,
+            args: read.args.iter().map(|word| resolve(word)).collect::<Result<_>>()?,
             url: url.map(&mut resolve).transpose()?,
             env,
             headers,
+            call_timeout_seconds: read.call_timeout_seconds,
             ..MountSettings::default()
         };
-        Ok(Self { server, folder: entry["cwd"].as_str().map(resolve).transpose()? })
+        Ok(Self { server, folder: read.cwd.as_deref().map(resolve).transpose()? })
     }
 
     /// With its secrets in the vault.
     pub fn as_mount(&self, toolbox: &Toolbox, vault: &mut Vault, name: &str) -> MountSettings {
         let mut mount = self.server.clone();
-        if let (Some(folder), Some(command)) = (&self.folder, &mut mount.command) {
-            let first = ["-c", "cd \"$0\" && exec \"$@\"", folder, command].map(str::to_owned);
-            mount.args.splice(..0, first);
-            "sh".clone_into(command);
-        }
+        mount.cwd.clone_from(&self.folder);
         let workspace = toolbox.workspace().to_string_lossy();
-        let texts = mount.args.iter_mut().chain(mount.env.values_mut()).chain(&mut mount.command);
-        texts.for_each(|text| *text = text.replace(WORKSPACE, &workspace));
+        let texts = mount.args.iter_mut().chain(mount.env.values_mut());
+        for text in texts.chain(&mut mount.command).chain(&mut mount.cwd) {
+            *text = text.replace(WORKSPACE, &workspace);
+        }
 
         vault.protect_arguments(name, &mut mount.args);
         for (variable, value) in &mut mount.env {
@@ -83,36 +82,12 @@ impl Entry {
     }
 }
 
-fn text(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
-}
-
-fn words(list: &Value) -> Vec<String> {
-    list.as_array().into_iter().flatten().map(text).collect()
-}
-
-fn pairs(table: &Value) -> impl Iterator<Item = (String, String)> {
-    let set = table.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
-    set.map(|(key, value)| (key.clone(), text(value)))
-}
-
 /// With those that the host would have passed on: Codex's `env_vars`, and a container's `-e NAME`.
-fn variables(toolbox: &Toolbox, entry: &Value, args: &[String]) -> BTreeMap<String, String> {
-    let passed = args.windows(2).filter(|pair| pair[0] == "-e" || pair[0] == "--env");
-    let names = passed.map(|pair| pair[1].clone()).chain(words(&entry["env_vars"]));
+fn variables(toolbox: &Toolbox, entry: &MountSettings) -> BTreeMap<String, String> {
+    let passed = entry.args.windows(2).filter(|pair| pair[0] == "-e" || pair[0] == "--env");
+    let names = passed.map(|pair| &pair[1]).chain(&entry.env_vars);
     let names = names.filter(|name| toolbox.config().variable(name).is_some());
-    names.map(|name| (name.clone(), format!("${{{name}}}"))).chain(pairs(&entry["env"])).collect()
-}
-
-fn headers(entry: &Value) -> BTreeMap<String, String> {
-    let bearer = entry["bearer_token_env_var"].as_str();
-    let bearer = bearer.map(|name| ("Authorization".to_owned(), format!("Bearer ${{{name}}}")));
-    let named = pairs(&entry["env_http_headers"]).map(|(key, name)| (key, format!("${{{name}}}")));
-    pairs(&entry["headers"])
-        .chain(pairs(&entry["http_headers"]))
-        .chain(named)
-        .chain(bearer)
-        .collect()
+    names.map(|name| (name.clone(), format!("${{{name}}}"))).chain(entry.env.clone()).collect()
 }
 
 /// A variable that is set now goes into the vault, since a host may not pass it on to toolmend.

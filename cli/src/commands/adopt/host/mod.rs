@@ -92,7 +92,10 @@ pub async fn take_over(
             }
         }
         if wants_sign_in(app, mount).await {
-            say!("{name} stays in the host, since it asks for a sign-in that toolmend cannot do.");
+            say!(
+                "{name} stays in the host, which holds its sign-in. To move it, copy its entry to \
+                 `mcpServers`, and run `toolmend login {name}`."
+            );
             server.plan = Plan::Stay(String::new());
         } else {
             additions.mounts.push((name.clone(), mount.clone()));

@@ -38,6 +38,27 @@ pub fn cases_of<'a>(tree: &'a Tree, folder: &str) -> impl Iterator<Item = Case> 
     written_cases(tree, folder).filter_map(|(_, line)| serde_json::from_str(line).ok())
 }
 
+/// A pack's case files that are not text.
+pub fn undecodable_files<'a>(tree: &'a Tree, folder: &'a str) -> impl Iterator<Item = &'a String> {
+    let paths = tree.under(folder).map(|(path, _)| path);
+    paths.filter(move |path| is_case_file(folder, path) && tree.text(path).is_none())
+}
+
+pub const NOT_UTF8: &str = "it is not UTF-8. Save it as that";
+
+/// Each file or line that no check can run, with its place and the reason.
+pub fn unreadable_cases(tree: &Tree, folder: &str) -> Vec<String> {
+    let files = undecodable_files(tree, folder).map(|path| format!("{path}: {NOT_UTF8}"));
+    let lines = written_cases(tree, folder).filter_map(|(place, line)| {
+        let error = serde_json::from_str::<Case>(line).err()?;
+        Some(match line.trim_end().contains('\r') {
+            true => format!("{place}: its lines end in CR alone. Save it with LF or CRLF"),
+            false => format!("{place}: {error}. Each line is one JSON object"),
+        })
+    });
+    files.chain(lines).collect()
+}
+
 /// Where the host keeps the plain reported calls of the item with this slug.
 pub fn report_file(folder: &str, slug: &str) -> String {
     format!("{folder}/cases/{slug}.jsonl")
@@ -101,6 +122,21 @@ mod tests {
     fn cases_are_in_two_folders_and_a_workspaces_files_are_none() {
         let paths = ["p/cases/a.jsonl", "p/cases/world/a.jsonl", "p/cases/workspace/a.jsonl"];
         assert_eq!(paths.map(|path| is_case_file("p", path)), [true, true, false]);
+    }
+
+    #[test]
+    fn what_cannot_be_run_is_named_with_its_cause() {
+        for (saved, cause) in [
+            (&b"\xef\xbb\xbf{\"tool\": \"t\"}\r\n\r\n"[..], ""),
+            (b"\xff\xfe{\0", "a.jsonl: it is not UTF-8"),
+            (b"{\"tool\": \"t\"}\r{\"tool\": \"t\"}\r", "a.jsonl:1: its lines end in CR"),
+            (b"\n{\"tool\": \"t\",}", "a.jsonl:2: trailing comma"),
+        ] {
+            let mut tree = Tree::default();
+            tree.write("p/cases/a.jsonl", saved.to_vec());
+            let found = unreadable_cases(&tree, "p").concat();
+            assert!(found.contains(cause) && found.is_empty() == cause.is_empty(), "{found}");
+        }
     }
 
     #[test]

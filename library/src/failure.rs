@@ -1,5 +1,5 @@
-use std::fmt;
 use std::panic::Location;
+use std::{fmt, io};
 
 use rmcp::model::{CallToolResult, ContentBlock, MetaObject};
 use serde::{Deserialize, Serialize};
@@ -73,3 +73,48 @@ impl fmt::Display for Failure {
 }
 
 impl std::error::Error for Failure {}
+
+/// For `?`. A path or content that is wrong is the caller's to mend, and the rest the machine's.
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        use io::ErrorKind::*;
+        match error.kind() {
+            NotFound | AlreadyExists | NotADirectory | IsADirectory | DirectoryNotEmpty
+            | InvalidFilename | InvalidInput | InvalidData => Self::bad_input(error.to_string()),
+            _ => Self::upstream(error.to_string()),
+        }
+    }
+}
+
+/// For `?` on text that does not parse.
+macro_rules! bad_input_from {
+    ($($error:ty),*) => {$(
+        impl From<$error> for Failure {
+            fn from(error: $error) -> Self {
+                Self::bad_input(error.to_string())
+            }
+        }
+    )*};
+}
+
+bad_input_from!(
+    serde_json::Error,
+    std::num::ParseIntError,
+    std::num::ParseFloatError,
+    std::str::Utf8Error,
+    std::string::FromUtf8Error
+);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_question_mark_blames_the_caller_or_the_machine_and_files_no_bug() {
+        let read = |text: io::Result<&str>| -> Result<u8> { Ok(serde_json::from_str(text?)?) };
+        let kind = |text| read(text).unwrap_err().kind();
+        assert_eq!(kind(Ok("x")), Kind::BadInput);
+        assert_eq!(kind(Err(io::ErrorKind::NotFound.into())), Kind::BadInput);
+        assert_eq!(kind(Err(io::ErrorKind::StorageFull.into())), Kind::Upstream);
+    }
+}

@@ -68,10 +68,19 @@ impl Pack {
 
     /// For a pack whose sessions outlast its process: what a fix means for those that are open.
     /// toolmend tells it to whoever waits for the fix.
-    pub fn with_swap_note(mut self, note: &str) -> Self {
+    pub fn with_swap_note(self, note: &str) -> Self {
+        self.with_meta("toolmend/swap_note", note.into())
+    }
+
+    /// For a pack that is of no use until one of these variables or options is set. Until then,
+    /// toolmend lists its tools in brief.
+    pub fn needing_one_of(self, settings: &[&str]) -> Self {
+        self.with_meta("toolmend/needs", settings.into())
+    }
+
+    fn with_meta(mut self, key: &str, value: Value) -> Self {
         for tool in &mut self.tools {
-            let meta = tool.listing.meta.get_or_insert_default();
-            meta.insert("toolmend/swap_note".to_owned(), note.into());
+            tool.listing.meta.get_or_insert_default().insert(key.to_owned(), value.clone());
         }
         self
     }

@@ -6,7 +6,7 @@ use toolmend_core::ItemKind;
 use toolmend_core::case::Case;
 use toolmend_core::evidence::Evidence;
 use toolmend_core::item::Item;
-use toolmend_core::reply::Reply;
+use toolmend_core::reply::{Reply, ReplyKind};
 use toolmend_core::sighting::Sighting;
 use toolmend_core::text::{one_line, suggestion};
 use toolmend_sandbox::SandboxMode;
@@ -52,7 +52,28 @@ fn for_call(toolbox: &Toolbox, evidence: &Evidence, case: &Case) -> Option<Strin
         return None;
     }
     missing_arguments(&release, case)
-        .or_else(|| denial(toolbox, &release, case, sighting, &failure?))
+        .or_else(|| for_reply(toolbox, &release, case, sighting, &failure?))
+}
+
+/// The remedy that a call's reply points to.
+pub fn for_reply(
+    toolbox: &Toolbox,
+    release: &Release,
+    case: &Case,
+    sighting: Option<&Sighting>,
+    reply: &Reply,
+) -> Option<String> {
+    let properties =
+        release.listing.tool(&case.tool).and_then(|it| it.input_schema.get("properties"));
+    let takes_some = properties.and_then(|it| it.as_object()).is_some_and(|it| !it.is_empty());
+    if takes_some && case.arguments.is_empty() && reply.kind == ReplyKind::BadInput && !case.error {
+        return Some(format!(
+            "the call is missing arguments, and `{}` asks for them. Update the item with the \
+             `arguments` that you gave",
+            case.tool
+        ));
+    }
+    denial(toolbox, release, case, sighting, reply)
 }
 
 /// A pack that is not served may have the tool, and a tool that has vanished is a bug.
@@ -91,7 +112,7 @@ fn missing_arguments(release: &Release, case: &Case) -> Option<String> {
 }
 
 /// The grant that a call lacks, if this reply is the sandbox's doing.
-pub fn denial(
+fn denial(
     toolbox: &Toolbox,
     release: &Release,
     case: &Case,

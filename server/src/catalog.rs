@@ -7,9 +7,10 @@ use std::sync::atomic::AtomicU64;
 use rmcp::model::{JsonObject, Prompt, Resource, ResourceTemplate, Tool};
 use toolmend_core::text::shorten;
 use toolmend_runtime::listing::{Listing, is_pure, is_read_only};
+use toolmend_runtime::settings::Config;
 use toolmend_runtime::worker::Contract;
 
-use crate::compat::{coerce, schema};
+use crate::compat::{brief, coerce, schema};
 
 /// For each source. They stand in every prompt of a host.
 const MAX_INSTRUCTIONS_BYTES: usize = 8000;
@@ -35,6 +36,8 @@ pub struct Entry {
     /// As hosts see it.
     pub served: Tool,
     pub listed: bool,
+    /// What the list shows in its place, while it is not set up.
+    brief: Option<Tool>,
     /// Its name at its source.
     pub(crate) own_name: String,
     /// The schema that arguments are coerced by.
@@ -45,6 +48,10 @@ pub struct Entry {
 }
 
 impl Entry {
+    fn as_listed(&self) -> &Tool {
+        self.brief.as_ref().unwrap_or(&self.served)
+    }
+
     /// Reads arguments as their sender meant them.
     pub(crate) fn coerce(&self, mut given: JsonObject) -> Result<JsonObject, String> {
         // A right answer may be of any type, though hosts can be told of only one.
@@ -147,12 +154,21 @@ impl Catalog {
             served,
             // A host's permissions can apply only to tools that it knows.
             listed: listed || !is_read_only(tool),
+            brief: None,
             own_name: tool.name.to_string(),
             schema,
             contract: Arc::new(Contract::of(tool)),
             pure: is_pure(tool),
             calls: AtomicU64::new(0),
         });
+    }
+
+    pub(crate) fn shorten_until_set_up(&mut self, config: &Config) {
+        for entry in &mut self.entries {
+            if let Source::Pack(pack) = &entry.source {
+                entry.brief = brief::until_set_up(&entry.served, pack, config);
+            }
+        }
     }
 
     pub fn entries(&self) -> impl Iterator<Item = &Entry> {
@@ -164,7 +180,7 @@ impl Catalog {
     }
 
     pub fn listed(&self) -> Vec<Tool> {
-        self.entries().filter(|entry| entry.listed).map(|entry| entry.served.clone()).collect()
+        self.entries().filter(|entry| entry.listed).map(|entry| entry.as_listed().clone()).collect()
     }
 
     /// `text: slugify, diff_text; math: calculator`.
@@ -179,8 +195,8 @@ impl Catalog {
 
     pub(crate) fn has_same_tools(&self, other: &Self) -> bool {
         self.entries()
-            .map(|entry| (&entry.served, entry.listed))
-            .eq(other.entries().map(|entry| (&entry.served, entry.listed)))
+            .map(|entry| (entry.as_listed(), entry.listed))
+            .eq(other.entries().map(|entry| (entry.as_listed(), entry.listed)))
     }
 
     /// The sources that may have a resource: by its exact URI, then by the start of a template.

@@ -180,6 +180,9 @@ impl Sources {
             .chain(mounts)
             .map(|(source, listing, listed)| (source, listing, listed || self.all_tools));
         let mut catalog = Catalog::new(sources);
+        if !self.all_tools {
+            catalog.shorten_until_set_up(&inputs.1);
+        }
         catalog.left_out.append(&mut misspelt);
         let before = self.catalog.send_replace(Arc::new(catalog));
         for problem in

@@ -24,6 +24,8 @@ const CONVENTIONS: Conventions = Conventions {
     shared_inputs: &[],
     read_only: &[],
     credentials: &[],
+    managers: &[],
+    build_moves_files: false,
     rules: "A tool is two lines of pack.script.\n",
     test_command: Some("true"),
 };

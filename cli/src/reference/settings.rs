@@ -7,7 +7,8 @@ use toolmend_runtime::settings::Settings;
 use crate::markdown::{code, table, text};
 
 const INTRODUCTION: &str = "A toolbox reads `settings.json`, and lays the git-ignored \
-    `settings.local.json` over it key by key. Every key is optional, and comments and trailing \
+    `settings.local.json` over it key by key. A list replaces the shared one, unless it is a list \
+    of grants and holds `\"...\"` for it. Every key is optional, and comments and trailing \
     commas are allowed. Secrets belong in the environment or in `.env`. Changes apply without a \
     restart, and a broken file keeps the last good settings in force.\n\n\
     Editors can check and complete the file from [settings.schema.json](settings.schema.json).";

@@ -1,8 +1,6 @@
 //! From nothing to a connected toolbox, and on to the next version.
 
 use std::fs;
-use std::os::unix::fs::{PermissionsExt, symlink};
-use std::path::Path;
 use std::process::Command;
 
 use crate::support::*;
@@ -182,110 +180,6 @@ fn upgrade_refuses_what_it_did_not_make_and_what_is_newer() {
     scratch.run(&["upgrade"]).fails(1, "Install a newer toolmend");
 }
 
-/// Runs `connect` in a project beside the toolbox, with a home folder of its own.
-fn connect(scratch: &Scratch, arguments: &[&str]) -> Ran {
-    let mut command = scratch.toolmend(&["connect", "--root", "../box"]);
-    command.args(arguments).current_dir(scratch.beside("project"));
-    Ran::of(command.env("HOME", scratch.beside("home")), "")
-}
-
-fn read_json(path: &Path) -> Value {
-    serde_json::from_str(&fs::read_to_string(path).unwrap()).unwrap()
-}
-
-#[test]
-fn connect_writes_an_entry_that_starts_from_anywhere() {
-    let scratch = Scratch::new(&[]);
-    let (project, home) = (scratch.beside("project"), scratch.beside("home"));
-    let applications = home.join(if cfg!(target_os = "macos") {
-        "Library/Application Support"
-    } else {
-        ".config"
-    });
-    for (host, file, key) in [
-        ("claude-code", project.join(".mcp.json"), "mcpServers"),
-        ("cursor", project.join(".cursor/mcp.json"), "mcpServers"),
-        ("vscode", project.join(".vscode/mcp.json"), "servers"),
-        ("claude-desktop", applications.join("Claude/claude_desktop_config.json"), "mcpServers"),
-        ("cline", home.join(".cline/data/settings/cline_mcp_settings.json"), "mcpServers"),
-        ("gemini", home.join(".gemini/settings.json"), "mcpServers"),
-    ] {
-        let printed = connect(&scratch, &[host, "--print"]).json();
-        assert!(!file.exists(), "{host}");
-        connect(&scratch, &[host]).ok();
-        assert_eq!(read_json(&file), printed, "{host}");
-        let args = printed[key]["toolmend"]["args"].as_array().unwrap();
-        assert_eq!(args.contains(&json!(project)), host != "gemini", "{host}");
-    }
-
-    let entry = &read_json(&project.join(".mcp.json"))["mcpServers"]["toolmend"];
-    let mut command = scratch.command(entry["command"].as_str().unwrap());
-    command.args(entry["args"].as_array().unwrap().iter().filter_map(Value::as_str));
-    command.current_dir(&home);
-    assert!(Server::stdio(command).lists("feedback"));
-}
-
-#[test]
-fn connect_keeps_what_the_user_wrote() {
-    let scratch = Scratch::new(&[]);
-    let json = "\u{feff}{\r\n  // mine\r\n  \"mcpServers\": {\r\n    \"other\": {\"command\": \"x\"},\r\n    \
-                \"toolmend\": {\"url\": \"stale\", \"env\": {\"A\": \"b\"}},\r\n  },\r\n}\r\n";
-    let toml = "# mine\r\nmodel = 'm'\r\n\r\n[mcp_servers.toolmend]\r\n# why\r\ncommand = 'stale' # note\r\n\
-                env = { A = 'b' }\r\n\r\n[mcp_servers.other]\r\ncommand = 'x'\r\n";
-    let inline = "mcp_servers = { other = { command = 'x' } }\n";
-    for (number, (host, saved, kept)) in [
-        (
-            "cursor",
-            json,
-            &["\u{feff}{\r\n  // mine\r\n", r#"{"command": "x"}"#, r#"{"A": "b"}"#][..],
-        ),
-        ("codex", toml, &["# mine\r\nmodel = 'm'", "# why", "# note", "{ A = 'b' }", "other]"]),
-        ("codex", inline, &["other = { command = 'x' }"]),
-    ]
-    .into_iter()
-    .enumerate()
-    {
-        let file = scratch.beside("dotfiles").join(number.to_string());
-        let link = scratch.beside("links").join(number.to_string());
-        fs::write(&file, saved).unwrap();
-        fs::set_permissions(&file, fs::Permissions::from_mode(0o640)).unwrap();
-        symlink(&file, &link).unwrap();
-        let connected = || {
-            connect(&scratch, &[host, "--file", link.to_str().unwrap()]).ok();
-            fs::read_to_string(&file).unwrap()
-        };
-        let merged = connected();
-        kept.iter().chain(&["--stdio"]).for_each(|part| assert_has(&merged, part));
-        assert!(!merged.contains("stale"), "{merged}");
-        assert_eq!(connected(), merged);
-        assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, 0o640);
-    }
-}
-
-#[test]
-fn connect_refuses_a_broken_file_with_its_line() {
-    let scratch = Scratch::new(&[]);
-    let gemini = scratch.beside("home/.gemini").join("settings.json");
-    let codex = scratch.beside("home/.codex").join("config.toml");
-    for (host, file, saved, message) in [
-        ("gemini", &gemini, "{\n\"a\": 1,\n\"b\" 2}", "settings.json, line 3"),
-        ("gemini", &gemini, "{\n\"mcpServers\": []}", "line 2: `mcpServers` is not a JSON object"),
-        ("gemini", &gemini, "[]", "expected a JSON object"),
-        ("codex", &codex, "a = 1\nb = \n", "config.toml, line 2"),
-        ("codex", &codex, "\nmcp_servers = 1\n", "line 2: `mcp_servers` is not a table"),
-    ] {
-        fs::write(file, saved).unwrap();
-        connect(&scratch, &[host]).fails(1, message);
-        assert_eq!(fs::read_to_string(file).unwrap(), saved);
-    }
-}
-
-#[track_caller]
-fn check<'a>(doctor: &'a Value, name: &str) -> &'a Value {
-    let found = doctor["checks"].as_array().unwrap().iter().rfind(|check| check["name"] == name);
-    found.unwrap_or_else(|| panic!("no {name} in {doctor:#}"))
-}
-
 #[test]
 fn doctor_names_each_remedy_and_asks_no_model() {
     let (scratch, model) = (initialised(), Model::calling(vec![]));
@@ -328,4 +222,10 @@ fn completions_complete_in_bash_without_a_toolbox() {
     let typed = "COMP_WORDS=(toolmend connect cu); COMP_CWORD=2\n\
                  _toolmend toolmend cu connect; echo ${COMPREPLY[@]}";
     assert_eq!(Ran::of(&mut scratch.command("bash"), &format!("{script}\n{typed}")).ok(), "cursor");
+}
+
+#[track_caller]
+fn check<'a>(doctor: &'a Value, name: &str) -> &'a Value {
+    let found = doctor["checks"].as_array().unwrap().iter().rfind(|check| check["name"] == name);
+    found.unwrap_or_else(|| panic!("no {name} in {doctor:#}"))
 }

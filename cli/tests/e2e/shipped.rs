@@ -17,15 +17,19 @@ fn packs() -> Vec<String> {
     folders.map(|folder| folder.unwrap().file_name().into_string().unwrap()).collect()
 }
 
-/// Every pack under its shipped grants, from the binary that cargo built for these tests. Building
-/// them all again would take longer than the rest of the tests together.
 fn with_every_pack() -> Scratch {
+    with_built(&packs())
+}
+
+/// These packs under their shipped grants, from the binaries that cargo built for these tests.
+/// Building them all again would take longer than the rest of the tests together.
+pub fn with_built(packs: &[impl AsRef<str>]) -> Scratch {
     let shipped = fs::read_to_string(repository_root().join("settings.json")).unwrap();
     let settings = parse_settings("settings.json", shipped.as_bytes()).unwrap();
     let scratch = Scratch::new(&["probe"]);
     fs::remove_dir_all(scratch.root.join("tools/probe")).unwrap();
     scratch.write("settings.json", &shipped);
-    for pack in packs() {
+    for pack in packs.iter().map(AsRef::as_ref) {
         let binary =
             Path::new(env!("CARGO_BIN_EXE_toolmend")).with_file_name(format!("pack-{pack}"));
         assert!(
@@ -33,7 +37,7 @@ fn with_every_pack() -> Scratch {
             "{} is missing. Run the tests with scripts/test",
             binary.display()
         );
-        assert!(settings["packs"][&pack].is_object(), "settings.json says nothing of {pack}");
+        assert!(settings["packs"][pack].is_object(), "settings.json says nothing of {pack}");
         scratch
             .write(&format!("tools/{pack}/pack.script"), &format!("program {}", binary.display()));
     }

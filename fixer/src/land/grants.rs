@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use jsonc_parser::cst::{CstInputValue, CstObject, CstRootNode};
 use toolmend_core::request::Grants;
-use toolmend_runtime::settings::JSON_AS_SAVED;
+use toolmend_runtime::settings::{INHERITED, JSON_AS_SAVED};
 use toolmend_runtime::{Toolbox, disk};
 
 type ByPack = BTreeMap<String, Grants>;
@@ -31,15 +31,12 @@ pub fn change(toolbox: &Toolbox, grant: &ByPack, revoke: &ByPack) -> Result<()> 
     let changes =
         grant.iter().map(|change| (change, true)).chain(revoke.iter().map(|c| (c, false)));
     for ((name, changed), is_granted) in changes {
-        let (pack, present) =
-            (packs.object_value_or_set(name), toolbox.config().settings.pack(name));
-        // A list in the overlay replaces the shared one, so it has to repeat it.
-        for (key, mut all, entries) in [
-            ("read", present.read, &changed.read),
-            ("write", present.write, &changed.write),
-            ("env", present.env, &changed.env),
-        ] {
+        let pack = packs.object_value_or_set(name);
+        for (key, entries) in
+            [("read", &changed.read), ("write", &changed.write), ("env", &changed.env)]
+        {
             if !entries.is_empty() {
+                let mut all = own_list(&pack, key).unwrap_or(vec![INHERITED.to_owned()]);
                 all.retain(|grant| !entries.contains(grant));
                 all.extend(entries.iter().filter(|_| is_granted).cloned());
                 set(&pack, key, all.into());
@@ -52,6 +49,10 @@ pub fn change(toolbox: &Toolbox, grant: &ByPack, revoke: &ByPack) -> Result<()> 
         }
     }
     disk::write_atomically(&path, document.to_string().as_bytes(), 0o600)
+}
+
+fn own_list(pack: &CstObject, key: &str) -> Option<Vec<String>> {
+    serde_json::from_value(pack.get(key)?.to_serde_value()?).ok()
 }
 
 fn set(object: &CstObject, key: &str, value: CstInputValue) {

@@ -101,10 +101,10 @@ impl Examiner<'_> {
             }
         };
         call.binding = verdict == Verdict::Shown;
-        let denial = || triage::denial(toolbox, self.release, case, self.sighting, &reply);
+        let remedy = || triage::for_reply(toolbox, self.release, case, self.sighting, &reply);
         let state = match verdict {
             Verdict::Right => State::Right,
-            _ => denial()
+            _ => remedy()
                 .filter(|_| triage::applies_to(self.item))
                 .map_or(State::Open, State::Denied),
         };

@@ -13,7 +13,7 @@ from pathlib import Path
 from ._service import reading, send, setting
 
 API = "https://openrouter.ai/api/v1/images"
-DEFAULT_MODEL = "google/gemini-2.5-flash-image"
+DEFAULT_MODEL = "google/gemini-3.1-flash-image"
 SUFFIXES = {
     "image/png": ".png",
     "image/jpeg": ".jpg",

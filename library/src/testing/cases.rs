@@ -57,7 +57,8 @@ fn failures(pack: Pack, folder: &Path) -> Vec<String> {
 
     let mut failures = Vec::new();
     for file in files {
-        let text = std::fs::read_to_string(&file).expect("a case file is UTF-8");
+        let text = std::fs::read_to_string(&file);
+        let text = text.unwrap_or_else(|error| panic!("cannot read {}: {error}", file.display()));
         let lines = (1..).zip(text.trim_start_matches('\u{feff}').lines());
         for (number, line) in lines.filter(|(_, line)| !line.trim().is_empty()) {
             if let Err(problem) = run(&harness, line) {

@@ -62,11 +62,19 @@ pub struct Conventions {
     pub read_only: &'static [&'static str],
     /// Paths in the home folder that only a grant which names them opens.
     pub credentials: &'static [&'static str],
+    /// Where people keep their own versions of its programs.
+    pub managers: &'static [Manager],
+    /// Whether its build moves files between folders.
+    pub build_moves_files: bool,
     /// What every author is told about packs in this language.
     pub rules: &'static str,
     /// How a coding agent with a shell runs a pack's tests, if they need no environment.
     pub test_command: Option<&'static str>,
 }
+
+/// A version manager: the variable that names its folder, the folder's usual place in the home
+/// folder, and the parts of it that hold programs. With no parts, all of it does.
+pub struct Manager(pub &'static str, pub &'static str, pub &'static [&'static str]);
 
 pub trait Language: Sync {
     fn conventions(&self) -> &Conventions;

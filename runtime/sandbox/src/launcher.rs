@@ -83,7 +83,10 @@ fn run_supervisor(control: &UnixStream, rules: &Rules) -> Result<()> {
 
     let mut hangups =
         [PollFd::new(control, PollFlags::HUP), PollFd::new(&supervisor_ended, PollFlags::HUP)];
-    let _ = rustix::io::retry_on_intr(|| rustix::event::poll(&mut hangups, None));
+    // On macOS, `poll` can return with no event.
+    while rustix::io::retry_on_intr(|| rustix::event::poll(&mut hangups, None)).is_ok()
+        && hangups.iter().all(|watched| watched.revents().is_empty())
+    {}
     system::kill_descendants(supervisor);
     Ok(())
 }

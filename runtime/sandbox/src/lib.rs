@@ -9,11 +9,14 @@
 //! supervisor starts programs on request, so a pack's sessions outlast any one worker.
 
 mod child;
+mod kernel;
 mod launcher;
 #[cfg(target_os = "linux")]
 mod linux;
 pub mod macos;
 mod policy;
+mod repository;
+mod stamps;
 mod supervisor;
 mod wire;
 
@@ -31,8 +34,13 @@ use toolmend_core::fault::Fault;
 use toolmend_core::process::{Command, Output};
 
 pub use self::child::{Child, Life, each_line};
+pub use self::kernel::Kernel;
 pub use self::launcher::run_if_launcher;
-pub use self::policy::{NETWORK_VARIABLES, Policy, Rules, SandboxMode, Surroundings, scratch_root};
+pub use self::policy::{
+    NETWORK_VARIABLES, Policy, REPOSITORY, Rules, SandboxMode, Surroundings, TOOLCHAINS,
+    scratch_root,
+};
+use self::stamps::Stamps;
 use self::wire::Readiness;
 
 static NAMESPACES_REFUSED: AtomicBool = AtomicBool::new(false);
@@ -45,6 +53,7 @@ pub struct Jail {
     scratch: PathBuf,
     layers: String,
     has_namespaces: bool,
+    stamps: Stamps,
 }
 
 impl Jail {
@@ -67,13 +76,15 @@ impl Jail {
             let (around, policy) = (around.clone(), policy.clone());
             let greet = move || {
                 let rules = policy.resolve(&around, namespaces)?;
-                anyhow::Ok((handshake(control, &rules)?, rules.scratch))
+                let stamps = Stamps::take(&rules);
+                anyhow::Ok((handshake(control, &rules)?, rules.scratch, stamps))
             };
-            let ((control, readiness), scratch) = tokio::task::spawn_blocking(greet).await??;
+            let ((control, readiness), scratch, stamps) =
+                tokio::task::spawn_blocking(greet).await??;
             match readiness {
                 Readiness::Ready { layers } => {
                     let (control, has_namespaces) = (Mutex::new(control), namespaces);
-                    return Ok(Self { control, launcher, scratch, layers, has_namespaces });
+                    return Ok(Self { control, launcher, scratch, layers, has_namespaces, stamps });
                 }
                 Readiness::NoNamespaces(why) => {
                     tracing::debug!("going on without namespaces: {why}");
@@ -112,6 +123,16 @@ impl Jail {
 
     pub fn scratch(&self) -> &Path {
         &self.scratch
+    }
+
+    /// Whether a file that was granted by name has been replaced, and so is closed.
+    pub fn has_lost_a_file(&self) -> bool {
+        self.stamps.has_lost_a_file()
+    }
+
+    /// Whether a folder that was granted entry by entry may have new ones.
+    pub fn has_missed_an_entry(&self) -> bool {
+        self.stamps.has_missed_an_entry()
     }
 
     /// False once the supervisor has gone.

@@ -11,18 +11,29 @@ use super::Rules;
 use super::launcher::SUPERVISE;
 pub use super::wire::Readiness;
 
+/// `cc`, `git` and `python3` are shims that load Xcode from `/Applications`.
 const BASE: &str = r#"(version 1)
 (deny default)
-(allow process-exec process-fork sysctl-read file-read-metadata)
+(allow process-exec process-fork sysctl-read file-read-metadata ipc-posix-sem pseudo-tty)
 (allow signal process-info* (target same-sandbox))
-(allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo"))
-(allow file-read* (literal "/") (subpath "/System") (subpath "/Library") (subpath "/private/var/db"))
+(allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo") (global-name "com.apple.bsd.dirhelper"))
+(allow file-read* (literal "/") (subpath "/System") (subpath "/Library") (subpath "/Applications") (subpath "/private/var/db"))
+(allow file-read* file-write-data (subpath "/dev/fd"))
+(allow file-read* file-write* file-ioctl (literal "/dev/ptmx"))
+(allow file-read* file-write* file-ioctl (require-all (regex #"^/dev/ttys[0-9]+$") (extension "com.apple.sandbox.pty")))
 "#;
 
+/// Names and certificates are looked up through the system's services.
 const NETWORK: &str = r#"(allow network-outbound (remote ip) (literal "/private/var/run/mDNSResponder"))
 (allow network-bind network-inbound (local ip))
 (allow system-socket)
-(allow mach-lookup (global-name "com.apple.trustd.agent") (global-name "com.apple.SystemConfiguration.configd"))
+(allow mach-lookup
+  (global-name "com.apple.SystemConfiguration.configd")
+  (global-name "com.apple.SystemConfiguration.DNSConfiguration")
+  (global-name "com.apple.networkd")
+  (global-name "com.apple.SecurityServer")
+  (global-name "com.apple.trustd.agent")
+  (global-name "com.apple.ocspd"))
 "#;
 
 const SOCKETS: &str = "(allow network-outbound (remote unix-socket))
@@ -114,6 +125,18 @@ mod tests {
         let sockets = profile(&Rules { sockets: true, ..Rules::default() });
         assert!(network.contains("(remote ip)") && !network.contains("unix-socket"));
         assert!(sockets.contains("unix-socket") && !sockets.contains("(remote ip)"));
+    }
+
+    #[test]
+    fn toolchains_work_with_no_grant_and_https_with_the_network() {
+        let (bare, online) =
+            (profile(&Rules::default()), profile(&Rules { network: true, ..Rules::default() }));
+        for needed in ["/Applications", "ipc-posix-sem", "/dev/fd", "/dev/ptmx", "dirhelper"] {
+            assert!(bare.contains(needed), "{needed}");
+        }
+        for service in ["SecurityServer", "ocspd", "DNSConfiguration"] {
+            assert!(online.contains(service) && !bare.contains(service), "{service}");
+        }
     }
 
     #[test]

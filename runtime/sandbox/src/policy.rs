@@ -10,6 +10,17 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toolmend_core::request::Grants;
 
+use super::repository::Repository;
+
+/// As a `read` grant: the programs of the user's version managers.
+pub const TOOLCHAINS: &str = "{toolchains}";
+
+/// As a `read` grant: what git needs from outside the workspace.
+pub const REPOSITORY: &str = "{repository}";
+
+/// A change of network rewrites these.
+const RESOLVER: [&str; 2] = ["/etc/resolv.conf", "/etc/hosts"];
+
 /// The variables that come with the `network` grant.
 pub const NETWORK_VARIABLES: &[&str] = &[
     "HTTPS_PROXY",
@@ -63,6 +74,8 @@ pub struct Surroundings {
     pub home: Option<PathBuf>,
     /// What the CA variables name.
     pub certificates: Vec<PathBuf>,
+    /// What [`TOOLCHAINS`] stands for.
+    pub toolchains: Vec<PathBuf>,
     /// What the languages add to [`READ_ONLY`] and [`CREDENTIALS`].
     pub read_only: Vec<&'static str>,
     pub credentials: Vec<&'static str>,
@@ -93,6 +106,8 @@ pub struct Rules {
     pub write: Vec<PathBuf>,
     /// Folders to hide even from listings, where mounts can.
     pub cover: Vec<PathBuf>,
+    /// The files that are granted by name, and may be replaced.
+    pub named_files: Vec<PathBuf>,
     pub network: bool,
     pub sockets: bool,
     pub changes_metadata: bool,
@@ -107,7 +122,8 @@ impl Policy {
     /// For a pack's tests and replays. Of `read` it keeps what a pack needs in order to run, such
     /// as an interpreter, but no workspace and no credential.
     pub fn for_replay(around: &Surroundings, mode: SandboxMode, mut read: Vec<String>) -> Self {
-        read.retain(|grant| !grant.contains("{workspace}") && !around.is_credential(grant));
+        let is_users = |grant: &str| grant.contains("{workspace}") || grant == REPOSITORY;
+        read.retain(|grant| !is_users(grant) && !around.is_credential(grant));
         Self { mode, grants: Grants { read, ..Grants::default() }, ..Self::default() }
     }
 
@@ -121,11 +137,21 @@ impl Policy {
         // Root could change the kernel's settings there, even with no capabilities.
         write.retain(|path| !(path.starts_with("/proc") && rustix::process::geteuid().is_root()));
         let mut read = [paths(&self.grants.read), write.clone()].concat();
+        let mut named_files = read.clone();
+        named_files.retain(|path| path.is_file());
+        let is_granted = |name: &str| self.grants.read.iter().any(|grant| grant == name);
+        let repository = is_granted(REPOSITORY)
+            .then(|| Repository::around(&around.workspace, around.home.as_deref()))
+            .flatten();
+        read.extend(repository.iter().flat_map(|found| found.readable.clone()));
+        read.extend(around.toolchain_paths().filter(|_| is_granted(TOOLCHAINS)));
         let by_the_user = read.len();
         read.extend(SYSTEM.split_whitespace().filter_map(|path| fs::canonicalize(path).ok()));
         read.extend(python_settings());
         if self.grants.network {
             read.extend(around.certificates.iter().filter_map(|path| fs::canonicalize(path).ok()));
+            read.extend(RESOLVER.iter().filter_map(|path| as_granted(path.as_ref())));
+            named_files.extend(RESOLVER.map(PathBuf::from));
         }
 
         let mut private = both_spellings(PRIVATE.iter().map(|name| around.toolbox.join(name)));
@@ -145,6 +171,12 @@ impl Policy {
             read: self.own_read.clone(),
             write: [self.own_write.clone(), vec![scratch.clone(), "/dev/null".into()]].concat(),
             scratch,
+            list: repository
+                .map(|it| it.top)
+                .filter(|it| *it != around.workspace)
+                .into_iter()
+                .collect(),
+            named_files,
             network: self.grants.network,
             sockets: self.grants.sockets,
             changes_metadata: self.changes_metadata || !self.grants.write.is_empty(),
@@ -192,6 +224,14 @@ impl Surroundings {
         self.toolbox.join(path).canonicalize().ok()
     }
 
+    /// A settings file among them is left out if it may hold a login.
+    fn toolchain_paths(&self) -> impl Iterator<Item = PathBuf> {
+        let has_login =
+            |text: String| ["token", "password", "@"].iter().any(|it| text.contains(it));
+        let real = self.toolchains.iter().filter_map(|path| path.canonicalize().ok());
+        real.filter(move |path| !fs::read_to_string(path).is_ok_and(has_login))
+    }
+
     pub fn is_credential(&self, grant: &str) -> bool {
         let path = self.expand(grant).unwrap_or_default();
         credentials(self).iter().any(|secret| path.starts_with(secret))
@@ -219,6 +259,18 @@ fn grant_around(
             grant_around(&child.path(), excluded, whole, listed);
         }
     }
+}
+
+/// The real path to grant for a file. A resolver's file comes with its folder where that is the
+/// network manager's own, so that its next version can be read too.
+pub(super) fn as_granted(path: &Path) -> Option<PathBuf> {
+    let real = path.canonicalize().ok()?;
+    let is_resolver = RESOLVER.iter().any(|known| path == *known);
+    Some(managers_folder(&real).filter(|_| is_resolver).unwrap_or(&real).to_owned())
+}
+
+fn managers_folder(file: &Path) -> Option<&Path> {
+    file.parent().filter(|folder| folder.starts_with("/run") && *folder != "/run")
 }
 
 /// Debian's Python complains at every start unless it can read `/etc/python3.N`.
@@ -259,4 +311,21 @@ pub fn scratch_root() -> Result<PathBuf> {
         root.display()
     );
     Ok(root)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_resolvers_folder_is_granted_only_below_run() {
+        for (file, folder) in [
+            ("/run/systemd/resolve/stub-resolv.conf", Some("/run/systemd/resolve")),
+            ("/run/NetworkManager/resolv.conf", Some("/run/NetworkManager")),
+            ("/run/resolv.conf", None),
+            ("/etc/resolv.conf", None),
+        ] {
+            assert_eq!(managers_folder(file.as_ref()), folder.map(Path::new));
+        }
+    }
 }

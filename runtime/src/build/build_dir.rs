@@ -13,7 +13,7 @@ use toolmend_core::process::{Command, Output};
 use toolmend_core::request::Grants;
 use toolmend_core::tree::{File, Tree};
 use toolmend_languages::{Confined, Language, Site, Target};
-use toolmend_sandbox::{Jail, NETWORK_VARIABLES, Policy};
+use toolmend_sandbox::{Jail, Kernel, NETWORK_VARIABLES, Policy, SandboxMode};
 
 use super::{Part, ResolvedTree};
 use crate::disk::{self, FileLock};
@@ -92,6 +92,11 @@ impl BuildDir {
         site: &Site,
         read: &[PathBuf],
     ) -> Result<Policy, Fault> {
+        if language.conventions().build_moves_files
+            && self.config.settings.sandbox != SandboxMode::Off
+        {
+            Kernel::probe().check_moves()?;
+        }
         fs::create_dir_all(&site.cache)?;
         Ok(Policy {
             mode: self.config.settings.sandbox,

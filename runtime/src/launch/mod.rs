@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use toolmend_core::process::Command;
-use toolmend_sandbox::{Jail, NETWORK_VARIABLES, Policy};
+use toolmend_sandbox::{Jail, NETWORK_VARIABLES, Policy, TOOLCHAINS};
 
 use crate::release::{Release, Releases};
 use crate::settings::Config;
@@ -48,6 +48,11 @@ impl Place {
         // Node reads no other variable for certificates.
         let certificates = variables.get("SSL_CERT_FILE").cloned();
         variables.extend(certificates.map(|file| ("NODE_EXTRA_CA_CERTS".into(), file)));
+        if granted.read.iter().any(|grant| grant == TOOLCHAINS) {
+            // A pack has a home folder of its own, where they would look in vain.
+            let installed = toolbox.managers().into_iter().filter(|(_, folder)| folder.is_dir());
+            variables.extend(installed.map(|(it, at)| (it.0.into(), at.display().to_string())));
+        }
         variables.insert(OPTIONS.into(), serde_json::to_string(&granted.options)?);
         variables.extend(config.variables(&granted.env));
         Ok(Self {

@@ -18,6 +18,7 @@ use toolmend_sandbox::{Jail, Policy};
 
 use self::start::EarlyStart;
 use crate::Toolbox;
+use crate::listing::is_read_only;
 use crate::release::{Release, Releases};
 use crate::settings::Config;
 use crate::worker::Worker;
@@ -36,8 +37,19 @@ pub struct Serving {
 struct Running {
     serving: Serving,
     jail: Arc<Jail>,
+    /// Those that went stale, oldest first. Sessions may still run in them.
+    earlier_jails: Vec<Arc<Jail>>,
     launch: (Policy, Command),
     config: Arc<Config>,
+}
+
+impl Running {
+    /// A new jail takes a new worker, and one that writes may hold state. So for that one, only
+    /// the loss of a named file is reason enough.
+    fn is_stale(&self) -> bool {
+        let only_reads = || self.serving.release.listing.tools.iter().all(is_read_only);
+        self.jail.has_lost_a_file() || (self.jail.has_missed_an_entry() && only_reads())
+    }
 }
 
 #[derive(Default)]
@@ -169,6 +181,7 @@ impl Pool {
             read(&slot.running).filter(|running| {
                 running.serving.worker.is_usable()
                     && Arc::ptr_eq(&running.config, &self.toolbox.last_config())
+                    && !running.is_stale()
             })
         };
         if let Some(running) = current() {

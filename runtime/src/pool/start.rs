@@ -13,6 +13,8 @@ use crate::launch::{self, Place};
 use crate::release::Release;
 use crate::worker::Worker;
 
+const MAX_EARLIER_JAILS: usize = 16;
+
 /// A worker for a release that is not live yet. Dropping it ends the worker.
 pub(super) struct EarlyStart {
     key: String,
@@ -76,25 +78,48 @@ impl Pool {
         let launch = (policy, place.command(toolbox, &release));
 
         let previous = previous.filter(|old| old.launch.0 == launch.0 && old.jail.is_alive());
-        let jail = match &previous {
-            Some(previous) => previous.jail.clone(),
-            None => Arc::new(Jail::start(&toolbox.surroundings(), &launch.0).await?),
+        let (jail, earlier_jails) = self.jail_after(previous.as_deref(), &launch.0).await?;
+        let is_unchanged = |old: &Arc<Running>| {
+            old.launch == launch && Arc::ptr_eq(&old.jail, &jail) && old.serving.worker.is_usable()
         };
-        let worker =
-            match previous.filter(|old| old.launch == launch && old.serving.worker.is_usable()) {
-                Some(unchanged) => unchanged.serving.worker.clone(),
-                None => {
-                    let _turn = self.prepare(&place, &release).await?;
-                    let started =
-                        Worker::start(jail.clone(), launch.1.clone(), launch::patience(&release));
-                    Arc::new(
-                        started
-                            .await
-                            .with_context(|| format!("the {} pack did not start", release.pack))?,
-                    )
-                }
-            };
-        Ok(Running { serving: Serving { worker, release }, jail, launch, config })
+        let worker = match previous.filter(is_unchanged) {
+            Some(unchanged) => unchanged.serving.worker.clone(),
+            None => {
+                let _turn = self.prepare(&place, &release).await?;
+                let scratch = earlier_jails.first().unwrap_or(&jail).scratch();
+                let mut command = launch.1.clone();
+                command.env.entry("TMPDIR".into()).or_insert(scratch.display().to_string());
+                let started = Worker::start(jail.clone(), command, launch::patience(&release));
+                Arc::new(
+                    started
+                        .await
+                        .with_context(|| format!("the {} pack did not start", release.pack))?,
+                )
+            }
+        };
+        Ok(Running { serving: Serving { worker, release }, jail, earlier_jails, launch, config })
+    }
+
+    /// The jail to use, and those before it. A stale one is kept for the sessions in it, and its
+    /// successors share the first scratch folder, where workers look for those.
+    async fn jail_after(
+        &self,
+        previous: Option<&Running>,
+        policy: &Policy,
+    ) -> Result<(Arc<Jail>, Vec<Arc<Jail>>)> {
+        let (mut earlier, mut policy) = (Vec::new(), policy.clone());
+        if let Some(previous) = previous {
+            earlier.clone_from(&previous.earlier_jails);
+            if !previous.is_stale() {
+                return Ok((previous.jail.clone(), earlier));
+            }
+            earlier.push(previous.jail.clone());
+            policy.own_write.push(earlier[0].scratch().to_owned());
+        }
+        if earlier.len() > MAX_EARLIER_JAILS {
+            earlier.remove(1);
+        }
+        Ok((Arc::new(Jail::start(&self.toolbox.surroundings(), &policy).await?), earlier))
     }
 
     /// Servers share a pack's data. Where code is loaded from there, the lock that is returned

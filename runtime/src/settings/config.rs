@@ -11,7 +11,8 @@ use serde_json::Value;
 use toolmend_languages::Machine;
 
 use super::Settings;
-use super::parse::{merge, parse_dotenv, parse_settings};
+use super::dotenv::parse_dotenv;
+use super::parse::{merge, parse_settings};
 use crate::folders::{Folders, OWN_SETTINGS};
 use crate::secrets::{Secrets, is_secret_entry, names_a_secret};
 

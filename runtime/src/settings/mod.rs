@@ -2,6 +2,7 @@
 
 mod config;
 mod confirm;
+mod dotenv;
 mod model;
 mod mount;
 mod parse;
@@ -23,7 +24,7 @@ pub(crate) use self::config::ConfigFiles;
 pub use self::confirm::Confirm;
 pub use self::model::{Api, Edits, Model, Provider};
 pub use self::mount::MountSettings;
-pub use self::parse::{JSON_AS_SAVED, parse_settings};
+pub use self::parse::{INHERITED, JSON_AS_SAVED, parse_json, parse_settings};
 
 /// The settings of a toolmend toolbox.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -171,7 +172,8 @@ pub struct PackSettings {
     pub enabled: bool,
     /// False keeps its read-only tools out of the tool list; `find_tools` still finds them.
     pub listed: bool,
-    /// Paths that it may read. `{workspace}` and a leading `~` are expanded.
+    /// Paths that it may read. `{workspace}` and a leading `~` are expanded. `{toolchains}` is your
+    /// Python, Node and Rust, and `{repository}` the workspace's git history.
     pub read: Vec<String>,
     /// Paths that it may read and change.
     pub write: Vec<String>,

@@ -1,6 +1,4 @@
-//! Reads settings and `.env` as people save them, and names the line when they are wrong.
-
-use std::collections::BTreeMap;
+//! Reads settings as people save them, and names the line when they are wrong.
 
 use anyhow::{Result, anyhow, bail};
 use jsonc_parser::ParseOptions;
@@ -36,14 +34,23 @@ pub(super) fn decode(name: &str, bytes: &[u8]) -> Result<String> {
         [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8(rest.to_vec()).ok(),
     };
     let text = text.ok_or_else(|| anyhow!("{name} is not Unicode text. Save it as UTF-8"))?;
-    Ok(text.replace("\r\n", "\n"))
+    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+/// Null for a text with no value. An error starts with the line at fault.
+pub fn parse_json(text: &str) -> Result<Value> {
+    jsonc_parser::parse_to_serde_value(text, &JSON_AS_SAVED).map_err(|error| {
+        // More of the line could be a secret.
+        let found = text.get(error.range().start..).and_then(|rest| rest.chars().next());
+        let place = found.map_or("the end".to_owned(), |found| format!("{found:?}"));
+        anyhow!("line {}: not JSON at {place}: {}", error.line_display(), error.kind())
+    })
 }
 
 /// Checks one settings file and returns what it sets.
 pub fn parse_settings(name: &str, bytes: &[u8]) -> Result<Value> {
     let text = decode(name, bytes)?;
-    let value: Value = jsonc_parser::parse_to_serde_value(&text, &JSON_AS_SAVED)
-        .map_err(|error| anyhow!("{name}, line {}: {}", error.line_display(), error.kind()))?;
+    let value = parse_json(&text).map_err(|error| anyhow!("{name}, {error}"))?;
     let value = match value {
         Value::Null => Map::new().into(),
         Value::Object(_) => value,
@@ -69,6 +76,17 @@ fn line_of<'a>(text: &str, keys: impl Iterator<Item = &'a str>) -> usize {
 
 /// Serde lists the names that it expected in backticks, after the one that it found.
 fn explain(problem: &str) -> String {
+    const WHOLE: &str = "a whole number, with no point or quotes";
+    let plain = [
+        ("u16", WHOLE),
+        ("u32", WHOLE),
+        ("u64", WHOLE),
+        ("usize", WHOLE),
+        ("f64", "a number, with no quotes"),
+    ];
+    let in_words =
+        plain.iter().find_map(|(name, words)| Some(problem.strip_suffix(name)?.to_owned() + words));
+    let problem = in_words.as_deref().unwrap_or(problem);
     let mut names = problem.split('`').skip(1).step_by(2);
     let hint = names.next().map(|typed| suggestion(typed, names)).unwrap_or_default();
     match problem.starts_with("unknown field") && !hint.is_empty() {
@@ -77,31 +95,24 @@ fn explain(problem: &str) -> String {
     }
 }
 
+/// In a list of grants, it stands for the list that this one would replace.
+pub const INHERITED: &str = "...";
+const EXTENSIBLE: [&str; 4] = ["read", "write", "env", "programs"];
+
 /// Objects merge key by key; anything else in `overlay` replaces what `base` has.
 pub(super) fn merge(base: &mut Value, overlay: Value) {
-    match (base, overlay) {
-        (Value::Object(base), Value::Object(overlay)) => {
-            for (key, value) in overlay {
-                merge(base.entry(key).or_insert(Value::Null), value);
-            }
-        }
-        (base, overlay) => *base = overlay,
+    let Value::Object(overlay) = overlay else { return *base = overlay };
+    if !base.is_object() {
+        *base = Map::new().into();
     }
-}
-
-pub(super) fn parse_dotenv(bytes: &[u8]) -> Result<BTreeMap<String, String>> {
-    let text = decode(".env", bytes)?;
-    dotenvy::from_read_iter(text.as_bytes()).collect::<Result<_, _>>().map_err(|error| {
-        // The line itself may hold a secret, so only its number is shown.
-        let offset = match &error {
-            dotenvy::Error::LineParse(part, _) => text.find(part.trim_end()),
-            _ => None,
-        };
-        let line = text[..offset.unwrap_or(0)].matches('\n').count() + 1;
-        anyhow!(
-            ".env, line {line}: expected NAME=value, with quotes around a value that has spaces"
-        )
-    })
+    for (key, mut value) in overlay {
+        if let Some(list) = value.as_array_mut().filter(|_| EXTENSIBLE.contains(&key.as_str()))
+            && let Some(at) = list.iter().position(|entry| entry == INHERITED)
+        {
+            list.splice(at..=at, base[&key].as_array().cloned().unwrap_or_default());
+        }
+        merge(&mut base[&key], value);
+    }
 }
 
 pub(super) fn dollars<'de, D: Deserializer<'de>>(input: D) -> Result<f64, D::Error> {
@@ -142,6 +153,8 @@ mod tests {
             ("{\n\"deploy\": \"reveiw\"}", "Did you mean `review`?"),
             ("{\n\"budget\": {\"bug_usd\": -1}}", "line 2: `budget.bug_usd`: expected dollars"),
             ("{\n\n\"journal\" false}", "line 3"),
+            ("```json\n{}\n```", "line 1: not JSON at '`'"),
+            ("{\"budget\": {\"max_steps\": 2.0}}", "expected a whole number"),
             ("[]", "must be a JSON object"),
         ] {
             let error = parse_settings("s", text.as_bytes()).unwrap_err().to_string();
@@ -150,11 +163,13 @@ mod tests {
     }
 
     #[test]
-    fn dotenv_takes_export_quotes_and_crlf_and_never_echoes_a_line() {
-        let saved = "\u{feff}# keys\r\nexport A=\"x y\"\r\nB='$z' # note\r\n";
-        let values = parse_dotenv(saved.as_bytes()).unwrap();
-        assert_eq!((values["A"].as_str(), values["B"].as_str()), ("x y", "$z"));
-        let error = parse_dotenv(b"A=1\nB=hunter two\n").unwrap_err().to_string();
-        assert!(error.contains("line 2") && !error.contains("hunter"), "{error}");
+    fn three_dots_keep_the_shared_list() {
+        let mut settings = json!({});
+        merge(&mut settings, json!({"a": {"read": ["x"], "write": ["x"], "args": ["x"]}}));
+        let more = json!(["...", "y"]);
+        let local = json!({"a": {"read": more, "write": ["y"], "args": more}, "b": {"env": more}});
+        merge(&mut settings, local);
+        let merged = json!({"read": ["x", "y"], "write": ["y"], "args": more});
+        assert_eq!(settings, json!({"a": merged, "b": {"env": ["y"]}}));
     }
 }

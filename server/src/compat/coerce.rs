@@ -10,11 +10,38 @@ use super::schema::{LOOSE, NULLABLE};
 /// Added by hosts for their own use.
 const HOST_KEYS: [&str; 2] = ["wait_for_previous", "_meta"];
 
+/// A name means the same without these, as it does not without `exclude` or `max`.
+const QUALIFIERS: [&str; 3] = ["rel", "relative", "file"];
+
 /// So many unknown arguments are compared with the known ones.
 const MAX_JUDGED_NAMES: usize = 100;
 
 pub fn arguments(schema: &JsonObject, given: JsonObject) -> Result<JsonObject, String> {
-    fields(schema, given, true)
+    fields(schema, with_full_names(schema, given), true)
+}
+
+/// Reads `path` as `rel_path`, where the tool takes no other names and only one ends in that word.
+fn with_full_names(schema: &JsonObject, mut given: JsonObject) -> JsonObject {
+    let properties = schema.get("properties").and_then(Value::as_object);
+    let Some(properties) = properties.filter(|_| schema.contains_key("additionalProperties"))
+    else {
+        return given;
+    };
+    let unknown = given.keys().filter(|name| !properties.contains_key(*name));
+    for short in Vec::from_iter(unknown.take(MAX_JUDGED_NAMES).cloned()) {
+        let longer = properties.keys().filter(|known| {
+            known
+                .split_once('_')
+                .is_some_and(|(start, end)| end == short && QUALIFIERS.contains(&start))
+        });
+        if let [full] = Vec::from_iter(longer)[..]
+            && !given.contains_key(full)
+            && let Some(value) = given.shift_remove(&short)
+        {
+            given.insert(full.clone(), value);
+        }
+    }
+    given
 }
 
 fn fields(schema: &JsonObject, given: JsonObject, is_root: bool) -> Result<JsonObject, String> {
@@ -190,6 +217,20 @@ mod tests {
             (json!({}), json!(null), Some(json!(null))),
         ] {
             assert_eq!(coerce(schema.clone(), given.clone()), read, "{given} for {schema}");
+        }
+    }
+
+    #[test]
+    fn a_shorter_name_is_taken_only_where_it_can_mean_one_thing() {
+        for (names, read_as) in [
+            (json!({"rel_path": {}}), Some("rel_path")),
+            (json!({"exclude_path": {}}), None),
+            (json!({"rel_path": {}, "file_path": {}}), None),
+        ] {
+            let schema = json!({"properties": names, "additionalProperties": false});
+            let given = JsonObject::from_iter([("path".to_owned(), json!("a"))]);
+            let read = arguments(schema.as_object().unwrap(), given).ok().map(Value::from);
+            assert_eq!(read, read_as.map(|name| json!({name: "a"})));
         }
     }
 

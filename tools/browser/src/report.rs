@@ -42,10 +42,26 @@ pub fn snapshot(
     offset: Option<usize>,
     bytes: usize,
 ) -> Result<String> {
+    if within.is_none() && offset.is_none() {
+        browser.state.shown.clear();
+        return changes(browser, bytes);
+    }
     with_status(browser, |outline| match (outline.within(within)?, offset) {
         (outline, None) => Ok(outline.around_viewport(bytes)),
         (outline, Some(offset)) => Ok(outline.starting_at(offset, bytes)?.0),
     })
+}
+
+/// The page around the viewport, or only what has changed there if that is much shorter.
+pub fn changes(browser: &mut Browser, bytes: usize) -> Result<String> {
+    let mut shown = browser.state.shown.clone();
+    let answer = with_status(browser, |outline| {
+        let text;
+        (text, shown) = outline.changes_since(&shown, bytes);
+        Ok(text)
+    })?;
+    browser.state.shown = shown;
+    Ok(answer)
 }
 
 pub fn find(

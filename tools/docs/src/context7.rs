@@ -38,8 +38,7 @@ struct Moved {
 /// - resolve: lists the libraries that match a name, with their ids and versions.
 #[tool(fetches)]
 pub async fn docs(
-    /// query or resolve.
-    action: String,
+    #[schemars(extend("enum" = ["query", "resolve"]))] action: String,
     /// A name such as serde, or an id from resolve such as /serde-rs/serde.
     library: String,
     /// What you want to know.

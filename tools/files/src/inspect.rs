@@ -19,6 +19,7 @@ const MAX_COUNTED_BYTES: u64 = 256 << 20;
 pub fn list_directory(
     /// The folder, relative to the workspace.
     #[default(".")]
+    #[serde(alias = "path")]
     rel_path: String,
     /// Entries to skip. One answer holds up to 1000.
     #[default]
@@ -46,6 +47,7 @@ pub fn list_directory(
 #[tool(reads)]
 pub fn file_summary(
     /// The file, relative to the workspace.
+    #[serde(alias = "path")]
     rel_path: String,
 ) -> Result<Value> {
     let path = resolve(&rel_path)?;

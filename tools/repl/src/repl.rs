@@ -19,8 +19,8 @@ const MAX_TIMEOUT_SECONDS: f64 = 86_400.0;
 #[tool(writes)]
 pub fn repl(
     /// `run` code, `install` a package, list `vars`, `clear` them, `interrupt` what is running,
-    /// or `close` the session.
-    action: Action,
+    /// or `close` the session. Optional with `code` or `package`.
+    action: Option<Action>,
     /// For `run`: plain Python, without `!` or `%` commands.
     #[default]
     code: String,
@@ -38,6 +38,7 @@ pub fn repl(
     #[default]
     venv: String,
 ) -> Result<Answer> {
+    let action = action.map_or_else(|| implied_action(&code, &package), Ok)?;
     let request = Request {
         action,
         input: input_for(action, code, package)?,
@@ -60,6 +61,14 @@ pub fn repl(
              Give `code` to run or a `package` to install."
         ))),
         (None, _) => Ok(format!("Session `{name}` is not open, and has no variables.").into()),
+    }
+}
+
+fn implied_action(code: &str, package: &str) -> Result<Action> {
+    match (code.trim(), package.trim()) {
+        ("", "") => Err(Failure::bad_input("Give `code` to run, or an `action`.")),
+        ("", _) => Ok(Action::Install),
+        _ => Ok(Action::Run),
     }
 }
 

@@ -42,6 +42,7 @@ struct Picture {
 }
 
 pub async fn search(category: Category, query: &str) -> Result<Vec<Hit>> {
+    let query = &without_bangs(query);
     match category {
         Category::Web => web(query).await,
         Category::News => news(query).await,
@@ -49,9 +50,20 @@ pub async fn search(category: Category, query: &str) -> Result<Vec<Hit>> {
     }
 }
 
+/// A word such as `!w` would redirect to another site. In quotes, it is searched for.
+fn without_bangs(query: &str) -> String {
+    let mut is_quoted = false;
+    let plain = |word: &str| {
+        let is_bang = !is_quoted && word.len() > 1 && word.starts_with('!') && !word.contains('"');
+        is_quoted ^= word.matches('"').count() % 2 == 1;
+        if is_bang { format!("\"{word}\"") } else { word.to_owned() }
+    };
+    query.split(' ').map(plain).collect::<Vec<_>>().join(" ")
+}
+
 async fn web(query: &str) -> Result<Vec<Hit>> {
     let request = PAGES.post(&["html", ""]).form(&[("q", query), ("b", ""), ("kl", ANY_REGION)]);
-    let response = unblocked(request).await?;
+    let response = unblocked(request.header("referer", "https://html.duckduckgo.com/")).await?;
     let page = html::parse(&response.text()?)?;
     let entries = page.select("#links .web-result:not(.result--ad):not(.result--no-result)");
     if entries.is_empty() && page.select(".result--no-result, .no-results").is_empty() {
@@ -90,7 +102,7 @@ async fn news(query: &str) -> Result<Vec<Hit>> {
 }
 
 async fn images(query: &str) -> Result<Vec<Hit>> {
-    let request = feed("i.js", query).await?.header("referer", "https://duckduckgo.com/");
+    let request = feed("i.js", query).await?;
     let pictures: Feed<Picture> = unblocked(request).await?.json()?;
     let hits = pictures.results.into_iter().map(|picture| Hit {
         title: picture.title,
@@ -109,6 +121,7 @@ async fn feed(name: &str, query: &str) -> Result<Request<'static>> {
     let token = token(&text).ok_or_else(|| front_page.unexpected("the page has no `vqd` token"))?;
     Ok(FEEDS
         .get(&[name])
+        .header("referer", "https://duckduckgo.com/")
         .query("q", query)
         .query("vqd", token)
         .query("o", "json")
@@ -123,7 +136,7 @@ fn token(page: &str) -> Option<&str> {
 }
 
 async fn unblocked(request: Request<'_>) -> Result<Response> {
-    let response = request.send().await?;
+    let response = request.header("accept-language", "en-US,en;q=0.9").send().await?;
     if response.status() == 202 || is_challenge(&response.text()?)? {
         return Err(response.blocked(BLOCKED));
     }
@@ -134,4 +147,15 @@ async fn unblocked(request: Request<'_>) -> Result<Response> {
 fn is_challenge(body: &str) -> Result<bool> {
     let is_html = body.trim_start().starts_with('<');
     Ok(is_html && html::parse(body)?.select("#challenge-form, [class*=anomaly-modal]").exists())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_bang_is_searched_for() {
+        assert_eq!(without_bangs("css !important ! a!"), r#"css "!important" ! a!"#);
+        assert_eq!(without_bangs(r#""a !b c" !d"#), r#""a !b c" "!d""#);
+    }
 }

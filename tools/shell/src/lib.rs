@@ -3,6 +3,7 @@
 //! Nothing here inspects a command. The pack is granted no more than reading, and the kernel
 //! holds it to that, so no change to this code can weaken the promise.
 
+mod denials;
 mod job;
 mod keeper;
 mod protocol;
@@ -64,7 +65,7 @@ fn read_only_bash(
         Job::find(&job)?
     } else {
         Job::start(&Order {
-            command: checked_command(command)?,
+            command: checked_command(command.clone())?,
             folder: working_folder(&cwd)?,
             timeout: checked_timeout(timeout)?,
         })?
@@ -84,7 +85,9 @@ fn read_only_bash(
         ),
     };
     let is_mid_line = !report.output.is_empty() && !report.output.ends_with('\n');
-    Ok(format!("{}{}[{status}]", report.output, if is_mid_line { "\n" } else { "" }))
+    let denial = denials::note(&command, &report.output, &context::workspace().join(cwd));
+    let line_end = if is_mid_line { "\n" } else { "" };
+    Ok(format!("{}{line_end}{}[{status}]", report.output, denial.unwrap_or_default()))
 }
 
 fn checked_command(command: String) -> Result<String> {
@@ -105,11 +108,16 @@ fn working_folder(cwd: &str) -> Result<PathBuf> {
         folder.read_dir()?;
         Ok(folder)
     });
-    folder.map_err(|error| {
-        Failure::bad_input(format!(
+    folder.map_err(|error| match workspace.read_dir() {
+        Ok(_) => Failure::bad_input(format!(
             "Cannot run in `{cwd}`: {error}. Give `cwd` as a folder inside {}.",
             workspace.display()
-        ))
+        )),
+        Err(error) => Failure::upstream(format!(
+            "Cannot read the workspace {}: {error}. `packs.shell.read` must hold \"{{workspace}}\". \
+             A list in settings.local.json replaces the shared one, unless it holds \"...\".",
+            workspace.display()
+        )),
     })
 }
 

@@ -72,10 +72,12 @@ fn another_worker_collects_the_rest_of_a_long_command() {
 #[test]
 fn a_flood_is_cut_to_its_ends_and_counted() {
     let scratch = TempDir::new().unwrap();
-    let answer = bash(&Harness::new(pack_in(&scratch)), "seq 1000000");
-    assert!(answer.starts_with("1\n2\n") && answer.ends_with("\n1000000\n[exit status 0]"));
-    let (printed, kept) = (6_888_896, 2 * 65_536);
-    assert!(answer.contains(&format!("[{} bytes left out", printed - kept)));
+    let harness = Harness::new(pack_in(&scratch));
+    assert_eq!(bash(&harness, "seq 300000").lines().count(), 300_001);
+    let answer = bash(&harness, "seq 1000000");
+    assert!(answer.starts_with("1\n2\n"));
+    assert!(answer.contains("\n1000000\n[It printed 6888896 bytes, and the middle 597440 were"));
+    assert!(json!(bash(&harness, "head -c 9000000 /dev/zero")).to_string().len() < 8 << 20);
 }
 
 #[test]

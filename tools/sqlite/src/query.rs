@@ -19,7 +19,7 @@ pub async fn query(
     db: Option<String>,
     /// A string, number, boolean or null for each ? in the SQL.
     #[default]
-    #[schemars(extend("items" = {}))]
+    #[schemars(extend("items" = {"type": ["string", "number", "boolean", "null"]}))]
     params: Vec<Value>,
     /// The most rows to give.
     #[default(100)]

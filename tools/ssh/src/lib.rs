@@ -18,7 +18,7 @@ pub use client::{KEEPER_FLAG, KEEPER_VARIABLE};
 pub use keeper::keep_session;
 
 pub fn pack() -> library::Pack {
-    library::pack![tool::ssh].with_swap_note(
+    library::pack![tool::ssh].needing_one_of(&["SSH_SERVERS", "config_hosts"]).with_swap_note(
         "A shell that was already open still runs the earlier code. If the fault remains in one, \
          `close` it, which ends that shell and its variables.",
     )

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use toolmend_core::case::Case;
-use toolmend_core::case_files::written_cases;
+use toolmend_core::case_files::{unreadable_cases, written_cases};
 use toolmend_core::fault::{Fault, separate};
 use toolmend_core::refusal::WrongReply;
 use toolmend_core::tree::Tree;
@@ -100,11 +100,11 @@ impl<'a> Proof<'a> {
         let mut new = replayer(self.toolbox, Some(release.clone()));
         let mut old = replayer(self.toolbox, self.current.clone());
         let (mut passed, mut broken) = (0, Vec::new());
+        for problem in unreadable_cases(self.head, &self.pack.folder) {
+            tracing::warn!("not run: {problem}");
+        }
         for (place, line) in written_cases(self.head, &self.pack.folder) {
-            let Ok(case) = serde_json::from_str::<Case>(line) else {
-                tracing::warn!("{place} is not a case, and was not run");
-                continue;
-            };
+            let Ok(case) = serde_json::from_str::<Case>(line) else { continue };
             let reply = new.call_afresh(&case).await?;
             if case.accepts(&reply) {
                 passed += 1;

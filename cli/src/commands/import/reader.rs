@@ -10,10 +10,15 @@ use toolmend_core::digest;
 use toolmend_core::evidence::Report;
 use toolmend_core::{ItemKind, Origin, Outcome, Status};
 use toolmend_runtime::secrets::Secrets;
+use toolmend_runtime::settings::parse_json;
 use toolmend_store::{ImportedAttempt, ImportedItem, now};
 
 /// As seconds this would be after the year 5000.
 const LEAST_MILLISECONDS: f64 = 1e11;
+
+/// Those that cannot be read in two ways, as 01/03/2026 can.
+const SPELLINGS: [&str; 6] =
+    ["%Y/%m/%d %T", "%Y/%m/%d", "%d %b %Y %T", "%d %b %Y", "%d.%m.%Y %T", "%d.%m.%Y"];
 
 pub struct Reader<'a> {
     secrets: &'a Secrets,
@@ -28,7 +33,8 @@ impl<'a> Reader<'a> {
 
     /// Each item with its id in the file.
     pub fn read(&mut self, json: &str) -> Result<Vec<(String, ImportedItem)>> {
-        let file: Value = serde_json::from_str(json).context("it is not JSON")?;
+        ensure!(!json.trim().is_empty(), "it is empty");
+        let file = parse_json(json)?;
         let Some(entries) = file["feedbacks"].as_object() else {
             bail!(r#"expected a feedback.json, which looks like {{"feedbacks": {{ID: {{…}}}}}}"#);
         };
@@ -132,7 +138,12 @@ fn text(value: &Value) -> String {
 
 /// A time without an offset counts as UTC.
 fn parse_time(text: &str) -> Option<Timestamp> {
-    let without_offset = || TimeZone::UTC.to_timestamp(text.parse::<DateTime>().ok()?).ok();
+    let spelt_out = || SPELLINGS.iter().find_map(|format| DateTime::strptime(format, text).ok());
+    let without_offset = || {
+        let time =
+            text.parse::<DateTime>().ok().or_else(spelt_out).filter(|it| it.year() > 1900)?;
+        TimeZone::UTC.to_timestamp(time).ok()
+    };
     let as_in_mail = || jiff::fmt::rfc2822::parse(text).ok().map(|time| time.timestamp());
     let since_1970 = || {
         let number = text.parse().ok().filter(|number: &f64| number.is_finite())?;
@@ -153,6 +164,9 @@ mod tests {
             "2026-03-01T02:00:00+02:00",
             "2026-03-01 00:00:00",
             "2026-03-01",
+            "2026/03/01 00:00:00",
+            "1 Mar 2026",
+            "01.03.2026 00:00:00",
             "Sun, 01 Mar 2026 00:00:00 GMT",
             "1772323200.5",
             "1772323200000",
@@ -160,6 +174,10 @@ mod tests {
             let seconds = parse_time(spelling).map(|time| time.as_second());
             assert_eq!(seconds, Some(1_772_323_200), "{spelling}");
         }
-        assert!(["yesterday", "NaN", "1e30", ""].iter().all(|text| parse_time(text).is_none()));
+        assert!(
+            ["yesterday", "01/03/2026", "01/03/26", "NaN", "1e30", ""]
+                .iter()
+                .all(|text| parse_time(text).is_none())
+        );
     }
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use toolmend_core::case::Case;
-use toolmend_core::case_files::written_cases;
+use toolmend_core::case_files::{NOT_UTF8, undecodable_files, written_cases};
 use toolmend_core::fault::Fault;
 use toolmend_core::reply::{Reply, ReplyKind};
 use toolmend_languages::pack;
@@ -93,6 +93,12 @@ impl Observer<'_> {
         let folder = pack::folder_of(&sides.pair.pack);
         let existing: BTreeSet<&str> =
             written_cases(&self.old.tree, &folder).map(|(_, line)| line.trim()).collect();
+        for place in undecodable_files(&self.new.tree, &folder).cloned() {
+            tracing::warn!("{place} was not run: {NOT_UTF8}");
+            let is_new = self.old.tree.files.get(&place) != self.new.tree.files.get(&place);
+            let (pack, replies) = (sides.pair.pack.clone(), Err(NOT_UTF8.to_owned()));
+            seen.push(WrittenCase { pack, place, is_new, replies });
+        }
         for (place, line) in written_cases(&self.new.tree, &folder) {
             let is_new = !existing.contains(line.trim());
             let replies = match serde_json::from_str(line) {
@@ -103,6 +109,9 @@ impl Observer<'_> {
                 Ok(case) => Ok(sides.existing_case(case).await?),
                 Err(error) => Err(error.to_string()),
             };
+            if let (Err(error), false) = (&replies, is_new) {
+                tracing::warn!("{place} is not a case, and was not run: {error}");
+            }
             let fails = replies.as_ref().is_ok_and(Replies::is_broken);
             seen.push(WrittenCase { pack: sides.pair.pack.clone(), place, is_new, replies });
             if fails {

@@ -3,6 +3,7 @@
 use toolmend_core::case::WORKSPACE;
 use toolmend_core::refusal::Refusal;
 use toolmend_core::request::Request;
+use toolmend_sandbox::{REPOSITORY, TOOLCHAINS};
 
 pub fn check(request: &Request, packs: &[String]) -> Result<(), Refusal> {
     for (pack, grants) in &request.grants {
@@ -34,6 +35,7 @@ fn problem_with(path: &str) -> Option<&'static str> {
             .filter(|rest| rest.starts_with('/') || (rest.is_empty() && !start.is_empty()))
     });
     match rest {
+        _ if [TOOLCHAINS, REPOSITORY].contains(&path) => None,
         _ if path.starts_with("{data}") => {
             Some("is not needed: a pack may always use its own data")
         }

@@ -20,8 +20,8 @@ use crate::interpreted::{self, Interpreter};
 use crate::pack::{self, Folder};
 use crate::syntax::Syntax;
 use crate::{
-    Built, Conventions, Environment, Language, Layout, Purpose, Requirement, Scaffold, Site, Suite,
-    SuitePlan, Target, Toolchain, parsed,
+    Built, Conventions, Environment, Language, Layout, Manager, Purpose, Requirement, Scaffold,
+    Site, Suite, SuitePlan, Target, Toolchain, parsed,
 };
 
 const CONVENTIONS: Conventions = Conventions {
@@ -33,6 +33,16 @@ const CONVENTIONS: Conventions = Conventions {
     shared_inputs: &[],
     read_only: &[],
     credentials: &[".yarnrc", ".yarnrc.yml"],
+    managers: &[
+        Manager("NVM_DIR", ".nvm", &["versions"]),
+        Manager("FNM_DIR", ".local/share/fnm", &[]),
+        Manager("VOLTA_HOME", ".volta", &[]),
+        Manager("PNPM_HOME", ".local/share/pnpm", &[]),
+        Manager("BUN_INSTALL", ".bun", &["bin"]),
+        Manager("ASDF_DATA_DIR", ".asdf", &[]),
+        Manager("MISE_DATA_DIR", ".local/share/mise", &[]),
+    ],
+    build_moves_files: false,
     rules: include_str!("rules.md"),
     test_command: None,
 };

@@ -22,8 +22,8 @@ use crate::interpreted::{self, Interpreter};
 use crate::pack::{self, Folder};
 use crate::syntax::Syntax;
 use crate::{
-    Built, Confined, Conventions, Environment, Language, Layout, Purpose, Requirement, Scaffold,
-    Site, Suite, SuitePlan, Target, Toolchain, parsed,
+    Built, Confined, Conventions, Environment, Language, Layout, Manager, Purpose, Requirement,
+    Scaffold, Site, Suite, SuitePlan, Target, Toolchain, parsed,
 };
 
 const CONVENTIONS: Conventions = Conventions {
@@ -35,6 +35,17 @@ const CONVENTIONS: Conventions = Conventions {
     shared_inputs: &[],
     read_only: &[],
     credentials: &[".config/uv", ".config/pip", ".pip", ".local/share/uv/credentials"],
+    managers: &[
+        Manager("PYENV_ROOT", ".pyenv", &[]),
+        Manager("UV_PYTHON_INSTALL_DIR", ".local/share/uv/python", &[]),
+        Manager("UV_TOOL_DIR", ".local/share/uv/tools", &[]),
+        Manager("PIPX_HOME", ".local/share/pipx", &["venvs", "shared"]),
+        Manager("PYTHONUSERBASE", ".local", &["bin", "lib"]),
+        Manager("WORKON_HOME", ".virtualenvs", &[]),
+        Manager("CONDA_PREFIX", "miniconda3", &["bin", "lib", "envs", "ssl"]),
+        Manager("MAMBA_ROOT_PREFIX", "miniforge3", &["bin", "lib", "envs", "ssl"]),
+    ],
+    build_moves_files: false,
     rules: include_str!("rules.md"),
     test_command: None,
 };

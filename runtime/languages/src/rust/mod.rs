@@ -24,8 +24,8 @@ use crate::editing::Editing;
 use crate::pack::{self, Folder};
 use crate::syntax::Syntax;
 use crate::{
-    Built, Conventions, Language, Launch, Layout, Requirement, Scaffold, Sharing, Site, Suite,
-    SuitePlan, Target, Toolchain,
+    Built, Conventions, Language, Launch, Layout, Manager, Requirement, Scaffold, Sharing, Site,
+    Suite, SuitePlan, Target, Toolchain,
 };
 
 const CONVENTIONS: Conventions = Conventions {
@@ -37,6 +37,11 @@ const CONVENTIONS: Conventions = Conventions {
     shared_inputs: &["Cargo.toml", ".cargo/config.toml", "rust-toolchain", "rust-toolchain.toml"],
     read_only: &[".cargo", "rust-toolchain", "rust-toolchain.toml"],
     credentials: &[".cargo/credentials", ".cargo/credentials.toml"],
+    managers: &[
+        Manager("RUSTUP_HOME", ".rustup", &[]),
+        Manager("CARGO_HOME", ".cargo", &["bin", "registry", "config.toml"]),
+    ],
+    build_moves_files: true,
     rules: include_str!("prompts/rules.md"),
     test_command: Some("cargo test --offline -p PACKAGE"),
 };

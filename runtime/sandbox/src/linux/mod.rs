@@ -21,6 +21,14 @@ use super::wire::Readiness;
 /// Older kernels enforce the part of this that they know.
 const LANDLOCK: ABI = ABI::V6;
 
+pub fn landlock_abi() -> Option<u32> {
+    const ASK_VERSION: u32 = 1;
+    // SAFETY: with this flag the call takes no attributes, and only returns a number.
+    let abi =
+        unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, 0_usize, 0_usize, ASK_VERSION) };
+    abi.try_into().ok()
+}
+
 pub fn close_inherited_files() {
     // SAFETY: the launcher has opened nothing yet, so no owner loses a descriptor.
     unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0) };

@@ -18,6 +18,10 @@ const GAP_BYTES: usize = 40;
 impl Outline {
     /// All of it if that fits, and else what is nearest to the viewport.
     pub fn around_viewport(&self, bytes: usize) -> String {
+        self.nearest_lines(bytes).with_gaps()
+    }
+
+    pub(super) fn nearest_lines(&self, bytes: usize) -> Excerpt<'_> {
         let mut order: Vec<usize> = (0..self.lines.len()).collect();
         order.sort_by_key(|&index| self.lines[index].distance);
         let mut excerpt = Excerpt::new(self, bytes);
@@ -26,7 +30,7 @@ impl Outline {
                 break;
             }
         }
-        excerpt.with_gaps()
+        excerpt
     }
 
     /// The lines from `offset` on, and the offset of the first that did not fit.
@@ -60,10 +64,10 @@ impl Outline {
 }
 
 /// Lines chosen so far, each with its ancestors.
-struct Excerpt<'a> {
+pub(super) struct Excerpt<'a> {
     outline: &'a Outline,
     parents: Vec<Option<usize>>,
-    chosen: BTreeSet<usize>,
+    pub(super) chosen: BTreeSet<usize>,
     bytes: usize,
     used: usize,
     /// Unbroken runs of chosen lines. A gap may follow each.
@@ -71,7 +75,7 @@ struct Excerpt<'a> {
 }
 
 impl<'a> Excerpt<'a> {
-    fn new(outline: &'a Outline, bytes: usize) -> Self {
+    pub(super) fn new(outline: &'a Outline, bytes: usize) -> Self {
         let mut path: Vec<usize> = Vec::new();
         let parent = |(index, line): (usize, &Line)| {
             path.truncate(line.depth);
@@ -94,7 +98,7 @@ impl<'a> Excerpt<'a> {
         std::iter::successors(self.parents[index], |&index| self.parents[index])
     }
 
-    fn record_around(&self, index: usize) -> Range<usize> {
+    pub(super) fn record_around(&self, index: usize) -> Range<usize> {
         let is_record = |&index: &usize| RECORDS.contains(&self.outline.lines[index].role());
         let starts = self.ancestors(index).find(is_record).into_iter().chain([index]);
         let mut subtrees = starts.map(|start| start..self.outline.end_of(start));
@@ -102,7 +106,7 @@ impl<'a> Excerpt<'a> {
     }
 
     /// Adds the lines and their ancestors, unless they do not all fit.
-    fn add(&mut self, lines: Range<usize>) -> bool {
+    pub(super) fn add(&mut self, lines: Range<usize>) -> bool {
         let wanted = self.ancestors(lines.start).take(MAX_INDENT).chain(lines);
         let new: Vec<usize> = wanted.filter(|index| !self.chosen.contains(index)).collect();
         let (mut used, mut runs) = (self.used, self.runs);
@@ -122,7 +126,7 @@ impl<'a> Excerpt<'a> {
         fits
     }
 
-    fn with_gaps(&self) -> String {
+    pub(super) fn with_gaps(&self) -> String {
         let all = &self.outline.lines;
         if all.is_empty() {
             return "(The page is empty.)".to_owned();
@@ -146,7 +150,7 @@ impl<'a> Excerpt<'a> {
     }
 }
 
-fn render(line: &Line) -> String {
+pub(super) fn render(line: &Line) -> String {
     let indent = "  ".repeat(line.depth.min(MAX_INDENT));
     let reference = line.reference.map(|reference| format!(" [ref={reference}]"));
     let colon = if line.content.is_empty() { "" } else { ": " };

@@ -1,5 +1,6 @@
 //! A tab as one ARIA tree, through all its frames.
 
+mod changes;
 mod excerpt;
 
 use std::time::Duration;

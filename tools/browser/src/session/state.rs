@@ -29,6 +29,8 @@ pub struct State {
     pub download_folder: PathBuf,
     /// The suggested name of each unfinished download, by its id.
     pub downloads: BTreeMap<String, String>,
+    /// The lines around the viewport, as the caller last knew them.
+    pub shown: Vec<String>,
     /// What the next answer must mention.
     pub notes: Recent<String, 20>,
     pub console: Recent<String, 200>,

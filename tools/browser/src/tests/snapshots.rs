@@ -48,7 +48,11 @@ fn a_table_of_5000_rows_is_bounded_and_every_row_can_be_reached() {
     assert_has(&top, "Customer 1.");
     assert_has(&top, "of 25003 lines");
 
-    for row in [1, 2718, 5000] {
+    let edited = client.click(&top, "button \"Edit\"");
+    assert!(edited.contains("Editing 1 ") && edited.len() < 1000, "{edited}");
+    assert_has(&client.run("snapshot", json!({})), "Customer 30.");
+
+    for row in [300, 2718, 5000] {
         let found = client.run("find", json!({"text": format!("customer {row}.")}));
         assert_has(&found, "1 match.");
         let clicked = client.click(&found, "button \"Edit\"");

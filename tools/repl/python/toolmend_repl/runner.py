@@ -19,7 +19,7 @@ from .namespace import Namespace
 from .protocol import Reply, Request
 from .renewal import with_note
 
-MAX_REPLY_CHARACTERS = 100_000
+MAX_REPLY_CHARACTERS = 3_000_000
 
 
 class Runner:

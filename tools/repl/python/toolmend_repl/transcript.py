@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 
-KEPT_BYTES = 64 * 1024
+# Of each end. toolmend cuts a long answer, and keeps the rest for `read_output`.
+KEPT_BYTES = 1024 * 1024
 CONTROL_SEQUENCE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 
@@ -32,8 +33,11 @@ class Transcript:
 
     def take(self) -> str:
         """The text so far, which is then forgotten."""
-        gap = f"\n[{self._left_out} bytes left out; print less, or write to a file]\n"
-        data = self._head + (gap.encode() if self._left_out else b"") + self._tail
+        data = self._head + (b"\n[...]\n" if self._left_out else b"") + self._tail
+        if self._left_out:
+            # It comes last, where a reader of only the ends sees it.
+            count = f"[{self._left_out} bytes of the middle were not kept; write to a file]"
+            data = data.rstrip(b"\n") + b"\n" + count.encode()
         self._head, self._left_out, self._tail = bytearray(), 0, bytearray()
         return as_on_a_terminal(data.decode(errors="replace")).rstrip("\n")
 

@@ -8,7 +8,8 @@ use toolmend_runtime::Toolbox;
 use super::merge::Syntax;
 use crate::arguments::Host;
 
-const CLINE_EXTENSION: &str = "Code/User/globalStorage/saoudrizwan.claude-dev";
+/// Cursor and VS Code put the open project in its place.
+pub const OPEN_PROJECT: &str = "${workspaceFolder}";
 
 pub struct Profile {
     pub name: &'static str,
@@ -21,6 +22,8 @@ pub struct Profile {
     /// False if it starts servers in the project at hand. Others may start them in `/`, and a
     /// grant of `{workspace}` must not come to mean that.
     pub needs_workspace: bool,
+    /// Its word for the project at hand, if it has a way to tell toolmend of that.
+    pub open_project: Option<&'static str>,
 }
 
 impl Profile {
@@ -43,11 +46,15 @@ impl Profile {
             Host::Cursor => ("Cursor", project.join(".cursor/mcp.json")),
             Host::Vscode => ("VS Code", project.join(".vscode/mcp.json")),
             Host::Cline => {
-                let extension = Some(applications.join(CLINE_EXTENSION)).filter(|at| at.is_dir());
-                let data = extension.unwrap_or_else(|| home.join(".cline/data"));
-                ("Cline", data.join("settings/cline_mcp_settings.json"))
+                let named = |variable| config.variable(variable).map(PathBuf::from);
+                let data =
+                    named("CLINE_DATA_DIR").unwrap_or(folder("CLINE_DIR", ".cline").join("data"));
+                let usual = data.join("settings/cline_mcp_settings.json");
+                ("Cline", named("CLINE_MCP_SETTINGS_PATH").unwrap_or(usual))
             }
-            Host::Gemini => ("Gemini CLI", home.join(".gemini/settings.json")),
+            Host::Gemini => {
+                ("Gemini CLI", folder("GEMINI_CLI_HOME", "").join(".gemini/settings.json"))
+            }
             Host::Codex => ("Codex", folder("CODEX_HOME", ".codex").join("config.toml")),
         };
         let own = Some(file.clone());
@@ -65,6 +72,11 @@ impl Profile {
             _ => Syntax::Json { servers: "mcpServers", names_transport: false },
         };
         let needs_workspace = !matches!(host, Host::Gemini | Host::Codex);
-        Ok(Self { name, file, project_file, user_file, syntax, needs_workspace })
+        let open_project = match host {
+            Host::Cursor | Host::Vscode => Some(OPEN_PROJECT),
+            Host::ClaudeCode | Host::Gemini | Host::Codex => Some("."),
+            Host::ClaudeDesktop | Host::Cline => None,
+        };
+        Ok(Self { name, file, project_file, user_file, syntax, needs_workspace, open_project })
     }
 }

@@ -7,17 +7,13 @@ use serde_json::{Map, Value};
 use toml_edit::{Array, DocumentMut, Item, Table, TableLike};
 use toolmend_runtime::settings::JSON_AS_SAVED;
 
+use super::launch::Launch;
+
 pub const ENTRY: &str = "toolmend";
 const TOML_SERVERS: &str = "mcp_servers";
 
 /// Left in an entry, these would make the host connect over HTTP instead.
 const HTTP_KEYS: [&str; 5] = ["url", "httpUrl", "headers", "http_headers", "bearer_token_env_var"];
-
-/// How a host starts toolmend.
-pub struct Launch {
-    pub command: String,
-    pub args: Vec<String>,
-}
 
 #[derive(Clone, Copy)]
 pub enum Syntax {

@@ -1,30 +1,30 @@
 //! `connect`.
 
 mod hosts;
+mod launch;
 mod merge;
 mod scopes;
 
 use std::fs;
 use std::io::ErrorKind;
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use toolmend_runtime::disk;
 use toolmend_runtime::release::Releases;
 
 use self::hosts::Profile;
-use self::merge::Launch;
+use self::launch::Launch;
 pub use self::scopes::Scope;
-use crate::arguments::Connect;
-use crate::commands::App;
+use crate::arguments::{Connect, Host, Reach};
+use crate::commands::{App, WrongUsage};
 
 impl App {
     pub(super) async fn connect(&self, options: &Connect) -> Result<()> {
         let host = Profile::of(options.host, &self.toolbox)?;
-        let file = std::path::absolute(options.file.as_ref().unwrap_or(&host.file))?;
-        let pins_workspace = host.needs_workspace || options.workspace.workspace.is_some();
-        let launch = self.launch(pins_workspace, options.all_tools)?;
+        let file = self.file_for(options, &host)?;
+        let launch = self.launch_for(options, &host)?;
         if options.print {
             eprintln!("For {}:", file.display());
             say!("{}", host.syntax.merge("", &[], &launch)?.trim_end());
@@ -33,9 +33,7 @@ impl App {
 
         edit(&file, |saved| host.syntax.merge(saved, &[], &launch))?;
         say!("Connected {} in {}", host.name, file.display());
-        if pins_workspace {
-            say!("Its workspace is {}", self.toolbox.workspace().display());
-        }
+        self.tell_of_scope(options, &host, &file);
         self.make_ready().await.context("the host is connected, but some tools are missing")?;
         self.tell_what_is_next(host.name);
         Ok(())
@@ -52,25 +50,68 @@ impl App {
         say!("Restart {host} to load the tools.");
     }
 
-    /// Every path is absolute, because a host has its own `PATH` and working folder.
-    fn launch(&self, pins_workspace: bool, all_tools: bool) -> Result<Launch> {
-        let text = |path: &Path| {
-            let problem = || format!("a host cannot be given {}: it is not UTF-8", path.display());
-            path.to_str().map(str::to_owned).with_context(problem)
-        };
-        let mut args =
-            vec!["serve".into(), "--stdio".into(), "--root".into(), text(self.toolbox.root())?];
-        if pins_workspace {
-            args.extend(["--workspace".into(), text(self.toolbox.workspace())?]);
-        }
-        args.extend(all_tools.then(|| "--all-tools".into()));
+    /// The distribution of WSL that this is, if the host runs outside it.
+    fn wsl_for(&self, host: Host) -> Option<String> {
+        let config = self.toolbox.config();
+        config.variable("WSL_DISTRO_NAME").filter(|_| host == Host::ClaudeDesktop).map(Into::into)
+    }
 
-        // A link on PATH outlasts the version that it leads to.
-        let binary = std::env::current_exe()?.canonicalize()?;
-        let on_path = self.toolbox.config().find_program("toolmend").filter(|found| {
-            found.is_absolute() && found.canonicalize().is_ok_and(|target| target == binary)
-        });
-        Ok(Launch { command: text(&on_path.unwrap_or(binary))?, args })
+    fn file_for(&self, options: &Connect, host: &Profile) -> Result<PathBuf> {
+        let is_on_windows = self.wsl_for(options.host).is_some();
+        ensure!(
+            !is_on_windows || options.file.is_some() || options.print,
+            "Claude Desktop runs on Windows, and reads no file inside WSL. Add `--file \
+             /mnt/c/Users/NAME/AppData/Roaming/Claude/claude_desktop_config.json`, with your \
+             Windows user's name"
+        );
+        let usual = match options.scope {
+            Some(Reach::Project) => host.project_file.as_ref(),
+            Some(Reach::User) => host.user_file.as_ref(),
+            None => Some(&host.file),
+        };
+        let usual = usual.ok_or_else(|| {
+            WrongUsage(format!("{} has no file for one project. Use --scope user", host.name))
+        })?;
+        Ok(std::path::absolute(options.file.as_ref().unwrap_or(usual))?)
+    }
+
+    fn launch_for(&self, options: &Connect, host: &Profile) -> Result<Launch> {
+        let toolbox = &self.toolbox;
+        let mut launch = match (options.scope, host.open_project) {
+            (Some(Reach::Project), Some(project)) => Launch::shared(toolbox, project)?,
+            _ if pins_workspace(options, host) => {
+                Launch::personal(toolbox, Some(toolbox.workspace()))?
+            }
+            (_, project) => {
+                Launch::personal(toolbox, project.filter(|it| *it != ".").map(Path::new))?
+            }
+        };
+        launch.args.extend(options.all_tools.then(|| "--all-tools".into()));
+        Ok(match self.wsl_for(options.host) {
+            Some(distribution) => launch.through_wsl(&distribution),
+            None => launch,
+        })
+    }
+
+    fn tell_of_scope(&self, options: &Connect, host: &Profile, file: &Path) {
+        if options.scope == Some(Reach::Project) {
+            let root = launch::shared_root(&self.toolbox);
+            let root = if root == Path::new("") { Path::new(".") } else { &root };
+            say!("Whoever uses it needs toolmend on PATH, and the toolbox at {}", root.display());
+            if self.toolbox.config().find_program("toolmend").is_none() {
+                say!("It is not on your own PATH yet.");
+            }
+        } else if pins_workspace(options, host) {
+            say!("Its workspace is {}", self.toolbox.workspace().display());
+        }
+        if options.scope.is_none() && host.project_file.as_deref() == Some(file) {
+            say!("The entry holds your own paths. To commit it, use --scope project.");
+        }
+        if options.host == Host::Gemini {
+            say!(
+                "Gemini CLI starts servers only in a folder that you trust. Run `gemini trust` there."
+            );
+        }
     }
 
     /// Some hosts list the tools only once, so they must exist before it starts.
@@ -82,6 +123,12 @@ impl App {
         ensure!(missing.is_empty(), "{} did not build. Run `toolmend doctor`", missing.join(", "));
         Ok(())
     }
+}
+
+/// Whether a personal entry names this very project.
+fn pins_workspace(options: &Connect, host: &Profile) -> bool {
+    let follows_project = options.scope == Some(Reach::User) && host.open_project.is_some();
+    options.workspace.workspace.is_some() || (host.needs_workspace && !follows_project)
 }
 
 /// Replaces a file's text at once. A link stays a link, and the file keeps its mode.

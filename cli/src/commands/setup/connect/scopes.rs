@@ -10,6 +10,7 @@ use serde_json::{Map, Value};
 
 use super::edit;
 use super::hosts::Profile;
+use super::launch::{Launch, root_of};
 use super::merge::{ENTRY, Syntax, read_json};
 use crate::arguments::Host;
 use crate::commands::App;
@@ -25,7 +26,8 @@ pub struct Scope {
     pub is_for_all_projects: bool,
     within: Vec<String>,
     syntax: Syntax,
-    own_entry: Option<Value>,
+    /// The toolbox that toolmend's own entry names.
+    connected_to: Option<PathBuf>,
 }
 
 impl Scope {
@@ -52,6 +54,7 @@ impl Scope {
             let mut servers =
                 servers.map_err(|error| anyhow!("{}, {error}. Mend it first", file.display()))?;
             let own_entry = servers.shift_remove(ENTRY);
+            let connected_to = own_entry.and_then(|it| root_of(&it, app.toolbox.workspace()));
             let pins_workspace =
                 profile.needs_workspace && !(is_claude_code && is_for_all_projects);
             let (file, syntax) = (file.clone(), profile.syntax);
@@ -62,7 +65,7 @@ impl Scope {
                 is_for_all_projects,
                 within,
                 syntax,
-                own_entry,
+                connected_to,
             })
         };
 
@@ -98,14 +101,12 @@ impl Scope {
 
     /// Fails if the host already starts toolmend for another toolbox here.
     pub fn check_toolbox(&self, root: &Path) -> Result<()> {
-        let args = self.own_entry.as_ref().and_then(|entry| entry["args"].as_array());
-        let mut from_root = args.into_iter().flatten().skip_while(|word| *word != "--root");
-        let other = from_root.nth(1).and_then(Value::as_str);
-        let other = other.filter(|it| Path::new(it).canonicalize().is_ok_and(|it| it != root));
+        let other = self.connected_to.as_deref().filter(|it| *it != root);
         other.map_or(Ok(()), |other| {
             Err(anyhow!(
-                "{} points at the toolbox {other}. Adopt into that one with --root, or remove its entry",
-                self.file.display()
+                "{} points at the toolbox {}. Adopt into that one with --root, or remove its entry",
+                self.file.display(),
+                other.display()
             ))
         })
     }
@@ -130,11 +131,9 @@ impl Scope {
     /// Replaces these servers with toolmend. The file is read again, since the host may be running.
     pub fn hand_over(&self, app: &App, names: &[&str]) -> Result<()> {
         let within: Vec<_> = self.within.iter().map(String::as_str).collect();
-        let launch = app.launch(self.pins_workspace, false)?;
-        let is_connected = self.own_entry.as_ref().is_some_and(|entry| {
-            let root = app.toolbox.root().to_str();
-            entry["args"].as_array().is_some_and(|args| args.iter().any(|it| it.as_str() == root))
-        });
+        let workspace = self.pins_workspace.then(|| app.toolbox.workspace());
+        let launch = Launch::personal(&app.toolbox, workspace)?;
+        let is_connected = self.connected_to.as_deref() == Some(app.toolbox.root());
         edit(&self.file, |saved| {
             let text = if is_connected {
                 saved.to_owned()

@@ -10,7 +10,7 @@ use toolmend_core::text::one_line;
 use toolmend_languages::{Language, Requirement};
 use toolmend_model::Fixer;
 use toolmend_runtime::{Toolbox, disk, git, working_tree};
-use toolmend_sandbox::{Jail, Policy, SandboxMode};
+use toolmend_sandbox::{Jail, Kernel, Policy, SandboxMode};
 
 use super::Check;
 use crate::commands::App;
@@ -127,14 +127,25 @@ pub async fn sandbox(toolbox: &Toolbox) -> Check {
         };
     let (layers, has_namespaces) = (jail.layers().to_owned(), jail.has_namespaces());
     jail.close().await;
-    if cfg!(target_os = "linux") && mode == SandboxMode::Auto && !has_namespaces {
-        return Check::warning(
-            "sandbox",
-            format!("{layers}. This system refuses namespaces, so packs can see other processes"),
-            "Allow unprivileged user namespaces, or accept it with \"sandbox\": \"no-namespaces\"",
-        );
+    let builds = languages(toolbox).iter().any(|it| it.conventions().build_moves_files);
+    let is_refused = cfg!(target_os = "linux") && mode == SandboxMode::Auto && !has_namespaces;
+    judge_sandbox(&layers, Kernel::probe(), is_refused, builds)
+}
+
+fn judge_sandbox(layers: &str, kernel: Kernel, lacks_namespaces: bool, builds: bool) -> Check {
+    let layers =
+        kernel.abi.map_or(layers.to_owned(), |abi| format!("{layers} (Landlock ABI {abi})"));
+    if let Err(fault) = kernel.check_moves() {
+        return Check::of_error("sandbox", fault, "").excused_if(!builds);
+    } else if !lacks_namespaces {
+        return Check::ok("sandbox", layers);
     }
-    Check::ok("sandbox", layers)
+    let can = if kernel.stops_signals() { "see" } else { "see and signal" };
+    Check::warning(
+        "sandbox",
+        format!("{layers}. This system refuses namespaces, so packs can {can} other processes"),
+        "Allow unprivileged user namespaces, or accept it with \"sandbox\": \"no-namespaces\"",
+    )
 }
 
 pub fn model(toolbox: &Toolbox) -> Check {
@@ -175,5 +186,25 @@ pub async fn store(app: &App) -> Check {
             Check::failed("store", format!("damaged: {}", one_line(&damage, 300)), REMEDY)
         }
         Err(error) => Check::of_error("store", error, REMEDY),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::Status;
+    use super::*;
+
+    #[test]
+    fn the_sandbox_is_judged_by_what_the_kernel_can_do() {
+        for (abi, lacks_namespaces, builds, status, detail) in [
+            (1, false, true, Status::Failed, "ABI 1"),
+            (1, false, false, Status::Warning, "ABI 1"),
+            (2, false, true, Status::Ok, "ABI 2"),
+            (4, true, true, Status::Warning, "see and signal other"),
+            (6, true, true, Status::Warning, "see other"),
+        ] {
+            let check = judge_sandbox("", Kernel { abi: Some(abi) }, lacks_namespaces, builds);
+            assert!(check.status == status && check.detail.contains(detail), "{}", check.detail);
+        }
     }
 }

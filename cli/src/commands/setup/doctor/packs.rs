@@ -1,12 +1,14 @@
 //! Checks of each pack: its release, its programs, its variables and its grants.
 
 use anyhow::Result;
+use toolmend_core::case_files::unreadable_cases;
 use toolmend_core::request::Grants;
 use toolmend_core::text::{one_line, shorten, suggestion};
+use toolmend_languages::pack::folder_of;
 use toolmend_runtime::release::{Release, Releases};
 use toolmend_runtime::replay::{Reach, start_for_replay};
 use toolmend_runtime::settings::PackSettings;
-use toolmend_runtime::{Toolbox, build};
+use toolmend_runtime::{Toolbox, build, working_tree};
 use toolmend_sandbox::{Policy, Rules, SandboxMode};
 
 use super::Check;
@@ -33,7 +35,7 @@ pub async fn examine(toolbox: &Toolbox) -> Vec<Check> {
         checks.push(Check::warning("settings", detail, "Rename or remove it"));
     }
 
-    let mut around_toolbox = Vec::new();
+    let (tree, mut around_toolbox) = (working_tree::read(toolbox), Vec::new());
     for pack in &packs {
         let (name, settings) = (format!("pack {pack}"), config.settings.pack(pack));
         if !settings.enabled {
@@ -44,6 +46,10 @@ pub async fn examine(toolbox: &Toolbox) -> Vec<Check> {
         check.detail.extend(absent_grants(toolbox, &settings));
         checks.push(check);
         checks.extend(missing_programs(toolbox, &name, &settings));
+        if let Some(first) = unreadable_cases(&tree, &folder_of(pack)).first() {
+            let detail = one_line(&toolbox.folders().in_words(first), 300);
+            checks.push(Check::warning(&name, detail, "Mend it: until then it guards no fix"));
+        }
         if settings.sandbox == Some(SandboxMode::Off) {
             let remedy = format!("Remove `packs.{pack}.sandbox` from the settings");
             checks.push(Check::warning(&name, "it runs with all of your rights", remedy));
@@ -110,13 +116,15 @@ fn absent_grants(toolbox: &Toolbox, settings: &PackSettings) -> Vec<String> {
     let mut unset = settings.env.clone();
     unset.retain(|name| config.variable(name).is_none());
     let mut closed = [settings.read.clone(), settings.write.clone()].concat();
+    closed.retain(|path| !(path.starts_with('{') && path.ends_with('}')));
     closed.retain(|path| opened(vec![path.clone()]) == opened(Vec::new()));
     let remarks = [("not set in .env", unset), ("granted but absent or private", closed)];
     let remarks = remarks.into_iter().filter(|(_, names)| !names.is_empty());
     remarks.map(|(what, names)| format!("; {what}: {}", names.join(", "))).collect()
 }
 
-fn contains_toolbox(toolbox: &Toolbox, grants: Grants) -> bool {
+fn contains_toolbox(toolbox: &Toolbox, mut grants: Grants) -> bool {
+    grants.read.retain(|grant| grant != toolmend_sandbox::REPOSITORY);
     rules(toolbox, grants).is_some_and(|rules| rules.list.iter().any(|at| at == toolbox.root()))
 }
 
@@ -128,7 +136,8 @@ fn cost_of_containing(packs: &[&str]) -> Option<Check> {
     let detail = format!(
         "a grant to the {} pack contains the toolbox, so it is given entry by entry, without the private \
          files. Directly in the toolbox and in the granted folders above it, nothing can be \
-         created, renamed or removed, and what appears later is closed until the pack restarts",
+         created, renamed or removed, and a pack that writes sees what appears later only once \
+         toolmend restarts",
         packs.join(" and the ")
     );
     let remedy = "Keep the toolbox outside your project, and name the project with --workspace";

@@ -1,11 +1,16 @@
 //! The command line. Its doc comments are the help text and the command reference.
 
+mod connect;
+
 use std::net::IpAddr;
 use std::path::PathBuf;
 
+use clap::builder::{PathBufValueParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
 use serde_json::{Map, Value};
 use toolmend_core::{ItemId, ItemKind};
+
+pub use self::connect::{Connect, Host, Reach};
 
 /// An MCP toolbox for coding agents that repairs itself.
 #[derive(Parser)]
@@ -13,6 +18,7 @@ use toolmend_core::{ItemId, ItemKind};
 pub struct Cli {
     /// The toolbox; by default the nearest one at or above this folder
     #[arg(long, global = true, env = "TOOLMEND_ROOT", value_name = "DIR", hide_env_values = true)]
+    #[arg(value_parser = PathBufValueParser::new().map(with_home))]
     pub root: Option<PathBuf>,
 
     #[command(subcommand)]
@@ -385,33 +391,10 @@ pub enum Setup {
     Completions { shell: clap_complete::Shell },
 }
 
-#[derive(Args)]
-pub struct Connect {
-    pub host: Host,
-    /// Only show the entry; write and build nothing
-    #[arg(long)]
-    pub print: bool,
-    /// The configuration file, if not the host's usual one
-    #[arg(long)]
-    pub file: Option<PathBuf>,
-    #[command(flatten)]
-    pub workspace: Workspace,
-    /// Have the host list every tool
-    #[arg(long)]
-    pub all_tools: bool,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-pub enum Host {
-    ClaudeCode,
-    ClaudeDesktop,
-    Cursor,
-    #[value(alias = "vs-code")]
-    Vscode,
-    Cline,
-    #[value(alias = "gemini-cli")]
-    Gemini,
-    Codex,
+/// A host starts toolmend with no shell to expand `~`.
+pub fn with_home(path: PathBuf) -> PathBuf {
+    let expanded = path.strip_prefix("~").ok().zip(std::env::home_dir());
+    expanded.map(|(rest, home)| home.join(rest)).unwrap_or(path)
 }
 
 pub fn json_object(text: &str) -> Result<Map<String, Value>, String> {

@@ -56,7 +56,13 @@ pub fn unreadable_cases(tree: &Tree, folder: &str) -> Vec<String> {
             false => format!("{place}: {error}. Each line is one JSON object"),
         })
     });
-    files.chain(lines).collect()
+    let cases = format!("{folder}/cases/");
+    let misnamed = tree.under(folder).filter_map(|(path, _)| {
+        let name = path.strip_prefix(&cases).filter(|name| !name.contains('/'))?.to_lowercase();
+        (name.contains(".json") && !is_case_file(folder, path))
+            .then(|| format!("{path}: only a file whose name ends in .jsonl holds cases"))
+    });
+    files.chain(lines).chain(misnamed).collect()
 }
 
 /// Where the host keeps the plain reported calls of the item with this slug.
@@ -126,6 +132,8 @@ mod tests {
 
     #[test]
     fn what_cannot_be_run_is_named_with_its_cause() {
+        let misnamed = Tree::from_iter([("p/cases/a.jsonl.txt", PLAIN)]);
+        assert!(unreadable_cases(&misnamed, "p").concat().contains("ends in .jsonl"));
         for (saved, cause) in [
             (&b"\xef\xbb\xbf{\"tool\": \"t\"}\r\n\r\n"[..], ""),
             (b"\xff\xfe{\0", "a.jsonl: it is not UTF-8"),
@@ -133,7 +141,7 @@ mod tests {
             (b"\n{\"tool\": \"t\",}", "a.jsonl:2: trailing comma"),
         ] {
             let mut tree = Tree::default();
-            tree.write("p/cases/a.jsonl", saved.to_vec());
+            tree.write("p/cases/a.jsonl", saved);
             let found = unreadable_cases(&tree, "p").concat();
             assert!(found.contains(cause) && found.is_empty() == cause.is_empty(), "{found}");
         }

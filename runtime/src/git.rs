@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use git2::{Oid, Repository, RepositoryState, TreeWalkMode, TreeWalkResult};
 use serde_json::json;
 use toolmend_core::fault::Fault;
@@ -13,19 +13,8 @@ use toolmend_core::tree::{File, FileMode, Tree, is_source, is_within};
 
 use crate::Toolbox;
 use crate::folders::{Folders, OWN_SETTINGS, SETTINGS};
+use crate::git_setup::{is_partial, missing_content, unusable};
 use crate::settings::{Config, parse_settings};
-
-/// Settings that make git write what libgit2 cannot read, each with the way back.
-const UNREADABLE: [(&str, &str, &str); 4] = [
-    (
-        "core.splitIndex",
-        "true",
-        "Run `git config core.splitIndex false && git update-index --no-split-index`",
-    ),
-    ("index.sparse", "true", "Run `git sparse-checkout disable && git config index.sparse false`"),
-    ("extensions.refStorage", "reftable", "Run `git refs migrate --ref-format=files`"),
-    ("extensions.objectFormat", "sha256", "Move its files to a repository that uses SHA-1"),
-];
 
 /// How far a committer's clock may be behind ours.
 const CLOCK_SLACK_SECONDS: i64 = 86_400;
@@ -70,45 +59,19 @@ pub fn toolbox_at(toolbox: &Toolbox, commit: Oid) -> Result<Toolbox> {
 }
 
 pub fn open(toolbox: &Toolbox) -> Result<Repository, Fault> {
-    Repository::open(toolbox.root()).map_err(|error| match toolbox.root().join(".git").exists() {
-        true => unreadable(toolbox, &error),
-        false => Fault::setup(
-            format!("{} is not a git repository, and fixes are commits", toolbox.root().display()),
-            "Run `git init` there and commit",
-        ),
-    })
+    Repository::open(toolbox.root()).map_err(|error| unusable(toolbox.root(), &error))
 }
 
 /// Whether a fix could start from this repository and land in it.
 pub fn check(toolbox: &Toolbox) -> Result<(), Fault> {
     let repository = open(toolbox)?;
     head(toolbox)?;
-    let read = repository.index().and_then(|_| repository.head()?.peel_to_tree().map(drop));
-    read.map_err(|error| unreadable(toolbox, &error))
-}
-
-fn unreadable(toolbox: &Toolbox, error: &git2::Error) -> Fault {
-    let own = |name: &str| git2::Config::open(&toolbox.root().join(".git").join(name));
-    let layered = Repository::open(toolbox.root()).and_then(|repository| repository.config());
-    let configs: Vec<_> =
-        [layered, own("config"), own("config.worktree")].into_iter().flatten().collect();
-    let is_set = |key: &str, value: &str| {
-        configs.iter().any(|config| match value {
-            "true" => config.get_bool(key) == Ok(true),
-            _ => config.get_string(key).is_ok_and(|found| found == value),
-        })
-    };
-    match UNREADABLE.iter().find(|(key, value, _)| is_set(key, value)) {
-        Some((key, value, remedy)) => Fault::setup(
-            format!("toolmend cannot use a git repository whose `{key}` is {value}"),
-            *remedy,
-        ),
-        None => Fault::setup(
-            format!("toolmend cannot read this git repository: {}", error.message()),
-            "Run `git fsck`. For a split or sparse index, run \
-             `git update-index --no-split-index` or `git sparse-checkout disable`",
-        ),
+    let tree = repository.index().and_then(|_| repository.head()?.peel_to_tree());
+    let tree = tree.map_err(|error| unusable(toolbox.root(), &error))?;
+    if is_partial(&repository) {
+        read_tree(&repository, &tree)?;
     }
+    Ok(())
 }
 
 pub fn head(toolbox: &Toolbox) -> Result<Oid, Fault> {
@@ -153,7 +116,8 @@ pub fn uncommitted_on_disk(toolbox: &Toolbox, paths: &[String]) -> Result<Vec<St
         paths.iter().fold(&mut options, |options, path| options.pathspec(path));
     }
     let repository = open(toolbox)?;
-    let statuses = repository.statuses(Some(&mut options)).map_err(|e| unreadable(toolbox, &e))?;
+    let statuses =
+        repository.statuses(Some(&mut options)).map_err(|e| unusable(toolbox.root(), &e))?;
     let found = statuses.iter().map(|entry| String::from_utf8_lossy(entry.path_bytes()).into());
     let counts = |path: &String| is_source(path) && paths.iter().any(|top| is_within(path, top));
     Ok(found.filter(counts).collect())
@@ -212,10 +176,9 @@ pub fn read_tree(repository: &Repository, tree: &git2::Tree) -> Result<Tree> {
         TreeWalkResult::Ok
     })?;
     let files = entries.into_iter().map(|(path, id, mode)| {
-        let missing = || format!("git lacks the content of {path}, as a partial clone may");
         let bytes = match mode {
             FileMode::Submodule => id.as_bytes().into(),
-            _ => repository.find_blob(id).with_context(missing)?.content().into(),
+            _ => repository.find_blob(id).map_err(|_| missing_content(&path))?.content().into(),
         };
         Ok((path, File { bytes, mode }))
     });

@@ -9,6 +9,7 @@ pub mod failpoint;
 pub mod files;
 pub mod folders;
 pub mod git;
+mod git_setup;
 pub mod granted;
 pub mod http;
 pub mod launch;

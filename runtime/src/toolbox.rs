@@ -11,7 +11,7 @@ use toolmend_core::fault::Fault;
 use toolmend_core::request::Grants;
 use toolmend_languages::pack::{self, Pack};
 use toolmend_languages::{Languages, Manager, Site};
-use toolmend_sandbox::{SandboxMode, Surroundings};
+use toolmend_sandbox::{SandboxMode, Surroundings, Toolchains};
 
 use crate::disk::FileLock;
 use crate::folders::{Folders, OWN_SETTINGS, SETTINGS};
@@ -229,9 +229,11 @@ impl Toolbox {
     pub fn surroundings(&self) -> Surroundings {
         let (config, names) = (self.config(), || self.languages.iter().map(|l| l.conventions()));
         let certificates = config.variables(&["SSL_CERT_FILE", "SSL_CERT_DIR"]);
-        let programs = |(&Manager(_, _, parts), folder): (&Manager, PathBuf)| match parts {
-            [] => vec![folder],
-            _ => parts.iter().map(|part| folder.join(part)).collect(),
+        let managers = self.managers();
+        let in_managers = |places: fn(&Manager) -> &'static [&'static str]| {
+            let below =
+                managers.iter().flat_map(|(it, at)| places(it).iter().map(|part| at.join(part)));
+            below.collect()
         };
         Surroundings {
             toolbox: self.root.to_path_buf(),
@@ -239,7 +241,10 @@ impl Toolbox {
             workspace: self.workspace.to_path_buf(),
             home: config.home(),
             certificates: certificates.into_values().map(PathBuf::from).collect(),
-            toolchains: self.managers().into_iter().flat_map(programs).collect(),
+            toolchains: Toolchains {
+                parts: in_managers(|it| it.parts),
+                secrets: in_managers(|it| it.secrets),
+            },
             read_only: names().flat_map(|names| names.read_only).copied().collect(),
             credentials: names().flat_map(|names| names.credentials).copied().collect(),
         }
@@ -248,19 +253,8 @@ impl Toolbox {
     /// Each version manager, and where its folder would be.
     pub(crate) fn managers(&self) -> Vec<(&'static Manager, PathBuf)> {
         let config = self.config();
-        let locate = |manager @ &Manager(variable, usual, _): &'static Manager| {
-            let named = config.variable(variable).map(PathBuf::from);
-            let on_path = || {
-                let above =
-                    config.path().split(':').flat_map(|folder| Path::new(folder).ancestors());
-                above
-                    .filter(|it| it.is_absolute())
-                    .find(|it| it.ends_with(usual))
-                    .map(Path::to_owned)
-            };
-            Some((manager, named.or_else(on_path).or_else(|| Some(config.home()?.join(usual)))?))
-        };
-        self.languages.iter().flat_map(|it| it.conventions().managers).filter_map(locate).collect()
+        let all = self.languages.iter().flat_map(|language| language.conventions().managers);
+        all.filter_map(|manager| Some((manager, manager.locate(&*config)?))).collect()
     }
 
     /// Where a language's plans run: in `src` and `target` under this folder of `.toolmend/`.

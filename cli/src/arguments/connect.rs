@@ -6,7 +6,7 @@ use clap::{Args, ValueEnum};
 
 use super::Workspace;
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct Connect {
     pub host: Host,
     /// For all your projects, or for everyone who clones this one

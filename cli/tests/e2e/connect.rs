@@ -119,6 +119,9 @@ fn a_project_entry_works_for_a_teammate_and_a_user_entry_in_every_project() {
     let shared = entry(&project.join(".mcp.json"));
     assert!(shared["command"] == "toolmend" && !shared.to_string().contains("\"/"), "{shared}");
 
+    connect(&scratch, &["claude-code", "--all-tools"]).ok();
+    assert_eq!(entry(&project.join(".mcp.json"))["command"], "toolmend");
+
     let teammate = Scratch::new(&[]);
     let mut command = teammate.toolmend(&[]);
     command.args(shared["args"].as_array().unwrap().iter().filter_map(Value::as_str));

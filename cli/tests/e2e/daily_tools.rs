@@ -39,7 +39,9 @@ fn the_shell_runs_the_users_toolchains_and_names_what_is_closed() {
     script(&home.join(".pyenv/versions/3/bin/python"), "echo pyenv");
     script(&home.join(".nvm/versions/node/v1/bin/node"), "echo nvm");
     script(&home.join("odd/bin/sed"), "echo odd");
-    for secret in [".cargo/credentials.toml", ".cargo/config.toml", ".npmrc"] {
+    for secret in
+        [".cargo/credentials.toml", ".cargo/config.toml", ".nvm/versions/node/v1/etc/npmrc"]
+    {
         script(&home.join(secret), "token = 'made-up'");
     }
     symlink(home.join(".pyenv/versions/3/bin/python"), project.join("python")).unwrap();
@@ -51,10 +53,13 @@ fn the_shell_runs_the_users_toolchains_and_names_what_is_closed() {
     assert_eq!(bash(&server, "./python; node"), "pyenv\nnvm\n[exit status 0]");
     let secrets = bash(
         &server,
-        &format!("cd '{}'; cat .cargo/{{config,credentials}}.toml .npmrc", home.display()),
+        &format!(
+            "cd '{}'; cat .cargo/{{config,credentials}}.toml .nvm/versions/node/v1/etc/npmrc",
+            home.display()
+        ),
     );
-    assert_eq!(secrets.matches("Permission denied").count(), 3, "{secrets}");
-    assert_has(bash(&server, "true | sed 1d"), "odd/bin/sed to this tool");
+    assert!(secrets.contains("Permission denied") && !secrets.contains("made-up"), "{secrets}");
+    assert_has(bash(&server, "true | timeout 5 sed 1d"), "odd/bin/sed to this tool");
 
     let grant = |read: Value| {
         let settings = json!({"packs": {"shell": {"read": read}}});
@@ -86,6 +91,7 @@ fn git_works_in_a_subfolder_and_a_worktree_and_other_files_stay_closed() {
         let answer = bash(&server, "git log --format=%s; git status --short .");
         assert_eq!(answer, "Take notes\n?? new\n[exit status 0]", "{}", workspace.display());
         assert_has(bash(&server, &format!("cat '{}/private.log'", project.display())), "closes");
+        assert_eq!(bash(&server, "git status").contains("`-- .`"), workspace.ends_with("sub"));
         fs::remove_file(workspace.join("new")).unwrap();
     }
 }
@@ -118,6 +124,13 @@ fn a_replaced_file_is_granted_again_and_sessions_go_on() {
     assert_eq!(run("old", &reading), "'first'");
     save_by_rename(&file, "second");
     assert_eq!((run("new", &reading), run("old", "text")), ("'second'".into(), "'first'".into()));
+
+    fs::remove_file(&file).unwrap();
+    for text in (0..70).map(|number| number.to_string()) {
+        assert_eq!(run("new", "text"), "'second'");
+        save_by_rename(&file, &text);
+    }
+    assert_eq!(run("newest", &reading), "'69'");
 
     // The toolbox is granted entry by entry.
     for text in ["one", "two", "three"] {

@@ -26,6 +26,7 @@ mod faults;
 mod first_format;
 mod fixers_desk;
 mod forks;
+mod git_setups;
 mod healing;
 mod honest;
 mod hosts;

@@ -6,6 +6,7 @@
 pub mod editing;
 mod interpreted;
 mod layout;
+mod manager;
 mod node;
 pub mod own_sources;
 pub mod pack;
@@ -28,6 +29,7 @@ use toolmend_core::tree::Tree;
 
 use self::editing::Editing;
 pub use self::layout::{Layout, Unit};
+pub use self::manager::Manager;
 pub use self::node::Node;
 pub use self::plan::{
     Built, Confined, DataCopy, Environment, Launch, Machine, Purpose, Requirement, Scaffold,
@@ -71,10 +73,6 @@ pub struct Conventions {
     /// How a coding agent with a shell runs a pack's tests, if they need no environment.
     pub test_command: Option<&'static str>,
 }
-
-/// A version manager: the variable that names its folder, the folder's usual place in the home
-/// folder, and the parts of it that hold programs. With no parts, all of it does.
-pub struct Manager(pub &'static str, pub &'static str, pub &'static [&'static str]);
 
 pub trait Language: Sync {
     fn conventions(&self) -> &Conventions;

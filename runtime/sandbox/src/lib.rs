@@ -18,6 +18,7 @@ mod policy;
 mod repository;
 mod stamps;
 mod supervisor;
+mod toolchains;
 mod wire;
 
 use std::os::fd::{AsFd, OwnedFd};
@@ -41,6 +42,7 @@ pub use self::policy::{
     scratch_root,
 };
 use self::stamps::Stamps;
+pub use self::toolchains::Toolchains;
 use self::wire::Readiness;
 
 static NAMESPACES_REFUSED: AtomicBool = AtomicBool::new(false);
@@ -125,7 +127,7 @@ impl Jail {
         &self.scratch
     }
 
-    /// Whether a file that was granted by name has been replaced, and so is closed.
+    /// Whether a path that was granted by name has been replaced or created, and so is closed.
     pub fn has_lost_a_file(&self) -> bool {
         self.stamps.has_lost_a_file()
     }
@@ -133,6 +135,16 @@ impl Jail {
     /// Whether a folder that was granted entry by entry may have new ones.
     pub fn has_missed_an_entry(&self) -> bool {
         self.stamps.has_missed_an_entry()
+    }
+
+    /// Whether it is known that nothing runs inside.
+    pub fn is_empty(&self) -> bool {
+        let children = |pid: &str| -> Option<String> {
+            let threads = std::fs::read_dir(format!("/proc/{pid}/task")).ok()?.flatten();
+            threads.map(|it| std::fs::read_to_string(it.path().join("children")).ok()).collect()
+        };
+        let supervisor = self.launcher.id().and_then(|pid| children(&pid.to_string()));
+        supervisor.and_then(|pid| children(pid.trim())).is_some_and(|programs| programs.is_empty())
     }
 
     /// False once the supervisor has gone.

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use toolmend_core::request::Grants;
 
 use super::repository::Repository;
+use super::toolchains::Toolchains;
 
 /// As a `read` grant: the programs of the user's version managers.
 pub const TOOLCHAINS: &str = "{toolchains}";
@@ -75,7 +76,7 @@ pub struct Surroundings {
     /// What the CA variables name.
     pub certificates: Vec<PathBuf>,
     /// What [`TOOLCHAINS`] stands for.
-    pub toolchains: Vec<PathBuf>,
+    pub toolchains: Toolchains,
     /// What the languages add to [`READ_ONLY`] and [`CREDENTIALS`].
     pub read_only: Vec<&'static str>,
     pub credentials: Vec<&'static str>,
@@ -106,8 +107,10 @@ pub struct Rules {
     pub write: Vec<PathBuf>,
     /// Folders to hide even from listings, where mounts can.
     pub cover: Vec<PathBuf>,
-    /// The files that are granted by name, and may be replaced.
-    pub named_files: Vec<PathBuf>,
+    /// Files to show as empty, where mounts can. Their programs fail on a denial.
+    pub blank: Vec<PathBuf>,
+    /// The paths that are granted by name, whether or not they exist.
+    pub named: Vec<PathBuf>,
     pub network: bool,
     pub sockets: bool,
     pub changes_metadata: bool,
@@ -137,28 +140,33 @@ impl Policy {
         // Root could change the kernel's settings there, even with no capabilities.
         write.retain(|path| !(path.starts_with("/proc") && rustix::process::geteuid().is_root()));
         let mut read = [paths(&self.grants.read), write.clone()].concat();
-        let mut named_files = read.clone();
-        named_files.retain(|path| path.is_file());
+        let grants = self.grants.read.iter().chain(&self.grants.write);
+        let mut named: Vec<_> = grants.filter_map(|grant| around.spell_out(grant)).collect();
         let is_granted = |name: &str| self.grants.read.iter().any(|grant| grant == name);
         let repository = is_granted(REPOSITORY)
             .then(|| Repository::around(&around.workspace, around.home.as_deref()))
             .flatten();
         read.extend(repository.iter().flat_map(|found| found.readable.clone()));
-        read.extend(around.toolchain_paths().filter(|_| is_granted(TOOLCHAINS)));
+        let toolchains =
+            if is_granted(TOOLCHAINS) { around.toolchains.find() } else { Default::default() };
+        named.extend(
+            toolchains.open.iter().chain(&toolchains.withheld).filter(|it| it.is_file()).cloned(),
+        );
+        read.extend(toolchains.open);
         let by_the_user = read.len();
         read.extend(SYSTEM.split_whitespace().filter_map(|path| fs::canonicalize(path).ok()));
         read.extend(python_settings());
         if self.grants.network {
             read.extend(around.certificates.iter().filter_map(|path| fs::canonicalize(path).ok()));
             read.extend(RESOLVER.iter().filter_map(|path| as_granted(path.as_ref())));
-            named_files.extend(RESOLVER.map(PathBuf::from));
+            named.extend(RESOLVER.map(PathBuf::from));
         }
 
         let mut private = both_spellings(PRIVATE.iter().map(|name| around.toolbox.join(name)));
         private.push(scratch_root);
         let read_only = READ_ONLY.iter().chain(&around.read_only);
         let read_only = both_spellings(read_only.map(|name| around.toolbox.join(name)));
-        let credentials = credentials(around);
+        let credentials = [credentials(around), toolchains.closed].concat();
         let off_limits = |grant: &Path, always: &[PathBuf]| -> Vec<PathBuf> {
             let unnamed = credentials.iter().filter(|secret| !grant.starts_with(secret));
             let original = around.original.iter().filter(|_| !grant.starts_with(&around.toolbox));
@@ -176,7 +184,7 @@ impl Policy {
                 .filter(|it| *it != around.workspace)
                 .into_iter()
                 .collect(),
-            named_files,
+            named,
             network: self.grants.network,
             sockets: self.grants.sockets,
             changes_metadata: self.changes_metadata || !self.grants.write.is_empty(),
@@ -195,6 +203,7 @@ impl Policy {
             rules.read.iter().chain(&rules.write).any(|path| path.starts_with(secret))
         };
         rules.cover = credentials.iter().filter(|secret| !opened(secret)).cloned().collect();
+        rules.blank = toolchains.withheld.into_iter().filter(|it| !rules.may_read(it)).collect();
         Ok(rules)
     }
 }
@@ -217,19 +226,16 @@ impl Rules {
 impl Surroundings {
     /// The real path that a grant names, if it exists. A relative one starts at the toolbox.
     pub fn expand(&self, grant: &str) -> Option<PathBuf> {
+        self.spell_out(grant)?.canonicalize().ok()
+    }
+
+    fn spell_out(&self, grant: &str) -> Option<PathBuf> {
         let path = match Path::new(grant).strip_prefix("~") {
+            _ if [TOOLCHAINS, REPOSITORY].contains(&grant) => return None,
             Ok(rest) => self.home.as_ref()?.join(rest),
             Err(_) => grant.replace("{workspace}", self.workspace.to_str()?).into(),
         };
-        self.toolbox.join(path).canonicalize().ok()
-    }
-
-    /// A settings file among them is left out if it may hold a login.
-    fn toolchain_paths(&self) -> impl Iterator<Item = PathBuf> {
-        let has_login =
-            |text: String| ["token", "password", "@"].iter().any(|it| text.contains(it));
-        let real = self.toolchains.iter().filter_map(|path| path.canonicalize().ok());
-        real.filter(move |path| !fs::read_to_string(path).is_ok_and(has_login))
+        Some(self.toolbox.join(path))
     }
 
     pub fn is_credential(&self, grant: &str) -> bool {
@@ -261,12 +267,14 @@ fn grant_around(
     }
 }
 
-/// The real path to grant for a file. A resolver's file comes with its folder where that is the
+/// The path to grant for a file. A resolver's file comes with its folder where that is the
 /// network manager's own, so that its next version can be read too.
 pub(super) fn as_granted(path: &Path) -> Option<PathBuf> {
+    if !RESOLVER.iter().any(|known| path == *known) {
+        return Some(path.to_owned());
+    }
     let real = path.canonicalize().ok()?;
-    let is_resolver = RESOLVER.iter().any(|known| path == *known);
-    Some(managers_folder(&real).filter(|_| is_resolver).unwrap_or(&real).to_owned())
+    Some(managers_folder(&real).unwrap_or(&real).to_owned())
 }
 
 fn managers_folder(file: &Path) -> Option<&Path> {

@@ -29,7 +29,7 @@ impl Stamps {
             let paths = paths.iter().filter(|_| rules.confined);
             paths.map(|path| (path.clone(), stamp(path))).collect()
         };
-        Self { files: take(&rules.named_files, identity), folders: take(&rules.list, last_change) }
+        Self { files: take(&rules.named, identity), folders: take(&rules.list, last_change) }
     }
 
     pub fn has_lost_a_file(&self) -> bool {

@@ -50,8 +50,11 @@ impl Place {
         variables.extend(certificates.map(|file| ("NODE_EXTRA_CA_CERTS".into(), file)));
         if granted.read.iter().any(|grant| grant == TOOLCHAINS) {
             // A pack has a home folder of its own, where they would look in vain.
-            let installed = toolbox.managers().into_iter().filter(|(_, folder)| folder.is_dir());
-            variables.extend(installed.map(|(it, at)| (it.0.into(), at.display().to_string())));
+            for (manager, place) in toolbox.managers().iter().filter(|(_, place)| place.exists()) {
+                variables.extend(
+                    manager.variable.map(|name| (name.into(), place.display().to_string())),
+                );
+            }
         }
         variables.insert(OPTIONS.into(), serde_json::to_string(&granted.options)?);
         variables.extend(config.variables(&granted.env));

@@ -13,7 +13,8 @@ use crate::launch::{self, Place};
 use crate::release::Release;
 use crate::worker::Worker;
 
-const MAX_EARLIER_JAILS: usize = 16;
+/// Of those in which something still runs.
+const MAX_EARLIER_JAILS: usize = 64;
 
 /// A worker for a release that is not live yet. Dropping it ends the worker.
 pub(super) struct EarlyStart {
@@ -113,6 +114,10 @@ impl Pool {
             if !previous.is_stale() {
                 return Ok((previous.jail.clone(), earlier));
             }
+            let first = earlier.first().cloned();
+            earlier.retain(|jail| {
+                first.as_ref().is_some_and(|it| Arc::ptr_eq(it, jail)) || !jail.is_empty()
+            });
             earlier.push(previous.jail.clone());
             policy.own_write.push(earlier[0].scratch().to_owned());
         }

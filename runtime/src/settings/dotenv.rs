@@ -1,66 +1,123 @@
-//! Reads `.env`.
+//! Reads `.env`. The usual crate reads it as a shell would, which drops the `$` and the quotes from
+//! a password.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use anyhow::{Result, anyhow};
 
 use super::parse::decode;
 
-pub(super) fn parse_dotenv(bytes: &[u8]) -> Result<BTreeMap<String, String>> {
-    let text = with_plain_dollars(&decode(".env", bytes)?, |name| std::env::var_os(name).is_some());
-    dotenvy::from_read_iter(text.as_bytes()).collect::<Result<_, _>>().map_err(|error| {
-        // The line itself may hold a secret, so only its number is shown.
-        let offset = match &error {
-            dotenvy::Error::LineParse(part, _) => text.find(part.trim_end()),
-            _ => None,
+type Variables = BTreeMap<String, String>;
+const BLANKS: [char; 2] = [' ', '\t'];
+
+pub(super) fn parse_dotenv(bytes: &[u8]) -> Result<Variables> {
+    let (text, mut variables) = (decode(".env", bytes)?, Variables::new());
+    let mut rest = text.trim_start();
+    while !rest.is_empty() {
+        let start = text.len() - rest.len();
+        if !rest.starts_with('#') {
+            // The line itself may hold a secret, so only its number is shown.
+            let line = || text[..start].matches('\n').count() + 1;
+            let (name, value) = entry(&mut rest, &variables)
+                .map_err(|problem| anyhow!(".env, line {}: {problem}", line()))?;
+            variables.insert(name.to_owned(), value);
+        }
+        rest = rest.split_once('\n').map_or("", |(_, next)| next.trim_start());
+    }
+    Ok(variables)
+}
+
+/// Reads up to the comment or the end of the entry's last line.
+fn entry<'a>(rest: &mut &'a str, known: &Variables) -> Result<(&'a str, String), &'static str> {
+    let (before, after) = rest.split_once('=').ok_or("expected NAME=value")?;
+    let exported = before.strip_prefix("export").filter(|it| it.starts_with(BLANKS));
+    let name = exported.filter(|it| !it.trim().is_empty()).unwrap_or(before).trim_matches(BLANKS);
+    if name.is_empty() || !name.chars().all(|c| is_in_name(c) || c == '.') {
+        return Err("expected NAME=value, with only letters, digits and _ in the name");
+    }
+    *rest = after.trim_start_matches(BLANKS);
+    let is_comment = rest.starts_with('#') && rest.len() < after.len();
+    if !rest.starts_with(['\'', '"']) {
+        let line = rest.split('\n').next().filter(|_| !is_comment).unwrap_or_default();
+        let comment = line.match_indices('#').find(|(at, _)| line[..*at].ends_with(BLANKS));
+        return Ok((name, filled(line[..comment.map_or(line.len(), |it| it.0)].trim_end(), known)));
+    }
+    let mut value = String::new();
+    while let Some(next) = rest.chars().next().filter(|c| !c.is_whitespace()) {
+        value += &match next {
+            '\'' => quoted(rest, next)?.to_owned(),
+            '"' => filled(quoted(rest, next)?, known),
+            _ => filled(bare(rest), known),
         };
-        let line = text[..offset.unwrap_or(0)].matches('\n').count() + 1;
-        anyhow!(
-            ".env, line {line}: expected NAME=value, with single quotes around a value that has \
-             spaces, quotes or backslashes"
-        )
+    }
+    match rest.trim_start_matches(BLANKS).chars().next() {
+        None | Some('#' | '\n') => Ok((name, value)),
+        Some(_) => Err("text follows the closing quote. Put the whole value in one pair of quotes"),
+    }
+}
+
+/// Where the first character that `ends` is, not counting those after a backslash.
+fn unescaped(text: &str, ends: impl Fn(char) -> bool) -> Option<usize> {
+    let mut is_escaped = false;
+    text.find(|c| {
+        let is_end = !is_escaped && ends(c);
+        is_escaped = !is_escaped && c == '\\';
+        is_end
     })
 }
 
-fn name_at(text: &str) -> &str {
-    text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next().unwrap_or_default()
+fn quoted<'a>(rest: &mut &'a str, quote: char) -> Result<&'a str, &'static str> {
+    let inside = &rest[1..];
+    let end = if quote == '"' { unescaped(inside, |c| c == quote) } else { inside.find(quote) };
+    let end = end.ok_or("a quote is never closed")?;
+    *rest = &inside[end + 1..];
+    Ok(&inside[..end])
 }
 
-/// dotenvy drops a `$word` that is no variable, and ends a name at `_`. So a variable gets braces,
-/// and any other `$` is escaped, as the part of a password that it is.
-fn with_plain_dollars(text: &str, is_inherited: impl Fn(&str) -> bool) -> String {
-    let (mut plain, mut quote, mut at) = (String::new(), None, 0);
-    let (mut defined, mut defining) = (BTreeSet::new(), "");
-    while let Some(next) = text[at..].chars().next() {
-        let (before, rest) = text.split_at(at);
-        let starts_line = quote.is_none() && (at == 0 || before.ends_with('\n'));
-        if starts_line {
-            defined.insert(defining);
-            defining = name_at(rest.trim_start_matches([' ', '\t']).trim_start_matches("export "));
+/// What stands between quoted parts, as in `'it'\''s'`.
+fn bare<'a>(rest: &mut &'a str) -> &'a str {
+    let end = unescaped(rest, |c| c.is_whitespace() || c == '\'' || c == '"');
+    let part;
+    (part, *rest) = rest.split_at(end.unwrap_or(rest.len()));
+    part
+}
+
+fn is_in_name(c: char) -> bool {
+    c.is_ascii_alphanumeric() || c == '_'
+}
+
+/// With its escapes read and its variables replaced. What is neither stays as it is.
+fn filled(whole: &str, known: &Variables) -> String {
+    let look_up = |name: &str| match name.contains(['=', '\0']) || name.is_empty() {
+        true => None,
+        false => std::env::var(name).ok().or_else(|| known.get(name).cloned()),
+    };
+    let replacement = |text: &str| -> Option<(String, usize)> {
+        if let Some(escaped) = text.strip_prefix('\\') {
+            let next = escaped.chars().next().filter(|c| "n\\$ '\"".contains(*c))?;
+            return Some((if next == 'n' { '\n' } else { next }.into(), 2));
         }
-        let mut length = next.len_utf8();
-        match (next, quote) {
-            ('\'' | '"', None) => quote = Some(next),
-            (_, Some(open)) if next == open => quote = None,
-            (_, Some('\'')) => {}
-            ('#', None) if starts_line || before.ends_with([' ', '\t']) => {
-                length = rest.find('\n').unwrap_or(rest.len());
+        let Some(braced) = text.strip_prefix("${") else {
+            let name = text[1..].split(|c| !is_in_name(c)).next()?;
+            return Some((look_up(name)?, name.len() + 1));
+        };
+        let (inside, _) = braced.split_once('}')?;
+        let length = inside.len() + 3;
+        let value = match inside.split_once(":-") {
+            Some((name, default)) => {
+                look_up(name).filter(|it| !it.is_empty()).or(Some(default.into()))
             }
-            ('\\', _) => length += rest[1..].chars().next().map_or(0, char::len_utf8),
-            ('$', _) if !rest.starts_with("${") => {
-                let name = name_at(&rest[1..]);
-                let is_variable =
-                    !name.is_empty() && (defined.contains(name) || is_inherited(name));
-                plain += &if is_variable { format!("${{{name}}}") } else { format!("\\${name}") };
-                at += 1 + name.len();
-                continue;
-            }
-            _ => {}
-        }
-        plain += &rest[..length];
-        at += length;
+            None => look_up(inside).or((length == whole.len()).then(String::new)),
+        };
+        Some((value?, length))
+    };
+    let (mut value, mut rest) = (String::new(), whole);
+    while let Some(at) = rest.find(['\\', '$']) {
+        let (text, length) = replacement(&rest[at..]).unwrap_or((rest[at..=at].to_owned(), 1));
+        value.extend([&rest[..at], &text]);
+        rest = &rest[at + length..];
     }
-    plain
+    value + rest
 }
 
 #[cfg(test)]
@@ -73,12 +130,22 @@ mod tests {
             ("\u{feff}# it's\r\nexport A=\"x y\"\r\n", "x y"),
             ("# keys\rB=1\rA=2\r", "2"),
             ("A='$z' # it's", "$z"),
+            ("A = Zoë Smith  # who", "Zoë Smith"),
+            ("A= # none", ""),
             ("A=dummy$pass1", "dummy$pass1"),
+            ("A=dummy${pass1}x", "dummy${pass1}x"),
             ("A=\"pa$$ w$\"", "pa$$ w$"),
             ("A=$2b$10$é", "$2b$10$é"),
             ("A=a\\$b", "a$b"),
-            ("A=a#b$c", "a#b$c"),
-            ("MY_TOP=/t\nA=$MY_TOP/a:${MY_TOP}/b", "/t/a:/t/b"),
+            ("A=#a#b", "#a#b"),
+            ("A=C:\\Users", "C:\\Users"),
+            ("A={\"k\":\"v\"}", "{\"k\":\"v\"}"),
+            ("A=it's\nB=it's", "it's"),
+            ("A='it'\\''s'", "it's"),
+            ("A=\"one\n\\\"two\\\"\\n\"\nB=1", "one\n\"two\"\n"),
+            ("export \t MY_TOP=/t\nA=$MY_TOP/a:${MY_TOP}/b", "/t/a:/t/b"),
+            ("A=${NOT_SET_HERE:-usual}", "usual"),
+            ("A=${NOT_SET_HERE}", ""),
         ] {
             assert_eq!(parse_dotenv(saved.as_bytes()).unwrap()["A"], value, "{saved}");
         }
@@ -86,7 +153,10 @@ mod tests {
 
     #[test]
     fn a_mistake_is_named_by_its_line_and_never_echoed() {
-        let error = parse_dotenv(b"A=1\nB=hunter two\n").unwrap_err().to_string();
-        assert!(error.contains("line 2") && !error.contains("hunter"), "{error}");
+        for line in ["B='hunter two", "B='hunter' two", "hunter two", "B: hunter", "B hunter=2"] {
+            let saved = format!("# {line}\n{line}\nC=3\n");
+            let error = parse_dotenv(saved.as_bytes()).unwrap_err().to_string();
+            assert!(error.contains("line 2") && !error.contains("hunter"), "{error}");
+        }
     }
 }

@@ -24,7 +24,7 @@ pub(crate) use self::config::ConfigFiles;
 pub use self::confirm::Confirm;
 pub use self::model::{Api, Edits, Model, Provider};
 pub use self::mount::MountSettings;
-pub use self::parse::{INHERITED, JSON_AS_SAVED, parse_json, parse_settings};
+pub use self::parse::{INHERITED, JSON_AS_SAVED, check_keys, parse_json, parse_settings};
 
 /// The settings of a toolmend toolbox.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -47,10 +47,37 @@ pub fn parse_json(text: &str) -> Result<Value> {
     })
 }
 
+/// Fails if an object has a key twice, of which a reader keeps only the last.
+pub fn check_keys(text: &str) -> Result<()> {
+    use jsonc_parser::ast;
+    let parsed = jsonc_parser::parse_to_ast(text, &Default::default(), &JSON_AS_SAVED)?;
+    let mut open = Vec::from_iter(&parsed.value);
+    while let Some(value) = open.pop() {
+        match value {
+            ast::Value::Array(list) => open.extend(&list.elements),
+            ast::Value::Object(object) => {
+                let mut names = std::collections::HashSet::new();
+                if let Some(again) =
+                    object.properties.iter().find(|it| !names.insert(it.name.as_str()))
+                {
+                    let line = text[..again.range.start].matches('\n').count() + 1;
+                    bail!("line {line}: {:?} is there twice", again.name.as_str());
+                }
+                open.extend(object.properties.iter().map(|property| &property.value));
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
 /// Checks one settings file and returns what it sets.
 pub fn parse_settings(name: &str, bytes: &[u8]) -> Result<Value> {
     let text = decode(name, bytes)?;
     let value = parse_json(&text).map_err(|error| anyhow!("{name}, {error}"))?;
+    if let Err(error) = check_keys(&text) {
+        tracing::warn!("{name}, {error}, and only the last counts");
+    }
     let value = match value {
         Value::Null => Map::new().into(),
         Value::Object(_) => value,
@@ -160,6 +187,13 @@ mod tests {
             let error = parse_settings("s", text.as_bytes()).unwrap_err().to_string();
             assert!(error.contains(message), "{error}");
         }
+    }
+
+    #[test]
+    fn a_repeated_key_is_found_at_any_depth() {
+        assert!(check_keys(r#"{"a": {"a": 1}, "b": [{"a": 1}, {"a": 2}]}"#).is_ok());
+        let error = check_keys("[{\"a\": {\"b\": 1,\n\"b\": 2}}]").unwrap_err();
+        assert_eq!(error.to_string(), "line 2: \"b\" is there twice");
     }
 
     #[test]

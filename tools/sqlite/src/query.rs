@@ -17,7 +17,8 @@ pub async fn query(
     sql: String,
     /// The file, relative to the workspace. Optional if there is a default or only one.
     db: Option<String>,
-    /// A string, number, boolean or null for each ? in the SQL.
+    /// A string, number, boolean or null for each ? in the SQL. "10" is text, so to compare it as a
+    /// number, write CAST(? AS NUMERIC).
     #[default]
     #[schemars(extend("items" = {"type": ["string", "number", "boolean", "null"]}))]
     params: Vec<Value>,

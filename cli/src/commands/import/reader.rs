@@ -10,8 +10,11 @@ use toolmend_core::digest;
 use toolmend_core::evidence::Report;
 use toolmend_core::{ItemKind, Origin, Outcome, Status};
 use toolmend_runtime::secrets::Secrets;
-use toolmend_runtime::settings::parse_json;
+use toolmend_runtime::settings::{check_keys, parse_json};
 use toolmend_store::{ImportedAttempt, ImportedItem, now};
+
+/// In 1973. A smaller number is something else, such as a spreadsheet's day.
+const LEAST_SECONDS: f64 = 1e8;
 
 /// As seconds this would be after the year 5000.
 const LEAST_MILLISECONDS: f64 = 1e11;
@@ -35,6 +38,7 @@ impl<'a> Reader<'a> {
     pub fn read(&mut self, json: &str) -> Result<Vec<(String, ImportedItem)>> {
         ensure!(!json.trim().is_empty(), "it is empty");
         let file = parse_json(json)?;
+        check_keys(json)?;
         let Some(entries) = file["feedbacks"].as_object() else {
             bail!(r#"expected a feedback.json, which looks like {{"feedbacks": {{ID: {{…}}}}}}"#);
         };
@@ -146,7 +150,7 @@ fn parse_time(text: &str) -> Option<Timestamp> {
     };
     let as_in_mail = || jiff::fmt::rfc2822::parse(text).ok().map(|time| time.timestamp());
     let since_1970 = || {
-        let number = text.parse().ok().filter(|number: &f64| number.is_finite())?;
+        let number = text.parse().ok().filter(|number: &f64| *number > LEAST_SECONDS)?;
         let seconds = if number < LEAST_MILLISECONDS { number } else { number / 1000.0 };
         Timestamp::from_second(seconds as i64).ok()
     };
@@ -175,7 +179,7 @@ mod tests {
             assert_eq!(seconds, Some(1_772_323_200), "{spelling}");
         }
         assert!(
-            ["yesterday", "01/03/2026", "01/03/26", "NaN", "1e30", ""]
+            ["yesterday", "46082", "01/03/2026", "01/03/26", "NaN", "1e30", ""]
                 .iter()
                 .all(|text| parse_time(text).is_none())
         );

@@ -24,6 +24,18 @@ use crate::{
     Site, Suite, SuitePlan, Target, Toolchain, parsed,
 };
 
+const MANAGERS: &[Manager] = &[
+    Manager::at(".nvm").or("NVM_DIR").only(&["versions"]).without(&["versions/*/*/etc"]),
+    Manager::at(".local/share/fnm").or("FNM_DIR").without(&["*/*/installation/etc"]),
+    Manager::at(".volta").or("VOLTA_HOME").without(&["tools/image/*/*/etc"]),
+    Manager::at(".local/share/pnpm").or("PNPM_HOME"),
+    Manager::at(".bun").or("BUN_INSTALL").only(&["bin"]),
+    Manager::at(".asdf").or("ASDF_DATA_DIR").without(&["installs/*/*/etc"]),
+    Manager::at(".tool-versions"),
+    Manager::at(".local/share/mise").or("MISE_DATA_DIR").without(&["installs/*/*/etc"]),
+    Manager::at(".config/mise/config.toml").or("MISE_GLOBAL_CONFIG_FILE"),
+];
+
 const CONVENTIONS: Conventions = Conventions {
     name: "Node",
     keyword: "typescript",
@@ -33,15 +45,7 @@ const CONVENTIONS: Conventions = Conventions {
     shared_inputs: &[],
     read_only: &[],
     credentials: &[".yarnrc", ".yarnrc.yml"],
-    managers: &[
-        Manager("NVM_DIR", ".nvm", &["versions"]),
-        Manager("FNM_DIR", ".local/share/fnm", &[]),
-        Manager("VOLTA_HOME", ".volta", &[]),
-        Manager("PNPM_HOME", ".local/share/pnpm", &[]),
-        Manager("BUN_INSTALL", ".bun", &["bin"]),
-        Manager("ASDF_DATA_DIR", ".asdf", &[]),
-        Manager("MISE_DATA_DIR", ".local/share/mise", &[]),
-    ],
+    managers: MANAGERS,
     build_moves_files: false,
     rules: include_str!("rules.md"),
     test_command: None,

@@ -26,6 +26,29 @@ use crate::{
     Scaffold, Site, Suite, SuitePlan, Target, Toolchain, parsed,
 };
 
+const ENVIRONMENTS: &[&str] = &["*/bin", "*/lib", "*/pyvenv.cfg"];
+const CONDA: &[&str] = &["bin", "lib", "envs/*/bin", "envs/*/lib"];
+const MANAGERS: &[Manager] = &[
+    Manager::at(".pyenv").or("PYENV_ROOT").without(&["vars", "versions/*/pip.conf"]),
+    Manager::at(".local/share/uv/python").or("UV_PYTHON_INSTALL_DIR"),
+    Manager::at(".local/share/uv/tools").or("UV_TOOL_DIR").without(&["*/uv-receipt.toml"]),
+    Manager::at(".local/share/pipx")
+        .or("PIPX_HOME")
+        .only(&["venvs", "shared"])
+        .without(&["venvs/*/pipx_metadata.json"]),
+    Manager::at(".local").or("PYTHONUSERBASE").only(&["bin", "lib"]),
+    Manager::at(".virtualenvs")
+        .or("WORKON_HOME")
+        .only(ENVIRONMENTS)
+        .without(&["*/bin/postactivate", "*/bin/preactivate"]),
+    Manager::at(".cache/pypoetry/virtualenvs").only(ENVIRONMENTS),
+    Manager::at("miniconda3").only(CONDA),
+    Manager::at("anaconda3").only(CONDA),
+    Manager::at("miniforge3").only(CONDA),
+    Manager::at("micromamba").or("MAMBA_ROOT_PREFIX").only(CONDA),
+    Manager::at(".conda").only(CONDA),
+];
+
 const CONVENTIONS: Conventions = Conventions {
     name: "Python",
     keyword: "python",
@@ -35,16 +58,7 @@ const CONVENTIONS: Conventions = Conventions {
     shared_inputs: &[],
     read_only: &[],
     credentials: &[".config/uv", ".config/pip", ".pip", ".local/share/uv/credentials"],
-    managers: &[
-        Manager("PYENV_ROOT", ".pyenv", &[]),
-        Manager("UV_PYTHON_INSTALL_DIR", ".local/share/uv/python", &[]),
-        Manager("UV_TOOL_DIR", ".local/share/uv/tools", &[]),
-        Manager("PIPX_HOME", ".local/share/pipx", &["venvs", "shared"]),
-        Manager("PYTHONUSERBASE", ".local", &["bin", "lib"]),
-        Manager("WORKON_HOME", ".virtualenvs", &[]),
-        Manager("CONDA_PREFIX", "miniconda3", &["bin", "lib", "envs", "ssl"]),
-        Manager("MAMBA_ROOT_PREFIX", "miniforge3", &["bin", "lib", "envs", "ssl"]),
-    ],
+    managers: MANAGERS,
     build_moves_files: false,
     rules: include_str!("rules.md"),
     test_command: None,

@@ -28,6 +28,11 @@ use crate::{
     Suite, SuitePlan, Target, Toolchain,
 };
 
+const MANAGERS: &[Manager] = &[
+    Manager::at(".rustup").or("RUSTUP_HOME"),
+    Manager::at(".cargo").or("CARGO_HOME").only(&["bin", "registry", "git", "config.toml"]),
+];
+
 const CONVENTIONS: Conventions = Conventions {
     name: "Rust",
     keyword: "rust",
@@ -37,10 +42,7 @@ const CONVENTIONS: Conventions = Conventions {
     shared_inputs: &["Cargo.toml", ".cargo/config.toml", "rust-toolchain", "rust-toolchain.toml"],
     read_only: &[".cargo", "rust-toolchain", "rust-toolchain.toml"],
     credentials: &[".cargo/credentials", ".cargo/credentials.toml"],
-    managers: &[
-        Manager("RUSTUP_HOME", ".rustup", &[]),
-        Manager("CARGO_HOME", ".cargo", &["bin", "registry", "config.toml"]),
-    ],
+    managers: MANAGERS,
     build_moves_files: true,
     rules: include_str!("prompts/rules.md"),
     test_command: Some("cargo test --offline -p PACKAGE"),

@@ -47,6 +47,10 @@ pub fn furnish(rules: &Rules) -> Result<()> {
     for folder in rules.cover.iter().filter(|folder| folder.is_dir()) {
         mount("none", folder, "tmpfs", inert | MountFlags::RDONLY, c"mode=000")?;
     }
+    for file in &rules.blank {
+        // It stays closed otherwise.
+        let _ = mount_bind_recursive("/dev/null", file);
+    }
     // Semaphores live there. A pack that is granted it has no need of other programs' memory.
     if rules.write.iter().any(|path| path == "/dev/shm") {
         mount("none", "/dev/shm", "tmpfs", inert, None).context("a fresh /dev/shm")?;

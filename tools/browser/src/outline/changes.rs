@@ -50,7 +50,7 @@ impl Outline {
     fn describe(&self, changed: &Excerpt, gone: &[&String]) -> String {
         let mut lines = Vec::new();
         if !changed.chosen.is_empty() {
-            lines.push("New or changed, each in its place in the tree:".to_owned());
+            lines.push("Changed or newly in view, each in its place in the tree:".to_owned());
             lines.extend(changed.chosen.iter().map(|&index| render(&self.lines[index])));
         }
         if !gone.is_empty() {

@@ -9,6 +9,8 @@ use toolmend_runtime::Toolbox;
 use super::hosts::OPEN_PROJECT;
 use crate::arguments::with_home;
 
+pub const ON_PATH: &str = "toolmend";
+
 pub struct Launch {
     pub command: String,
     pub args: Vec<String>,
@@ -19,7 +21,7 @@ impl Launch {
     pub fn personal(toolbox: &Toolbox, workspace: Option<&Path>) -> Result<Self> {
         // A link on PATH outlasts the version that it leads to.
         let binary = std::env::current_exe()?.canonicalize()?;
-        let on_path = toolbox.config().find_program("toolmend").filter(|found| {
+        let on_path = toolbox.config().find_program(ON_PATH).filter(|found| {
             found.is_absolute() && found.canonicalize().is_ok_and(|target| target == binary)
         });
         Self::new(&on_path.unwrap_or(binary), toolbox.root(), workspace)
@@ -29,7 +31,7 @@ impl Launch {
     pub fn shared(toolbox: &Toolbox, project: &str) -> Result<Self> {
         let root = shared_root(toolbox);
         let root = if root.starts_with("~") { root } else { Path::new(project).join(root) };
-        Self::new("toolmend".as_ref(), &root, Some(project.as_ref()))
+        Self::new(ON_PATH.as_ref(), &root, Some(project.as_ref()))
     }
 
     fn new(program: &Path, root: &Path, workspace: Option<&Path>) -> Result<Self> {

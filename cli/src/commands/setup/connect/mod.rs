@@ -24,6 +24,9 @@ impl App {
     pub(super) async fn connect(&self, options: &Connect) -> Result<()> {
         let host = Profile::of(options.host, &self.toolbox)?;
         let file = self.file_for(options, &host)?;
+        // An entry that a team shares stays so.
+        let scope = options.scope.or(is_shared(&file, &host).then_some(Reach::Project));
+        let options = &Connect { scope, ..options.clone() };
         let launch = self.launch_for(options, &host)?;
         if options.print {
             eprintln!("For {}:", file.display());
@@ -123,6 +126,14 @@ impl App {
         ensure!(missing.is_empty(), "{} did not build. Run `toolmend doctor`", missing.join(", "));
         Ok(())
     }
+}
+
+fn is_shared(file: &Path, host: &Profile) -> bool {
+    let saved = fs::read_to_string(file).unwrap_or_default();
+    let servers =
+        host.syntax.servers(saved.trim_start_matches('\u{feff}'), &[]).unwrap_or_default();
+    host.project_file.as_deref() == Some(file)
+        && servers.get(merge::ENTRY).is_some_and(|entry| entry["command"] == launch::ON_PATH)
 }
 
 /// Whether a personal entry names this very project.

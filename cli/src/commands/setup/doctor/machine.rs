@@ -93,6 +93,11 @@ pub fn place(toolbox: &Toolbox) -> Vec<Check> {
     let faults = paths.chain([("disk", disk::check_space(&toolbox.data("")))]);
     let mut checks: Vec<_> =
         faults.filter_map(|(name, fit)| Some(Check::of_error(name, fit.err()?, ""))).collect();
+    let index_lock = git::open(toolbox).map(|repository| repository.path().join("index.lock"));
+    if let Some(lock) = index_lock.ok().filter(|lock| lock.exists()) {
+        let detail = format!("{} exists, so no fix can land", lock.display());
+        checks.push(Check::warning("landing", detail, "If no git is running, delete it"));
+    }
     if toolbox.landing_path().exists() {
         let remedy =
             "`toolmend status` completes it or says why not, and `toolmend abort` gives it up";

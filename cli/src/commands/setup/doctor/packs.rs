@@ -9,7 +9,7 @@ use toolmend_runtime::release::{Release, Releases};
 use toolmend_runtime::replay::{Reach, start_for_replay};
 use toolmend_runtime::settings::PackSettings;
 use toolmend_runtime::{Toolbox, build, working_tree};
-use toolmend_sandbox::{Policy, Rules, SandboxMode};
+use toolmend_sandbox::{Policy, REPOSITORY, Rules, SandboxMode, TOOLCHAINS};
 
 use super::Check;
 
@@ -116,7 +116,7 @@ fn absent_grants(toolbox: &Toolbox, settings: &PackSettings) -> Vec<String> {
     let mut unset = settings.env.clone();
     unset.retain(|name| config.variable(name).is_none());
     let mut closed = [settings.read.clone(), settings.write.clone()].concat();
-    closed.retain(|path| !(path.starts_with('{') && path.ends_with('}')));
+    closed.retain(|path| ![TOOLCHAINS, REPOSITORY].contains(&path.as_str()));
     closed.retain(|path| opened(vec![path.clone()]) == opened(Vec::new()));
     let remarks = [("not set in .env", unset), ("granted but absent or private", closed)];
     let remarks = remarks.into_iter().filter(|(_, names)| !names.is_empty());
@@ -124,7 +124,7 @@ fn absent_grants(toolbox: &Toolbox, settings: &PackSettings) -> Vec<String> {
 }
 
 fn contains_toolbox(toolbox: &Toolbox, mut grants: Grants) -> bool {
-    grants.read.retain(|grant| grant != toolmend_sandbox::REPOSITORY);
+    grants.read.retain(|grant| grant != REPOSITORY);
     rules(toolbox, grants).is_some_and(|rules| rules.list.iter().any(|at| at == toolbox.root()))
 }
 

@@ -92,15 +92,21 @@ pub fn indented(text: &str) -> String {
     printable(text).trim().lines().map(|line| format!("    {line}")).collect::<Vec<_>>().join("\n")
 }
 
-/// Whether JSON holds more than so many values. Once it is read, each takes some 70 bytes.
+/// Whether JSON holds more than so many values. Once it is read, each takes some 70 bytes, and an
+/// object as much as four.
 pub fn has_more_values(json: &[u8], limit: usize) -> bool {
-    let (mut is_in_string, mut is_escaped) = (false, false);
-    let begins_one = |byte: &&u8| {
-        is_in_string ^= **byte == b'"' && !is_escaped;
-        is_escaped = is_in_string && !is_escaped && **byte == b'\\';
-        !is_in_string && matches!(byte, b',' | b'[' | b'{')
+    let (mut is_in_string, mut is_escaped, mut count) = (false, false, 0);
+    let passes_limit = |&byte: &u8| {
+        is_in_string ^= byte == b'"' && !is_escaped;
+        is_escaped = is_in_string && !is_escaped && byte == b'\\';
+        count += match byte {
+            b',' | b'[' if !is_in_string => 1,
+            b'{' if !is_in_string => 4,
+            _ => 0,
+        };
+        count > limit
     };
-    json.len() > limit && json.iter().filter(begins_one).nth(limit).is_some()
+    4 * json.len() > limit && json.iter().any(passes_limit)
 }
 
 /// A version's leading numbers, which order it.
@@ -131,7 +137,7 @@ mod tests {
 
     #[test]
     fn values_are_counted_outside_strings() {
-        for (json, count) in [("[1,2,3]", 3), (r#"{"a":"x,\",[y\\","b":[1,2]}"#, 4)] {
+        for (json, count) in [("[1,2,3]", 3), (r#"{"a":"x,\",[y\\","b":[1,2]}"#, 7)] {
             assert!(has_more_values(json.as_bytes(), count - 1), "{json}");
             assert!(!has_more_values(json.as_bytes(), count), "{json}");
         }

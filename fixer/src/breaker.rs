@@ -34,6 +34,11 @@ pub fn open_for(toolbox: &Toolbox, provider: &str) -> Option<Outage> {
     last(toolbox, provider).filter(|outage| outage.until > now())
 }
 
+/// Whether the provider has failed, and not answered since.
+pub fn is_tripped(toolbox: &Toolbox, provider: &str) -> bool {
+    last(toolbox, provider).is_some()
+}
+
 /// Notes a failure, and returns when to ask again. `asked` is the provider's own wish.
 pub fn trip(toolbox: &Toolbox, provider: &str, reason: &str, asked: Option<Duration>) -> i64 {
     let failures = last(toolbox, provider).map_or(0, |outage| outage.failures);

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use tokio::sync::watch;
-use toolmend_core::text::suggestion;
+use toolmend_core::text::{nearest, suggestion};
 use toolmend_runtime::Toolbox;
 use toolmend_runtime::pool::Pool;
 use toolmend_runtime::release::Release;
@@ -24,6 +24,10 @@ const SWAP_PATIENCE: Duration = Duration::from_secs(2);
 /// How long into a mounted server's start a call waits for a tool that is not known.
 const MOUNT_PATIENCE: Duration = Duration::from_secs(30);
 
+/// The same where the name is nearly a known one, and for the command line.
+const TYPO_PATIENCE: Duration = Duration::from_secs(3);
+const PERSONS_PATIENCE: Duration = Duration::from_secs(15);
+
 /// The versions of the pool and the mounts, and the settings, that a catalog was made from.
 type Inputs = (((u64, u64), u64), Arc<Config>);
 
@@ -34,6 +38,8 @@ pub struct Sources {
     pool: Arc<Pool>,
     mounts: Mounts,
     catalog: watch::Sender<Arc<Catalog>>,
+    /// The mounted servers that a client has been shown. A later one takes none of their names.
+    shown_mounts: Mutex<Vec<String>>,
     seen: Mutex<Option<Inputs>>,
     refreshing: tokio::sync::Mutex<()>,
 }
@@ -47,6 +53,7 @@ impl Sources {
             pool: Pool::new(toolbox),
             mounts: Mounts::new(toolbox),
             catalog: watch::Sender::default(),
+            shown_mounts: Mutex::default(),
             seen: Mutex::default(),
             refreshing: tokio::sync::Mutex::default(),
         });
@@ -73,10 +80,23 @@ impl Sources {
 
     /// Connects to the servers in `mcpServers`, and returns why any of them is not served.
     pub async fn mount(&self) -> Vec<String> {
+        self.mount_within(Duration::MAX).await
+    }
+
+    /// The same for a person who wants the tools now. One that is slow is left to come later.
+    pub async fn mount_soon(&self) -> Vec<String> {
+        self.mount_within(PERSONS_PATIENCE).await
+    }
+
+    async fn mount_within(&self, patience: Duration) -> Vec<String> {
         self.mounts.follow_settings();
-        self.mounts.settle().await;
-        self.current_catalog().await;
+        self.mounts.settle(patience).await;
+        self.remember_order(&*self.current_catalog().await);
         self.mounts.problems()
+    }
+
+    pub fn starting_mounts(&self) -> Vec<String> {
+        self.mounts.starting_names()
     }
 
     pub fn catalog(&self) -> Arc<Catalog> {
@@ -110,8 +130,10 @@ impl Sources {
     /// Waits for the mounted servers that are starting, until one of them has this tool.
     async fn catalog_with(&self, tool: &str) -> Arc<Catalog> {
         self.mounts.follow_settings();
+        let is_typo = nearest(tool, self.catalog().entries().map(|it| &*it.served.name)).is_some();
+        let patience = if is_typo { TYPO_PATIENCE } else { MOUNT_PATIENCE };
         while self.current_catalog().await.get(tool).is_none()
-            && self.mounts.next_change(MOUNT_PATIENCE).await
+            && self.mounts.next_change(patience).await
         {}
         self.after_swaps().await
     }
@@ -120,7 +142,20 @@ impl Sources {
     pub async fn full_catalog(&self) -> Arc<Catalog> {
         self.mounts.follow_settings();
         self.mounts.await_first_listings().await;
-        self.after_swaps().await
+        let catalog = self.after_swaps().await;
+        self.remember_order(&catalog);
+        catalog
+    }
+
+    fn remember_order(&self, shown: &Catalog) {
+        let mut order = self.shown_mounts.lock().unwrap_or_else(PoisonError::into_inner);
+        for entry in shown.entries() {
+            if let Source::Mount(name) = &entry.source
+                && !order.contains(name)
+            {
+                order.push(name.clone());
+            }
+        }
     }
 
     async fn after_swaps(&self) -> Arc<Catalog> {
@@ -161,7 +196,10 @@ impl Sources {
     async fn refresh(&self) {
         let _one_at_a_time = self.refreshing.lock().await;
         let Some(inputs) = self.stale_inputs() else { return };
-        let (mut releases, mounted) = (self.pool.refresh().await, self.mounts.listings());
+        let (mut releases, mut mounted) = (self.pool.refresh().await, self.mounts.listings());
+        let shown = self.shown_mounts.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        mounted
+            .sort_by_key(|(name, ..)| shown.iter().position(|it| it == name).unwrap_or(usize::MAX));
         releases.sort_by_cached_key(|release| inputs.1.settings.pack(&release.pack).rank);
         let mut misspelt = Vec::new();
         let packs = releases.iter().map(|release| {

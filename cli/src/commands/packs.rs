@@ -46,7 +46,10 @@ impl App {
     pub(super) async fn tools(&self, format: Format, markdown: bool) -> Result<()> {
         self.build_missing().await?;
         let sources = Sources::open(&self.toolbox, true).await;
-        sources.mount().await;
+        sources.mount_soon().await;
+        for name in sources.starting_mounts() {
+            tracing::warn!("the mounted server {name} is still starting, and may have more tools");
+        }
         let catalog = sources.catalog();
         if markdown {
             say!("{}", super::tool_reference::page(&catalog));

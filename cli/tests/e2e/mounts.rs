@@ -111,6 +111,51 @@ fn structured_content_and_resources_count_toward_the_output_limit() {
     }
 }
 
+#[test]
+fn a_late_server_takes_no_name_that_a_client_knows() {
+    let scratch = with_mounts(json!({"a": odd(&["gated"]), "b": odd(&[])}));
+    let server = scratch.serve_without_watching();
+    eventually("the second is listed", || server.lists("facts"));
+    let pid = || server.call("facts", json!({})).json()["pid"].clone();
+    let first = pid();
+    scratch.write("gate", "");
+    eventually("the first is listed", || server.lists("a_facts"));
+    assert_eq!(pid(), first);
+}
+
+#[test]
+fn a_program_that_cannot_start_is_named_and_its_mending_is_seen() {
+    let scratch = with_mounts(json!({
+        "a": {"command": "no-such-program"}, "b": {"command": "python3 server.py"},
+        "c": {"command": "./.gitignore"}, "d": {"command": "./later"},
+        "e": {"command": "later", "env": {"PATH": ".:${PATH}"}},
+    }));
+    let status = scratch.run(&["status", "--json"]).ok();
+    for cause in ["is not on PATH", "arguments in `args`", "is not executable", "does not exist"] {
+        assert_has(&status, cause);
+    }
+    let script = format!("#!/bin/sh\nexec python3 '{}'", peer("odd.py").display());
+    toolmend_runtime::disk::write_atomically(&scratch.root.join("later"), script.as_bytes(), 0o755)
+        .unwrap();
+    eventually("status tries it again", || states(&scratch)["d"] != "failed");
+    assert_has(scratch.run(&["restart", "e"]).ok(), "is ready");
+}
+
+#[test]
+fn cancellations_are_read_behind_hundreds_of_slow_calls() {
+    let scratch = with_mounts(json!({"odd": odd(&[])}));
+    let server = scratch.serve_without_watching();
+    server.call("facts", json!({})).ok();
+    for id in 0..300 {
+        let call = json!({"jsonrpc": "2.0", "id": format!("s{id}"), "method": "tools/call", "params": {"name": "sleep"}});
+        server.send(&call.to_string());
+    }
+    server.notify("notifications/cancelled", json!({"requestId": "s0"}));
+    eventually("only that one has ended", || {
+        server.call("facts", json!({})).json()["cancelled"] == 1
+    });
+}
+
 fn peak_megabytes(pid: u32) -> u64 {
     let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
     let line = status.lines().find(|line| line.starts_with("VmHWM")).unwrap();

@@ -82,6 +82,7 @@ fn an_outage_or_a_lack_of_credit_holds_the_whole_queue_for_nothing_and_ends_by_i
     let outages = [
         Say::Status(500, "oops"),
         Say::Status(502, "bad gateway"),
+        Say::Raw("<html>502 Bad gateway</html>"),
         Say::Raw(r#"{"error": {"code": 502, "message": "provider returned error"}}"#),
         Say::Raw(r#"{"choices": [{"finish_reason": "error", "message": {"content": ""}}]}"#),
     ];
@@ -106,6 +107,32 @@ fn an_outage_or_a_lack_of_credit_holds_the_whole_queue_for_nothing_and_ends_by_i
         assert_billed_alike(&scratch, &model);
         drop(server);
     }
+}
+
+#[test]
+fn replies_that_are_lost_at_once_are_charged_once_for_a_whole_outage() {
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let base_url = format!("http://{}/v1", listener.local_addr().unwrap());
+    std::thread::spawn(move || {
+        for mut connection in listener.incoming().flatten() {
+            let _ = std::io::Read::read(&mut connection, &mut [0; 100]);
+        }
+    });
+    let scratch = built(&["probe"]);
+    let model = json!({"base_url": base_url, "name": "m", "input_usd_per_mtok": 2, "output_usd_per_mtok": 10});
+    scratch.configure(json!({"model": model}));
+    let (id, _server) = (report_triple(&scratch), scratch.serve());
+    let spent_after = |attempts: usize| {
+        eventually("it has asked again", || {
+            scratch.outcomes(&id).as_array().unwrap().iter().filter(|it| it.is_string()).count()
+                >= attempts
+                && scratch.status_of(&id) == "open"
+        });
+        scratch.run(&["status", "--json"]).json()["spent_today_usd"].as_f64().unwrap()
+    };
+    let first = spent_after(1);
+    assert!(first > 0.0);
+    assert_eq!(spent_after(2), first);
 }
 
 #[test]

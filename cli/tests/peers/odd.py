@@ -34,6 +34,7 @@ def call(name, arguments, meta):
         for _ in range(200_000):
             log = {"level": "info", "data": "a line of a log"}
             send(method="notifications/message", params=log)
+        send(method="notifications/message", params={**log, "data": [1] * 3_000_000})
     elif name == "large":
         rows = {"rows": [1] * arguments["count"]}
         return {**text("short"), "structuredContent": rows}

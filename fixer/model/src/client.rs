@@ -114,7 +114,7 @@ impl Client {
         body: &Value,
     ) -> Result<ModelReply, ModelError> {
         let reply = self.dialect().wire().reply(body, conversation.messages.len());
-        let mut reply = reply.ok_or_else(|| ModelError::garbled(&body.to_string()))?;
+        let mut reply = reply.ok_or_else(|| ModelError::without_reply(body))?;
         reply.usage = usage_in(body);
         reply.has_lost_context =
             self.price.is_free() && reply.usage.is_some_and(|now| conversation.has_shrunk_to(&now));

@@ -28,8 +28,14 @@ const TOO_LONG: [&str; 6] = [
     "too long",
     "maximum number of tokens",
 ];
-const FLAGGED: [&str; 6] =
-    ["moderation", "flagged", "content_filter", "invalid_prompt", "_policy", "content exists risk"];
+const FLAGGED: [&str; 6] = [
+    "moderation",
+    "flagged",
+    "content_filter",
+    "invalid_prompt",
+    "content_policy",
+    "content exists risk",
+];
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Cause {
@@ -93,6 +99,35 @@ impl ModelError {
         Self::new(Cause::Garbled, message, Cost::Unknown)
     }
 
+    /// For a body that is not JSON. An empty one, or a page, is a gateway's and no model's.
+    pub(crate) fn not_json(body: &str) -> Self {
+        if !body.trim().is_empty() && !body.trim_start().starts_with('<') {
+            return Self::garbled(body);
+        }
+        Self::no_reply(body, Cost::Nothing)
+    }
+
+    /// For JSON that holds no reply. With a usage, it is the API's own.
+    pub(crate) fn without_reply(body: &Value) -> Self {
+        match crate::wire::usage_in(body) {
+            Some(usage) if usage.output > 0 => {
+                Self { cost: Cost::Used(usage), ..Self::garbled(&body.to_string()) }
+            }
+            Some(usage) if usage != Usage::default() => {
+                Self::no_reply(&body.to_string(), Cost::Used(usage))
+            }
+            _ if body["usage"].is_object() || body["choices"] == Value::Array(Vec::new()) => {
+                Self::no_reply(&body.to_string(), Cost::Nothing)
+            }
+            _ => Self::garbled(&body.to_string()),
+        }
+    }
+
+    fn no_reply(body: &str, cost: Cost) -> Self {
+        let message = format!("the model's server answered with no reply: {}", one_line(body, 200));
+        Self::new(Cause::Passing(None), message, cost)
+    }
+
     pub(crate) fn from_transport(error: reqwest::Error) -> Self {
         let (what, cost) = match error.is_connect() || error.is_builder() {
             true => ("cannot reach the model", Cost::Nothing),
@@ -134,7 +169,8 @@ impl ModelError {
                 Some("error" | "insufficient_system_resource")
             );
         let stated = [&reply["error"], &choice["error"]].into_iter();
-        let mut stated = stated.filter(|error| error.is_object() || error.is_string());
+        let mut stated = stated
+            .filter(|error| error.is_object() || error.as_str().is_some_and(|it| !it.is_empty()));
         let unexplained = &Value::from("the model stopped with an error");
         let bare = if reply["message"].is_string() { reply } else { unexplained };
         let error = stated.next().or(has_failed.then_some(bare))?;
@@ -149,6 +185,17 @@ impl ModelError {
         let cost = crate::wire::usage_in(reply).map_or(Cost::Nothing, Cost::Used);
         Some(Self { cost, ..Self::from_status(status, None, &error.to_string(), asked) })
     }
+}
+
+/// Whether a coding agent's last error is its provider's outage, or an account with no credit.
+pub fn is_providers_trouble(error: &str) -> bool {
+    const WORDS: [&str; 4] =
+        ["overloaded", "rate limit", "stream disconnected", "connection error"];
+    let error = error.to_lowercase();
+    let mut statuses =
+        error.split(|c: char| !c.is_ascii_alphanumeric()).filter_map(|it| it.parse().ok());
+    statuses.any(|status: u16| matches!(status, 402 | 429 | 500..=504 | 520..=529))
+        || WORDS.iter().chain(&NO_CREDIT).any(|word| error.contains(word))
 }
 
 fn classify<'a>(
@@ -166,6 +213,8 @@ fn classify<'a>(
         400 | 403 | 429 | 500 if says(&NO_CREDIT) => credit,
         400 | 403 | 500 if says(&FLAGGED) => (Cause::Flagged, None),
         413 => (Cause::BadRequest, None),
+        // It is over a limit for each minute by itself.
+        429 if body.contains("request too large") => (Cause::BadRequest, None),
         400 | 422 | 500 if says(&TOO_LONG) && (status != 500 || body.contains("context")) => {
             (Cause::BadRequest, None)
         }
@@ -204,7 +253,9 @@ mod tests {
             (400, format!("[{}]", message("API key not valid")), Setup),
             (403, message("Your input was flagged for violence"), Flagged),
             (400, error(json!({"code": "content_filter"})), Flagged),
-            (403, message("no access"), Setup),
+            (403, message("org_policy: no access"), Setup),
+            (500, message("retry_policy exhausted"), Passing(None)),
+            (429, message("Request too large for this model on tokens per min"), BadRequest),
             (400, message("prompt is too long"), BadRequest),
             (400, message("messages.3 is odd"), BadRequest),
         ] {
@@ -217,6 +268,23 @@ mod tests {
             ModelError::from_status(400, None, &message(text), asked).cause
         };
         assert_eq!([at_start("needs data retention"), at_start("too long")], [Setup, BadRequest]);
+    }
+
+    #[test]
+    fn a_success_with_no_reply_is_an_outage_unless_a_model_may_have_written_it() {
+        let empty = json!({"choices": [], "usage": {"prompt_tokens": 0, "completion_tokens": 0}});
+        let pages = ["<html>502</html>", " \n"].map(ModelError::not_json);
+        for error in pages.into_iter().chain([ModelError::without_reply(&empty)]) {
+            assert_eq!((error.cause, error.cost), (Passing(None), Cost::Nothing), "{error}");
+        }
+        assert_eq!(ModelError::not_json("{\"choices\": [{").cost, Cost::Unknown);
+    }
+
+    #[test]
+    fn a_coding_agents_error_is_its_providers_or_its_own() {
+        let errors = ["API Error: 529", "unexpected status 502", "Credit balance is too low"];
+        assert!(errors.into_iter().all(is_providers_trouble));
+        assert!(!["401 Unauthorized", "reached 5000 turns"].into_iter().any(is_providers_trouble));
     }
 
     #[test]
@@ -235,6 +303,7 @@ mod tests {
             ),
             (json!({"response": {"error": {"code": "invalid_prompt"}}}), Some((Flagged, free))),
             (json!({"choices": failed, "usage": usage}), Some((Passing(None), used))),
+            (json!({"error": "", "choices": []}), None),
             (json!({"error": null, "status": "completed"}), None),
         ] {
             let error = ModelError::inside(&reply, LATER);

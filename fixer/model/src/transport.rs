@@ -73,7 +73,7 @@ impl Exchange<'_> {
 
     /// Reads a whole reply or one event.
     fn parse(&self, text: &str) -> Result<Value, ModelError> {
-        let reply = serde_json::from_str(text).map_err(|_| ModelError::garbled(text))?;
+        let reply = serde_json::from_str(text).map_err(|_| ModelError::not_json(text))?;
         ModelError::inside(&reply, self.asked).map_or(Ok(reply), Err)
     }
 

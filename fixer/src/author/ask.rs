@@ -21,6 +21,9 @@ const RETRIES_ONCE_BEGUN: u32 = 10;
 /// A longer wait is the queue's job, so that it does not hold the repair lock.
 const LONGEST_PAUSE: Duration = Duration::from_secs(20);
 
+/// A request that lasted longer may well have been worked on.
+const QUICK_FAILURE: Duration = Duration::from_secs(30);
+
 pub fn meter<'a>(job: &Job<'a>) -> Meter<'a> {
     let allowance = job.toolbox.config().settings.budget.allowance(job.item);
     Meter { store: job.store, spender: Spender::Attempt(*job.ticket), allowance }
@@ -62,9 +65,15 @@ pub async fn ask(
         let before = job.clock.elapsed();
         let answered = client.respond(conversation, max_tokens).await;
         let cost = answered.as_ref().err().map(|error| error.cost);
+        let is_outages = || {
+            job.clock.elapsed() - before < QUICK_FAILURE
+                && breaker::is_tripped(job.toolbox, client.address())
+        };
         match cost {
-            // The worst case stands once for all the tries of a request.
-            Some(Cost::Unknown) if was_charged => job.store.settle(charge, Micros(0)).await?,
+            // The worst case stands once for all the tries of a request, and for a whole outage.
+            Some(Cost::Unknown) if was_charged || is_outages() => {
+                job.store.settle(charge, Micros(0)).await?
+            }
             _ => drop(meter.settle(charge, client, &answered).await?),
         }
         let error = match answered {
@@ -111,7 +120,8 @@ fn halt_of(ModelError { cause, message, .. }: ModelError) -> Halt {
     match cause {
         Cause::NoTools => Halt::NoTools(message),
         Cause::Passing(asked) => {
-            let fault = providers("If that lasts, check the provider's status");
+            let fault =
+                providers("If that lasts, check the provider's status and `model.base_url`");
             Halt::ProviderDown { fault, asked }
         }
         Cause::Setup => {

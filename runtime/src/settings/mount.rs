@@ -102,10 +102,13 @@ impl MountSettings {
             Some((_, remedy)) => Some(format!("toolmend has no `{key}`. {remedy}")),
             None => {
                 let meant = nearest(key, ours()).filter(|it| it.len().abs_diff(key.len()) < 2)?;
+                // Short words are all near each other, as `tags` is to `args`.
+                let is_alike = key.len() > 4 || key.chars().next() == meant.chars().next();
+                let meant = Some(meant).filter(|it| is_alike && !fields.contains_key(*it))?;
                 Some(format!("there is no key `{}`. Did you mean `{meant}`?", one_line(key, 60)))
             }
         };
-        match serde_path_to_error::deserialize(Value::Object(fields)) {
+        match serde_path_to_error::deserialize(Value::Object(fields.clone())) {
             Ok(read) => Self { problem: ignored.iter().find_map(objection), ignored, ..read },
             Err(error) => unusable(format!("`{}`: {}", error.path(), error.inner())),
         }
@@ -138,7 +141,13 @@ fn in_our_words(mut fields: Map<String, Value>) -> Map<String, Value> {
             fields.extend(inner);
         }
     }
-    fields.retain(|_, value| !value.is_null());
+    // Codex has settings for each tool under `tools`.
+    fields.retain(|key, value| {
+        !(value.is_null() || value == "" || (key == "tools" && value.is_object()))
+    });
+    for variable in fields.get_mut("env_vars").and_then(Value::as_array_mut).into_iter().flatten() {
+        *variable = variable.get("name").unwrap_or(variable).clone();
+    }
     for (ours, theirs) in SPELLINGS {
         for value in Vec::from_iter(theirs.iter().filter_map(|key| fields.shift_remove(*key))) {
             fields.entry(ours).or_insert(value);
@@ -266,5 +275,13 @@ mod tests {
             let found = MountSettings::read(&entry).problem.unwrap();
             assert!(found.contains(problem), "{found}");
         }
+    }
+
+    #[test]
+    fn what_a_host_adds_or_leaves_empty_is_no_mistake() {
+        let entry = json!({"command": "x", "url": "", "tags": ["a"], "tools": {"t": {}}, "env_vars": [{"name": "A"}]});
+        let read = MountSettings::read(&entry);
+        assert_eq!((read.problem, read.url, read.tools), (None, None, None));
+        assert_eq!(read.env_vars, ["A"]);
     }
 }

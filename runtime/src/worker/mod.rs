@@ -94,6 +94,13 @@ impl Worker {
                 Err(error) if refusal.is_none() && session::is_refusal(&error) => {
                     (greeting, refusal) = (Greeting::Discover, Some(error));
                 }
+                Err(error) if refusal.is_none() && session::is_hangup(&error) => {
+                    let how = process
+                        .ended_soon()
+                        .await
+                        .map_or("closed its output".into(), |it| it.to_string());
+                    return Err(process.failure(anyhow!("it {how}")).await);
+                }
                 Err(error) => return Err(process.failure(refusal.unwrap_or(error)).await),
             }
         }
@@ -183,15 +190,16 @@ impl Worker {
             if offers.tools.is_some() || (offers.resources.is_none() && offers.prompts.is_none()) {
                 listing.tools = peer.list_all_tools().await?;
             }
-            if offers.resources.is_some() {
-                listing.resources = outcome::or_none(peer.list_all_resources().await)?;
-                // Many servers with resources lack this method.
-                listing.resource_templates =
-                    peer.list_all_resource_templates().await.unwrap_or_default();
-            }
-            if offers.prompts.is_some() {
-                listing.prompts = outcome::or_none(peer.list_all_prompts().await)?;
-            }
+            let (has_resources, has_prompts) =
+                (offers.resources.is_some(), offers.prompts.is_some());
+            let (resources, templates, prompts) = tokio::join!(
+                outcome::or_none(has_resources, peer.list_all_resources()),
+                outcome::or_none(has_resources, peer.list_all_resource_templates()),
+                outcome::or_none(has_prompts, peer.list_all_prompts()),
+            );
+            (listing.resources, listing.prompts) = (resources?, prompts?);
+            // Many servers with resources lack this method.
+            listing.resource_templates = templates.unwrap_or_default();
             Ok(listing)
         };
         let listed: Result<Listing, ServiceError> = tokio::select! {
@@ -329,6 +337,13 @@ impl Worker {
             };
         };
         let ended = process.ended_soon().await;
+        if self.is_mounted && ended == Some(Exit::Lost) {
+            let text = "The server was restarted, so the call may not have been carried out.";
+            return Called {
+                result: marks::failure(ReplyKind::Upstream, text),
+                end: CallEnd::Cancelled,
+            };
+        }
         let how = ended.map_or("closed its output".to_owned(), |exit| exit.to_string());
         let last_words = process.last_words().await;
         let text = format!("The tool's process {how}. The next call restarts it.{last_words}");

@@ -1,6 +1,7 @@
 //! How a worker's start, or a call to it, ended.
 
 use std::fmt;
+use std::time::Duration;
 
 use rmcp::ServiceError;
 use rmcp::model::{CallToolResult, ContentBlock, ErrorCode, ErrorData, MetaObject, ServerResult};
@@ -18,6 +19,9 @@ const DEFECT_STATUS: i32 = 70;
 
 /// The JSON-RPC error with which it answers after one. The error's `data` has the mark.
 const DEFECT_CODE: ErrorCode = ErrorCode(-32070);
+
+/// For resources and prompts.
+const LIST_PATIENCE: Duration = Duration::from_secs(10);
 
 #[derive(Debug)]
 pub enum StartFailure {
@@ -94,8 +98,14 @@ impl fmt::Display for StartFailure {
 impl std::error::Error for StartFailure {}
 
 /// A server keeps its tools where it fails to list something else, unless that is its defect.
-pub(super) fn or_none<T>(listed: Result<Vec<T>, ServiceError>) -> Result<Vec<T>, ServiceError> {
-    match listed {
+pub(super) async fn or_none<T>(
+    is_offered: bool,
+    list: impl Future<Output = Result<Vec<T>, ServiceError>>,
+) -> Result<Vec<T>, ServiceError> {
+    if !is_offered {
+        return Ok(Vec::new());
+    }
+    match tokio::time::timeout(LIST_PATIENCE, list).await.unwrap_or(Ok(Vec::new())) {
         Err(ServiceError::McpError(error)) if error.code != DEFECT_CODE => Ok(Vec::new()),
         Err(ServiceError::ResponseDecode { .. } | ServiceError::UnexpectedResponse) => {
             Ok(Vec::new())

@@ -32,6 +32,11 @@ pub fn is_refusal(error: &anyhow::Error) -> bool {
     matches!(error.downcast_ref(), Some(ClientInitializeError::JsonRpcError(_)))
 }
 
+pub fn is_hangup(error: &anyhow::Error) -> bool {
+    use ClientInitializeError::{ConnectionClosed, TransportError};
+    matches!(error.downcast_ref(), Some(ConnectionClosed(_) | TransportError { .. }))
+}
+
 pub async fn open<E, A>(
     transport: impl IntoTransport<RoleClient, E, A>,
     greeting: Greeting,

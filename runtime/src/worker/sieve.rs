@@ -87,14 +87,18 @@ impl<R: AsyncRead + Unpin> AsyncRead for Sieve<R> {
                 (this.is_in_long_line, this.passing_from) = (!this.line.ends_with(b"\n"), Some(0));
                 continue;
             }
-            if let Some(message) = too_many_values(&this.line).or_else(|| tool_result(&this.line)) {
+            let is_too_large = has_more_values(&this.line, MAX_VALUES);
+            if let Some(message) =
+                if is_too_large { refusal(&this.line) } else { tool_result(&this.line) }
+            {
                 this.forget_line();
                 let _ = this.catch.send(message);
                 // No wake-up is due: `receive` returns the message at once, and is then called anew.
                 return Poll::Pending;
             }
-            this.passing_from = message_start(&this.line);
+            this.passing_from = message_start(&this.line).filter(|_| !is_too_large);
             let printed = this.line[..this.passing_from.unwrap_or(this.line.len())].trim_ascii();
+            let printed = &printed[..printed.len().min(BUFFER_BYTES)];
             if !printed.is_empty() {
                 this.stray.push(&String::from_utf8_lossy(printed));
             }
@@ -106,13 +110,14 @@ impl<R: AsyncRead + Unpin> AsyncRead for Sieve<R> {
 }
 
 /// The failure that stands for an answer which would take a gigabyte to read.
-fn too_many_values(line: &[u8]) -> Option<ServerJsonRpcMessage> {
+fn refusal(line: &[u8]) -> Option<ServerJsonRpcMessage> {
     #[derive(Deserialize)]
     struct Answer {
         id: RequestId,
+        method: Option<IgnoredAny>,
     }
-    let line = Some(line).filter(|line| has_more_values(line, MAX_VALUES))?;
-    let Answer { id } = serde_json::from_slice(line).ok()?;
+    let answer = serde_json::from_slice(&line[message_start(line)?..]);
+    let Answer { id, .. } = answer.ok().filter(|it: &Answer| it.method.is_none())?;
     let text = format!("The answer is over the limit of {MAX_VALUES} JSON values. Ask for less.");
     let result = ServerResult::CallToolResult(marks::failure(ReplyKind::BadInput, text));
     Some(JsonRpcMessage::response(result, id))

@@ -1,5 +1,6 @@
 //! Starts a mounted server, or connects to it.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,6 +14,7 @@ use rmcp::transport::streamable_http_client::{
     StreamableHttpClient, StreamableHttpClientTransportConfig,
 };
 use toolmend_core::process::Command;
+use toolmend_core::text::one_line;
 use toolmend_runtime::settings::MountSettings;
 use toolmend_runtime::worker::{Greeting, Worker};
 use toolmend_runtime::{Toolbox, http};
@@ -45,10 +47,22 @@ async fn start(toolbox: &Toolbox, program: &str, entry: &MountSettings) -> Resul
     let config = toolbox.config();
     let folder = toolbox.workspace().join(entry.cwd.as_deref().unwrap_or_default());
     ensure!(folder.is_dir(), "its `cwd`, {}, is not a folder", folder.display());
+    let inside =
+        |top: &Path| config.find_program(&folder.join(top).join(program).to_string_lossy());
+    let on_own_path = || entry.env.get("PATH")?.split(':').find_map(|top| inside(top.as_ref()));
     let found = match program.contains('/') {
-        true => folder.join(program),
-        false => config.find_program(program).unwrap_or_else(|| program.into()),
+        true => inside(&folder),
+        false => config.find_program(program).or_else(on_own_path),
     };
+    let found = found.with_context(|| {
+        let why = match folder.join(program).is_file() {
+            true if program.contains('/') => "is not executable",
+            _ if program.contains(' ') => "is no program. Put its arguments in `args`",
+            _ if program.contains('/') => "does not exist",
+            _ => "is not on PATH. Give its full path, or set PATH in .env",
+        };
+        format!("its `command`, {}, {why}", one_line(program, 200))
+    })?;
     let command = Command::new(found)
         .args(&entry.args)
         .cwd(folder)

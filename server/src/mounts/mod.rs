@@ -102,6 +102,15 @@ impl Mounts {
         lock(&self.mounts).values().filter(|it| it.state() == State::Starting).cloned().collect()
     }
 
+    pub fn starting_names(&self) -> Vec<String> {
+        self.starting().iter().map(|mount| mount.name.clone()).collect()
+    }
+
+    /// Those that are starting, and have never been listed.
+    fn unlisted(&self) -> Vec<Arc<Mount>> {
+        self.starting().into_iter().filter(|it| it.offers_since().is_none()).collect()
+    }
+
     /// Waits for the next change of a server that is in the first `patience` of its start. False if
     /// there is none.
     pub async fn next_change(&self, patience: Duration) -> bool {
@@ -112,9 +121,9 @@ impl Mounts {
         tokio::time::timeout_at(end, changes.changed()).await.is_ok()
     }
 
-    /// Waits until each has been listed or has failed.
-    pub async fn settle(&self) {
-        while self.next_change(2 * connect::START_PATIENCE).await {}
+    /// Waits until each has been listed or has failed, or has had `patience` for that.
+    pub async fn settle(&self, patience: Duration) {
+        while self.next_change(patience.min(2 * connect::START_PATIENCE)).await {}
     }
 
     pub async fn await_first_listings(&self) {
@@ -125,9 +134,8 @@ impl Mounts {
     }
 
     fn end_of_patience(&self) -> Option<Instant> {
-        let mut unknown = self.starting();
-        unknown.retain(|it| it.offers_since().is_none() && !it.failed_before);
-        let end = unknown.iter().map(|it| it.began + FIRST_LISTING).max()?;
+        let patience = |mount: &Mount| if mount.failed_before { 2 * GRACE } else { FIRST_LISTING };
+        let end = self.unlisted().iter().map(|it| it.began + patience(it)).max()?;
         let first_offer = lock(&self.mounts).values().filter_map(|it| it.offers_since()).min();
         Some(first_offer.map_or(end, |first| end.min(first + GRACE)))
     }

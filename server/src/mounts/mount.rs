@@ -32,7 +32,7 @@ pub struct Wanted {
 
 pub struct Mount {
     toolbox: Toolbox,
-    name: String,
+    pub name: String,
     pub wanted: Wanted,
     pub began: Instant,
     /// Whether its last start, in any process, failed.
@@ -164,7 +164,13 @@ impl Mount {
     /// The tools of a server that has worked stay listed, so that a call says what is wrong, and
     /// tries again.
     fn fail(&self, error: &anyhow::Error) -> anyhow::Error {
-        let problem = self.toolbox.config().secrets.mask(&format!("{error:#}"));
+        let mut problem = format!("{error:#}");
+        // A variable in it may be a key.
+        let filled = self.wanted.filled.as_ref().ok().and_then(|entry| entry.url.as_ref());
+        if let Some((filled, written)) = filled.zip(self.wanted.entry.url.as_ref()) {
+            problem = problem.replace(filled, written);
+        }
+        let problem = self.toolbox.config().secrets.mask(&problem);
         let state = State::Failed(problem.clone());
         let problem = format!("the mounted server {} is unavailable: {problem}", self.name);
         if self.state() != state {
@@ -179,6 +185,9 @@ impl Mount {
         now.offers_since = now.offers_since.or(listing.as_ref().map(|_| Instant::now()));
         (now.record.state, now.record.listing) = (state, listing);
         now.record.since = toolmend_store::now();
+        if self.began.elapsed() < super::FIRST_LISTING {
+            now.record.was_quick = true;
+        }
         if !self.ended.is_cancelled() {
             now.record.write(&self.toolbox, &self.name);
         }

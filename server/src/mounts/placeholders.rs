@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use toolmend_core::text::one_line;
 use toolmend_runtime::settings::{Config, MountSettings};
 
@@ -23,8 +23,10 @@ impl Placeholders<'_> {
             *text = self.fill(text)?;
         }
         for value in filled.env.values_mut().chain(filled.headers.values_mut()) {
-            let bare = value.strip_prefix('$').and_then(|name| self.config.variable(name));
-            *value = bare.map_or_else(|| self.fill(value), |set| Ok(set.to_owned()))?;
+            // Gemini CLI takes `$NAME` and `$NAME/path`.
+            let (first, rest) = value.split_at(value.find('/').unwrap_or(value.len()));
+            let bare = first.strip_prefix('$').and_then(|name| self.config.variable(name));
+            *value = bare.map_or_else(|| self.fill(value), |set| Ok(set.to_owned() + rest))?;
         }
         for (at, word) in filled.args.iter_mut().enumerate() {
             let is_script = at > 0 && entry.args[at - 1] == "-c";
@@ -39,10 +41,11 @@ impl Placeholders<'_> {
     fn fill(&self, template: &str) -> Result<String> {
         replace(template, &|inside| {
             let (name, default) = name_and_default(inside)?;
-            let value = self.value(name).or(default.map(str::to_owned));
-            value.with_context(|| {
-                format!("set {} in the environment or in .env", one_line(name, 80))
-            })
+            match (self.value(name), default) {
+                (Some(value), _) => Ok(value),
+                (None, Some(default)) => self.fill(default),
+                (None, None) => bail!("set {} in the environment or in .env", one_line(name, 80)),
+            }
         })
     }
 
@@ -54,7 +57,9 @@ impl Placeholders<'_> {
         replace(word, &|inside| {
             let (name, default) = name_and_default(inside)?;
             let is_own = entry.env.get(name).is_some_and(|own| *own != format!("${{{name}}}"));
-            let value = self.value(name).or(default.filter(|_| !is_script).map(str::to_owned));
+            let default =
+                default.filter(|_| !is_script).map(|it| self.fill_argument(entry, it, false));
+            let value = self.value(name).or(default.transpose()?);
             Ok(value.filter(|_| !is_own).unwrap_or_else(|| format!("${{{inside}}}")))
         })
     }
@@ -85,14 +90,20 @@ fn name_and_default(inside: &str) -> Result<(&str, Option<&str>)> {
 }
 
 fn replace(template: &str, value_of: &dyn Fn(&str) -> Result<String>) -> Result<String> {
-    let mut pieces = template.split("${");
-    let start = pieces.next().unwrap_or_default().to_owned();
-    pieces.try_fold(start, |text, piece| {
-        Ok(match piece.split_once('}') {
-            Some((inside, rest)) => text + &value_of(inside)? + rest,
-            None => text + "${" + piece,
-        })
-    })
+    // OpenCode leaves out the `$`.
+    let template = template.replace("${env:", "{env:").replace("{env:", "${env:");
+    let (mut text, mut rest) = (String::new(), template.as_str());
+    while let Some((before, inside)) = rest.split_once("${") {
+        let mut depth = 1;
+        let closes = |c| {
+            depth += i32::from(c == '{') - i32::from(c == '}');
+            depth == 0
+        };
+        let Some(end) = inside.find(closes) else { break };
+        text.extend([before, &value_of(&inside[..end])?]);
+        rest = &inside[end + 1..];
+    }
+    Ok(text + rest)
 }
 
 #[cfg(test)]
@@ -113,6 +124,9 @@ mod tests {
             ("Bearer ${MOUNT_KEY}", Ok("Bearer k")),
             ("${env:MOUNT_KEY}${UNSET_HERE:-x}${MOUNT_KEY:-x}", Ok("kxk")),
             ("$MOUNT_KEY", Ok("k")),
+            ("$MOUNT_KEY/a", Ok("k/a")),
+            ("{env:MOUNT_KEY}", Ok("k")),
+            ("${UNSET_HERE:-${MOUNT_KEY}/a}", Ok("k/a")),
             ("$ecret", Ok("$ecret")),
             ("${workspaceFolder}${/}${workspaceFolderBasename}", Ok("/w/app/app")),
             ("${UNSET_HERE}", Err("set UNSET_HERE")),

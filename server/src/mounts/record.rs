@@ -23,6 +23,9 @@ pub struct Record {
     pub state: State,
     /// When it came to that state.
     pub since: i64,
+    /// Whether its start came to an end within moments.
+    #[serde(default)]
+    pub was_quick: bool,
     /// Its latest, which stands in while it starts again.
     pub listing: Option<Listing>,
     /// The request for a restart that this start answers.
@@ -42,7 +45,14 @@ fn hash(entry: &MountSettings) -> String {
 impl Record {
     pub fn new(entry: &MountSettings, restart: String, listing: Option<Listing>) -> Self {
         let since = toolmend_store::now();
-        Self { state: State::Starting, since, listing, restart, entry: hash(entry) }
+        Self {
+            state: State::Starting,
+            since,
+            was_quick: false,
+            listing,
+            restart,
+            entry: hash(entry),
+        }
     }
 
     /// `None` if this entry has not been tried.

@@ -28,15 +28,20 @@ pub struct MountStatus {
     pub ignored: Vec<String>,
 }
 
-/// How each server's latest start went. One with no start that has ended is tried for a moment.
+/// How each server's latest start went. One with no start that has ended is tried for a moment,
+/// and so is one that failed at once, since the cause may have been mended.
 pub async fn statuses(toolbox: &Toolbox) -> Vec<MountStatus> {
     let (config, mounts) = (toolbox.config(), Mounts::new(toolbox));
     let entries = &config.settings.mcp_servers;
-    let is_abandoned = |record: Record| {
+    let needs_try = |record: Record| {
         let age = toolmend_store::now() - record.since;
-        record.state == State::Starting && age > 2 * START_PATIENCE.as_secs() as i64
+        match record.state {
+            State::Starting => age > 2 * START_PATIENCE.as_secs() as i64,
+            State::Failed(_) => record.was_quick && record.listing.is_none(),
+            State::Ready => false,
+        }
     };
-    mounts.follow(&|name| Record::read(toolbox, name, &entries[name]).is_none_or(is_abandoned));
+    mounts.follow(&|name| Record::read(toolbox, name, &entries[name]).is_none_or(needs_try));
     while mounts.next_change(FIRST_LISTING).await {}
 
     let status = |(name, entry): (&String, &MountSettings)| {

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use rmcp::model::{
-    CallToolRequest, ClientJsonRpcMessage, ClientNotification, JsonRpcMessage, JsonRpcRequest,
-    ServerJsonRpcMessage,
+    CallToolRequest, ClientJsonRpcMessage, ClientNotification, ClientRequest, JsonRpcMessage,
+    JsonRpcRequest, ServerJsonRpcMessage,
 };
 use rmcp::service::ServerInitializeError;
 use rmcp::transport::Transport;
@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::sync::Mutex;
 
-use super::pressure::Pressure;
+use super::pressure::{MAX_REQUESTS, Pressure};
 use super::{MAX_MESSAGE_BYTES, ServeFuture, excess};
 use crate::gateway::Gateway;
 use crate::handler::Handler;
@@ -84,7 +84,7 @@ impl Lines {
             JsonRpcMessage::Notification(sent) => {
                 self.must_yield = true;
                 if let ClientNotification::CancelledNotification(cancelled) = &sent.notification {
-                    cancelled.params.request_id.iter().for_each(|id| self.pressure.close(id));
+                    cancelled.params.request_id.iter().for_each(|id| self.pressure.cancel(id));
                 }
             }
             _ => {}
@@ -123,7 +123,7 @@ impl Transport<RoleServer> for Lines {
         let (written, pressure) = (self.write(serde_json::to_vec(&message)), self.pressure.clone());
         async move {
             let written = written.await;
-            answered.iter().for_each(|id| pressure.close(id));
+            answered.iter().for_each(|id| pressure.answer(id));
             written
         }
     }
@@ -136,7 +136,16 @@ impl Transport<RoleServer> for Lines {
             }
             self.pressure.room().await;
             let line = self.next_line().await?;
-            match parse(&line) {
+            let parsed = parse(&line).and_then(|message| match &message {
+                Some(JsonRpcMessage::Request(JsonRpcRequest { request: ClientRequest::CallToolRequest(_), .. }))
+                    if self.pressure.is_over_limit() =>
+                {
+                    let text = format!("Too many calls are running: the limit is {MAX_REQUESTS}, or 32 MB. Wait or cancel some.");
+                    Err(refusal(&line, INVALID_REQUEST, text))
+                }
+                _ => Ok(message),
+            });
+            match parsed {
                 Ok(Some(message)) => {
                     self.account_for(&message, line.len());
                     return Some(message);
@@ -153,9 +162,13 @@ impl Transport<RoleServer> for Lines {
     }
 }
 
+fn refusal(line: &[u8], code: i32, message: String) -> Value {
+    json!({"jsonrpc": "2.0", "id": id_of(line), "error": {"code": code, "message": message}})
+}
+
 /// A message, nothing worth an answer, or the error to send back.
 fn parse(line: &[u8]) -> Result<Option<ClientJsonRpcMessage>, Value> {
-    let refuse = |code: i32, message: String| json!({"jsonrpc": "2.0", "id": id_of(line), "error": {"code": code, "message": message}});
+    let refuse = |code: i32, message: String| refusal(line, code, message);
     if let Some(excess) = excess(line) {
         return Err(refuse(INVALID_REQUEST, excess));
     }

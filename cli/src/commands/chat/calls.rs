@@ -31,7 +31,7 @@ impl Session {
 
     async fn run(&mut self, call: &ToolCall, stop: &CancellationToken) -> Result<String, String> {
         // Consent must go by the tool as it is now, and a repair may just have replaced it.
-        self.gateway.sources().mount().await;
+        self.gateway.sources().mount_soon().await;
         let (catalog, name) = (self.gateway.sources().full_catalog().await, call.name.as_str());
         let entry = catalog.get(name);
         let writes = name != "feedback" && entry.is_some_and(|entry| !is_read_only(&entry.served));

@@ -54,7 +54,7 @@ impl App {
         self.build_missing().await?;
         let settings = Options { all_tools: false, fit_for_hosts: true };
         let gateway = Gateway::open(&self.toolbox, &self.store, settings).await;
-        gateway.sources().mount().await;
+        gateway.sources().mount_soon().await;
 
         if std::io::stderr().is_terminal() {
             divert_logs(File::create(self.toolbox.data("chat.log"))?);
@@ -103,7 +103,7 @@ impl Session {
                 "" => {}
                 "/quit" | "/exit" => break,
                 "/new" => {
-                    self.gateway.sources().mount().await;
+                    self.gateway.sources().mount_soon().await;
                     self.gateway.sources().full_catalog().await;
                     self.conversation = new_conversation(&self.toolbox, &self.gateway);
                     remark("This is a new conversation.\n");

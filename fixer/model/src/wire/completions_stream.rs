@@ -53,6 +53,9 @@ impl Completion {
         for (name, value) in part.as_object().into_iter().flatten() {
             match call.get_mut(name).filter(|known| !known.is_null()) {
                 Some(function) if name == "function" => {
+                    if !given(&function["name"]) {
+                        append(function, "name", &value["name"]);
+                    }
                     append(function, "arguments", &value["arguments"])
                 }
                 Some(_) => {}

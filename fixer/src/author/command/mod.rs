@@ -115,15 +115,22 @@ pub async fn run(job: &Job<'_>, model: &Model) -> Result<Submission, Halt> {
     let tree = job.base.tree.clone().with_changes(&before, &after);
     let has_failed = !output.succeeded() && tree == job.base.tree;
     let has_not_started = has_failed && !said.has_reached_model;
-    if let Some(cost) = said.cost.or(has_not_started.then_some(Micros(0))) {
+    let price = Price::configured(model).filter(|_| said.has_met_outage);
+    let estimate =
+        price.map(|it| said.estimate(it, task.len() + output.stdout.len()).min(charge.amount));
+    if let Some(cost) = said.cost.or(has_not_started.then_some(Micros(0))).or(estimate) {
         job.store.settle(charge, cost).await?;
     }
     if has_failed {
         let last_words =
             one_line(&shorten(&format!("{} {}", said.summary, output.stderr), 400), 500);
         let problem = format!("{name} {} and changed nothing: {last_words}", output.exit);
-        let fault = Fault::setup(problem, "Check `model.command`, its login and its grants");
-        return Err(match has_not_started {
+        let remedy = match said.has_met_outage {
+            true => "If that lasts, check the provider's status and the account's credit",
+            false => "Check `model.command`, its login and its grants",
+        };
+        let fault = Fault::setup(problem, remedy);
+        return Err(match has_not_started || said.has_met_outage {
             true => Halt::ProviderDown { fault, asked: None },
             false => Halt::Lasting(fault),
         });

@@ -2,10 +2,13 @@
 
 use serde_json::Value;
 use toolmend_core::money::Micros;
-use toolmend_model::{Price, Usage};
+use toolmend_model::{Price, Usage, is_providers_trouble};
 
 /// A program that prints no JSON says less than this about a failed start.
 const COMPLAINT_BYTES: usize = 1000;
+
+/// About what a coding agent adds to a task.
+const OWN_PROMPT_TOKENS: u64 = 15_000;
 
 #[derive(Debug, PartialEq)]
 pub struct Said {
@@ -13,6 +16,10 @@ pub struct Said {
     pub cost: Option<Micros>,
     /// Whether anything shows that a model answered.
     pub has_reached_model: bool,
+    /// Whether it ended because its provider failed.
+    pub has_met_outage: bool,
+    /// What a model said or did, each of which may have been a request.
+    steps: u64,
 }
 
 impl Said {
@@ -41,7 +48,20 @@ impl Said {
             None => events.iter().any(is_models) || stdout.len() > COMPLAINT_BYTES,
         };
         let summary = summary.or(stdout.trim().lines().last()).unwrap_or_default().to_owned();
-        Self { summary, cost, has_reached_model }
+        let is_failure =
+            |event: &Value| event["type"] == "turn.failed" || event["is_error"] == true;
+        let has_met_outage = events.iter().any(is_failure) && is_providers_trouble(&summary);
+        let is_step = |event: &&Value| event["type"] == "item.completed" && is_models(event);
+        let steps = events.iter().filter(is_step).count() as u64;
+        Self { summary, cost, has_reached_model, has_met_outage, steps }
+    }
+
+    /// For a run that an outage cut short before it counted its tokens. Each step is priced as a
+    /// request with all these bytes, and no cache.
+    pub fn estimate(&self, price: Price, bytes: usize) -> Micros {
+        let step =
+            Usage { input: OWN_PROMPT_TOKENS + bytes as u64 / 3, output: 2000, ..Usage::default() };
+        Micros(price.cost(&step).0 * self.steps as i64)
     }
 }
 
@@ -75,6 +95,11 @@ mod tests {
         let codex = Said::read(CODEX, Price::configured(&priced));
         assert_eq!((&*codex.summary, codex.cost), ("Done.", Some(Micros(690))));
         assert_eq!(Said::read(CODEX, None).cost, None);
+
+        let failed = r#"{"type": "turn.failed", "error": {"message": "502 Bad Gateway"}}"#;
+        let cut_short = Said::read(&format!("{}\n{failed}", CODEX.lines().next().unwrap()), None);
+        assert!(cut_short.has_met_outage && !codex.has_met_outage);
+        assert_eq!(cut_short.estimate(Price::configured(&priced).unwrap(), 3000), Micros(26_000));
     }
 
     #[test]

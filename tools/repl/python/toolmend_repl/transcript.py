@@ -36,7 +36,7 @@ class Transcript:
         data = self._head + (b"\n[...]\n" if self._left_out else b"") + self._tail
         if self._left_out:
             # It comes last, where a reader of only the ends sees it.
-            count = f"[{self._left_out} bytes of the middle were not kept; write to a file]"
+            count = f"[{self._left_out} bytes of the middle were not kept]"
             data = data.rstrip(b"\n") + b"\n" + count.encode()
         self._head, self._left_out, self._tail = bytearray(), 0, bytearray()
         return as_on_a_terminal(data.decode(errors="replace")).rstrip("\n")

@@ -1,6 +1,6 @@
 //! The configured model, and one request to it.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use anyhow::Result;
 use serde_json::Value;
@@ -22,6 +22,7 @@ pub struct Client {
     pub name: String,
     pub price: Price,
     endpoint: Endpoint,
+    connections: OnceLock<reqwest::Client>,
     dialect: Mutex<Dialect>,
 }
 
@@ -34,6 +35,7 @@ impl Client {
             name: endpoint.model.clone(),
             price: Price::of(&endpoint, &wanted)?,
             dialect: Dialect::guessed(&endpoint, wanted.api).into(),
+            connections: OnceLock::new(),
             endpoint,
         })
     }
@@ -97,7 +99,8 @@ impl Client {
         loop {
             let (request, dialect) =
                 (self.request(conversation, max_tokens, streams), self.dialect().clone());
-            let exchange = Exchange { endpoint: &self.endpoint, wire: dialect.wire(), asked };
+            let (endpoint, connections) = (&self.endpoint, &self.connections);
+            let exchange = Exchange { endpoint, connections, wire: dialect.wire(), asked };
             let error = match exchange.post(&request, &mut on_text).await {
                 Ok(body) => return self.accept(conversation, &body),
                 Err(error) => error,

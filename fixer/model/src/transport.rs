@@ -1,5 +1,6 @@
 //! One HTTP request to a model.
 
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use reqwest::Response;
@@ -15,6 +16,10 @@ use crate::wire::Wire;
 use crate::{Cause, Cost, ModelError};
 
 const REQUEST_DEADLINE: Duration = Duration::from_secs(600);
+
+/// Less than servers allow. A request on a connection that is just being closed would count as lost.
+const IDLE_TIME: Duration = Duration::from_secs(4);
+
 const MAX_REPLY_BYTES: usize = 8 << 20;
 
 /// Each token comes wrapped in an event, so a stream is far longer than its reply.
@@ -22,6 +27,7 @@ const MAX_STREAM_BYTES: usize = 4 * MAX_REPLY_BYTES;
 
 pub struct Exchange<'a> {
     pub endpoint: &'a Endpoint,
+    pub connections: &'a OnceLock<reqwest::Client>,
     pub wire: &'a dyn Wire,
     pub asked: Asked<'a>,
 }
@@ -81,10 +87,18 @@ impl Exchange<'_> {
     async fn send(&self, body: &Value) -> Result<Response, ModelError> {
         let endpoint = self.endpoint;
         let misconfigured = |message| ModelError::new(Cause::Setup, message, Cost::Nothing);
-        let http = http::client_for(&endpoint.base_url, &endpoint.network)
-            .map_err(|error| misconfigured(format!("{error:#}")))?;
-        let http = http.connect_timeout(Duration::from_secs(15)).timeout(REQUEST_DEADLINE);
-        let http = http.build().map_err(ModelError::from_transport)?;
+        let http = match self.connections.get() {
+            Some(kept) => kept,
+            None => {
+                let new = http::client_for(&endpoint.base_url, &endpoint.network)
+                    .map_err(|error| misconfigured(format!("{error:#}")))?
+                    .connect_timeout(Duration::from_secs(15))
+                    .timeout(REQUEST_DEADLINE)
+                    .pool_idle_timeout(IDLE_TIME);
+                let new = new.build().map_err(ModelError::from_transport)?;
+                self.connections.get_or_init(|| new)
+            }
+        };
         let mut request = http.post(endpoint.url(self.wire.path())).json(body);
         if let Some((name, key)) = endpoint.key_header() {
             let key = HeaderValue::try_from(key).map_err(|_| {

@@ -12,6 +12,7 @@ pub mod geocoding;
 mod pacing;
 mod request;
 mod response;
+mod route;
 mod service;
 mod settings;
 mod transport;

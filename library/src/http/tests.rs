@@ -48,6 +48,27 @@ fn redirecting_to(location: &str) -> Mock {
 }
 
 #[test]
+fn calls_share_a_connection() {
+    use std::io::{BufRead, BufReader, Write};
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    // It takes one connection, and refuses any other.
+    std::thread::spawn(move || {
+        let (mut connection, _) = listener.accept().unwrap();
+        drop(listener);
+        let lines = BufReader::new(connection.try_clone().unwrap()).lines();
+        for _ in lines.map_while(std::io::Result::ok).filter(String::is_empty) {
+            write!(connection, "HTTP/1.1 200 OK\r\ncontent-length: 11\r\n\r\n{{\"price\":3}}")
+                .unwrap();
+        }
+    });
+    let harness = Harness::new(pack().with_options(json!({"endpoints": {"shop.invalid": url}})));
+    for _ in 0..3 {
+        assert_eq!(harness.call("price", json!({})).answer(), "3");
+    }
+}
+
+#[test]
 fn a_request_is_escaped_identified_and_keyed() {
     let mock = priced();
     let options = json!({"endpoints": {"shop.invalid": mock.url("/mirror/")}, "contact": "me"});

@@ -4,11 +4,12 @@ use std::error::Error;
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use reqwest::{Client, NoProxy, Proxy, RequestBuilder, redirect};
+use reqwest::RequestBuilder;
 use tokio::time::{Instant, timeout, timeout_at};
 use url::{Origin, Url};
 
 use super::exchange::{KEPT_HEADERS, Question, Reply};
+use super::route::Route;
 use super::service::{KeyPlace, Service};
 use super::settings::Settings;
 use super::{address, pacing};
@@ -100,9 +101,8 @@ impl<'a> Transport<'a> {
         target: Url,
         pinned: Option<Vec<SocketAddr>>,
     ) -> Result<RequestBuilder> {
-        let (url, agent) = (target.clone(), self.settings.user_agent());
-        // Reading the system's certificates would hold up other calls.
-        let client = context::blocking(move || client(&url, &agent, pinned)).await.map_err(|error| {
+        let route = Route::to(&target, self.settings.user_agent(), pinned);
+        let client = route.client().await.map_err(|error| {
             Failure::upstream(format!(
                 "Cannot set up HTTP: {}. Check SSL_CERT_FILE, the proxy variables and `options.contact`.",
                 causes(error)
@@ -202,40 +202,6 @@ fn key_of(service: &Service<'_>) -> Result<Option<String>> {
         }
         value => Ok(value),
     }
-}
-
-/// A client for one request, so that it can be pinned to the addresses that were checked.
-fn client(url: &Url, agent: &str, pinned: Option<Vec<SocketAddr>>) -> reqwest::Result<Client> {
-    // It fails only when a provider is installed already.
-    #[allow(deprecated, reason = "the post-quantum provider needs a long C build")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-    let mut builder =
-        Client::builder().user_agent(agent).redirect(redirect::Policy::none()).no_proxy();
-    if url.scheme() == "http" && proxy_address(url).is_none() {
-        // Plain HTTP works on a machine without certificates.
-        builder = builder.tls_certs_only([]);
-    }
-    if let Some(address) = proxy_address(url) {
-        let exceptions = variable("NO_PROXY").and_then(|list| NoProxy::from_string(&list));
-        builder = builder.proxy(Proxy::all(address)?.no_proxy(exceptions));
-    }
-    if let (Some(name), Some(addresses)) = (url.domain(), pinned) {
-        builder = builder.resolve_to_addrs(name, &addresses);
-    }
-    builder.build()
-}
-
-fn proxy_address(url: &Url) -> Option<String> {
-    // A proxy's loopback is not this machine's.
-    if address::known_address(url).is_some_and(|address| address.is_loopback()) {
-        return None;
-    }
-    let specific = if url.scheme() == "https" { "HTTPS_PROXY" } else { "HTTP_PROXY" };
-    variable(specific).or_else(|| variable("ALL_PROXY"))
-}
-
-fn variable(name: &str) -> Option<String> {
-    context::env(name).or_else(|| context::env(&name.to_lowercase()))
 }
 
 /// The error and its causes, without the URL, which may hold a key.

@@ -86,7 +86,18 @@ fn an_archive_serves_without_cargo_and_an_upgrade_keeps_its_repair() {
     drop(server);
     let doctor = Ran::of(&mut without_cargo(&["doctor", "--json"]), "").json();
     assert_eq!(check(&doctor, "cargo")["status"], "warning");
+    assert_has(check(&doctor, "cargo")["detail"].to_string(), "only to change or repair");
     assert_eq!(check(&doctor, "pack text")["status"], "ok");
+
+    // As a wheel is installed.
+    let (bin, share) = (scratch.beside("prefix/bin"), scratch.beside("prefix/share"));
+    std::os::unix::fs::symlink(&unpacked, share.join("toolmend")).unwrap();
+    fs::hard_link(unpacked.join("toolmend"), bin.join("toolmend")).unwrap();
+    let mut installed = scratch.command(bin.join("toolmend").to_str().unwrap());
+    assert_has(
+        Ran::of(installed.args(["init", "../other", "--packs", "text"]), "").ok(),
+        "prebuilt",
+    );
 
     // The older version had a fault, and lacked a line at the far end of the same file.
     for folder in ["src", "target"] {

@@ -36,7 +36,7 @@ pub async fn run(folder: &Path, names: &[String], languages: Languages) -> Resul
     } else {
         say!("Packs: {}", sources::listed(&packs));
         match packs.len() - prebuilt::take(&toolbox).await?.len() {
-            0 => say!("They are prebuilt, so cargo is needed only for repairs."),
+            0 => say!("They are prebuilt, so Rust is needed only to change or repair one."),
             missing => {
                 say!("`connect` or `serve` will build {missing} of them, which needs cargo.")
             }

@@ -76,7 +76,10 @@ fn pack_of(path: &str) -> Option<&str> {
 fn without_platform(manifest: &str) -> Result<String> {
     let is_kept = |path: &str| matches!(path.split('/').next(), Some("library" | "tools"));
     let mut manifest: DocumentMut = manifest.parse()?;
-    manifest["profile"].as_table_mut().context("no profiles")?.remove("release");
+    manifest["profile"]
+        .as_table_mut()
+        .context("no profiles")?
+        .retain(|name, _| !["release", "dist"].contains(&name));
     let workspace = manifest["workspace"].as_table_mut().context("no workspace")?;
     workspace.remove("default-members");
 

@@ -46,6 +46,11 @@ impl Launch {
         Ok(Self { command: text(program)?, args })
     }
 
+    /// As it is when `uvx` runs it.
+    pub fn is_in_uv_cache(&self) -> bool {
+        Path::new(&self.command).iter().any(|folder| folder == "archive-v0")
+    }
+
     /// The same for a Windows program, into this distribution of WSL.
     pub fn through_wsl(self, distribution: &str) -> Self {
         let way_in = ["--distribution", distribution, "--exec", &self.command].map(String::from);

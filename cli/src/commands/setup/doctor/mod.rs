@@ -86,10 +86,13 @@ async fn examine(app: &App) -> Vec<Check> {
     let toolbox = &app.toolbox;
     let mut checks = vec![machine::repository(toolbox)];
     // Without a toolchain, packs that are built still serve.
-    let all_built = packs::are_all_built(toolbox);
-    checks.extend(
-        machine::toolchains(toolbox).await.into_iter().map(|check| check.excused_if(all_built)),
-    );
+    let all_built = packs::are_all_built(toolbox) && !toolbox.packs().is_empty();
+    for mut check in machine::toolchains(toolbox).await {
+        if all_built && check.status == Status::Failed {
+            check.detail += ". The packs are built, so it is needed only to change or repair one";
+        }
+        checks.push(check.excused_if(all_built));
+    }
     checks.extend(machine::place(toolbox));
     checks.push(machine::git(toolbox));
     checks.push(machine::sandbox(toolbox).await);

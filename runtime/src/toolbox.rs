@@ -241,6 +241,13 @@ impl Toolbox {
             workspace: self.workspace.to_path_buf(),
             home: config.home(),
             certificates: certificates.into_values().map(PathBuf::from).collect(),
+            writable: config
+                .settings
+                .packs
+                .values()
+                .filter(|it| it.enabled)
+                .flat_map(|it| it.write.clone())
+                .collect(),
             toolchains: Toolchains {
                 parts: in_managers(|it| it.parts),
                 secrets: in_managers(|it| it.secrets),

@@ -284,6 +284,10 @@ impl Gateway {
                 names(&broken)
             );
         }
+        let starting = self.sources.starting_mounts();
+        if !starting.is_empty() {
+            message += &format!(" These servers are still starting: {}.", starting.join(", "));
+        }
         if building.is_empty() {
             return (ReplyKind::BadInput, message + " `find_tools` shows every tool.");
         }

@@ -130,7 +130,9 @@ impl Sources {
     /// Waits for the mounted servers that are starting, until one of them has this tool.
     async fn catalog_with(&self, tool: &str) -> Arc<Catalog> {
         self.mounts.follow_settings();
-        let is_typo = nearest(tool, self.catalog().entries().map(|it| &*it.served.name)).is_some();
+        let catalog = self.catalog();
+        let known = catalog.entries().map(|it| &*it.served.name);
+        let is_typo = nearest(tool, known.filter(|it| it.len().abs_diff(tool.len()) < 2)).is_some();
         let patience = if is_typo { TYPO_PATIENCE } else { MOUNT_PATIENCE };
         while self.current_catalog().await.get(tool).is_none()
             && self.mounts.next_change(patience).await

@@ -140,6 +140,19 @@ fn a_replaced_file_is_granted_again_and_sessions_go_on() {
 }
 
 #[test]
+fn a_link_that_a_pack_could_make_widens_no_grant() {
+    let scratch = with_built(&["shell", "repl"]);
+    let (project, far) = (scratch.beside("project"), scratch.beside("far"));
+    fs::write(far.join("notes"), "far away").unwrap();
+    let local = json!({"packs": {"shell": {"read": ["...", "{workspace}/out"]}}});
+    scratch.write("settings.local.json", &local.to_string());
+    let server = serve_in(&scratch, &project);
+    assert_has(bash(&server, "cat out/notes"), "No such file");
+    server.call("repl", json!({"code": format!("import os; os.symlink({far:?}, 'out')")})).ok();
+    assert_has(bash(&server, "cat out/notes"), "Permission denied");
+}
+
+#[test]
 fn the_list_is_typed_and_short_and_calls_are_read_as_meant() {
     let scratch = with_built(&["ssh", "sqlite", "docs", "files"]);
     let server = serve_in(&scratch, &scratch.beside("project"));

@@ -1,6 +1,7 @@
 //! The configured model, and one request to it.
 
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::Instant;
 
 use anyhow::Result;
 use serde_json::Value;
@@ -100,7 +101,13 @@ impl Client {
             let (request, dialect) =
                 (self.request(conversation, max_tokens, streams), self.dialect().clone());
             let (endpoint, connections) = (&self.endpoint, &self.connections);
-            let exchange = Exchange { endpoint, connections, wire: dialect.wire(), asked };
+            let exchange = Exchange {
+                endpoint,
+                connections,
+                wire: dialect.wire(),
+                asked,
+                began: Instant::now(),
+            };
             let error = match exchange.post(&request, &mut on_text).await {
                 Ok(body) => return self.accept(conversation, &body),
                 Err(error) => error,

@@ -7,6 +7,9 @@ use toolmend_core::text::one_line;
 
 use crate::Usage;
 
+/// No model has done much work in this time.
+pub const QUICK_FAILURE: Duration = Duration::from_secs(5);
+
 // Providers have no code for these, or several, so their words count too. All are in lower case.
 const NO_TOOLS: [&str; 4] =
     ["not support tools", "support tool use", "--jinja", "--enable-auto-tool-choice"];
@@ -99,22 +102,20 @@ impl ModelError {
         Self::new(Cause::Garbled, message, Cost::Unknown)
     }
 
-    /// For a body that is not JSON. An empty one, or a page, is a gateway's and no model's.
-    pub(crate) fn not_json(body: &str) -> Self {
+    /// For a body that is not JSON. An empty one, or a page, is a gateway's. If it was long in
+    /// coming, a model may have worked behind that.
+    pub(crate) fn not_json(body: &str, took: Duration) -> Self {
         if !body.trim().is_empty() && !body.trim_start().starts_with('<') {
             return Self::garbled(body);
         }
-        Self::no_reply(body, Cost::Nothing)
+        Self::no_reply(body, if took < QUICK_FAILURE { Cost::Nothing } else { Cost::Unknown })
     }
 
     /// For JSON that holds no reply. With a usage, it is the API's own.
     pub(crate) fn without_reply(body: &Value) -> Self {
         match crate::wire::usage_in(body) {
-            Some(usage) if usage.output > 0 => {
-                Self { cost: Cost::Used(usage), ..Self::garbled(&body.to_string()) }
-            }
             Some(usage) if usage != Usage::default() => {
-                Self::no_reply(&body.to_string(), Cost::Used(usage))
+                Self { cost: Cost::Used(usage), ..Self::garbled(&body.to_string()) }
             }
             _ if body["usage"].is_object() || body["choices"] == Value::Array(Vec::new()) => {
                 Self::no_reply(&body.to_string(), Cost::Nothing)
@@ -192,8 +193,13 @@ pub fn is_providers_trouble(error: &str) -> bool {
     const WORDS: [&str; 4] =
         ["overloaded", "rate limit", "stream disconnected", "connection error"];
     let error = error.to_lowercase();
+    let words = Vec::from_iter(
+        error.split(|c: char| !c.is_ascii_alphanumeric()).filter(|it| !it.is_empty()),
+    );
+    let is_status =
+        |at: usize| at == 0 || ["status", "error", "http", "code"].contains(&words[at - 1]);
     let mut statuses =
-        error.split(|c: char| !c.is_ascii_alphanumeric()).filter_map(|it| it.parse().ok());
+        (0..words.len()).filter(|&at| is_status(at)).filter_map(|at| words[at].parse().ok());
     statuses.any(|status: u16| matches!(status, 402 | 429 | 500..=504 | 520..=529))
         || WORDS.iter().chain(&NO_CREDIT).any(|word| error.contains(word))
 }
@@ -273,18 +279,24 @@ mod tests {
     #[test]
     fn a_success_with_no_reply_is_an_outage_unless_a_model_may_have_written_it() {
         let empty = json!({"choices": [], "usage": {"prompt_tokens": 0, "completion_tokens": 0}});
-        let pages = ["<html>502</html>", " \n"].map(ModelError::not_json);
+        let pages =
+            ["<html>502</html>", " \n"].map(|page| ModelError::not_json(page, Duration::ZERO));
         for error in pages.into_iter().chain([ModelError::without_reply(&empty)]) {
             assert_eq!((error.cause, error.cost), (Passing(None), Cost::Nothing), "{error}");
         }
-        assert_eq!(ModelError::not_json("{\"choices\": [{").cost, Cost::Unknown);
+        assert_eq!(ModelError::not_json("{\"choices\": [{", Duration::ZERO).cost, Cost::Unknown);
+        assert_eq!(ModelError::not_json(" ", QUICK_FAILURE).cost, Cost::Unknown);
     }
 
     #[test]
     fn a_coding_agents_error_is_its_providers_or_its_own() {
         let errors = ["API Error: 529", "unexpected status 502", "Credit balance is too low"];
         assert!(errors.into_iter().all(is_providers_trouble));
-        assert!(!["401 Unauthorized", "reached 5000 turns"].into_iter().any(is_providers_trouble));
+        assert!(
+            !["401 Unauthorized", "max turns (500)", "too long: 204,500 tokens"]
+                .into_iter()
+                .any(is_providers_trouble)
+        );
     }
 
     #[test]

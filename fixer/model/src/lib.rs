@@ -15,7 +15,7 @@ mod wire;
 pub use self::client::Client;
 pub use self::conversation::{Conversation, FinishReason, ModelReply, ToolCall, ToolSpec};
 pub use self::endpoint::is_provider_key;
-pub use self::error::{Cause, Cost, ModelError, is_providers_trouble};
+pub use self::error::{Cause, Cost, ModelError, QUICK_FAILURE, is_providers_trouble};
 pub use self::fixer::Fixer;
 pub use self::meter::{Meter, Reservation, Unaffordable};
 pub use self::price::{Price, Usage};

@@ -1,7 +1,7 @@
 //! One HTTP request to a model.
 
 use std::sync::OnceLock;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use reqwest::Response;
 use reqwest::header::{CONTENT_TYPE, HeaderValue};
@@ -30,6 +30,7 @@ pub struct Exchange<'a> {
     pub connections: &'a OnceLock<reqwest::Client>,
     pub wire: &'a dyn Wire,
     pub asked: Asked<'a>,
+    pub began: Instant,
 }
 
 impl Exchange<'_> {
@@ -79,7 +80,8 @@ impl Exchange<'_> {
 
     /// Reads a whole reply or one event.
     fn parse(&self, text: &str) -> Result<Value, ModelError> {
-        let reply = serde_json::from_str(text).map_err(|_| ModelError::not_json(text))?;
+        let reply = serde_json::from_str(text)
+            .map_err(|_| ModelError::not_json(text, self.began.elapsed()))?;
         ModelError::inside(&reply, self.asked).map_or(Ok(reply), Err)
     }
 

@@ -5,7 +5,8 @@ use std::time::Duration;
 use toolmend_core::fault::{Blame, Fault};
 use toolmend_core::money::{Micros, Shortfall};
 use toolmend_model::{
-    Cause, Client, Conversation, Cost, Meter, ModelError, ModelReply, Reservation, Unaffordable,
+    Cause, Client, Conversation, Cost, Meter, ModelError, ModelReply, QUICK_FAILURE, Reservation,
+    Unaffordable,
 };
 use toolmend_runtime::failpoint::Failpoint;
 use toolmend_store::Spender;
@@ -20,9 +21,6 @@ const RETRIES_ONCE_BEGUN: u32 = 10;
 
 /// A longer wait is the queue's job, so that it does not hold the repair lock.
 const LONGEST_PAUSE: Duration = Duration::from_secs(20);
-
-/// A request that lasted longer may well have been worked on.
-const QUICK_FAILURE: Duration = Duration::from_secs(30);
 
 pub fn meter<'a>(job: &Job<'a>) -> Meter<'a> {
     let allowance = job.toolbox.config().settings.budget.allowance(job.item);

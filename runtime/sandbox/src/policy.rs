@@ -75,6 +75,8 @@ pub struct Surroundings {
     pub home: Option<PathBuf>,
     /// What the CA variables name.
     pub certificates: Vec<PathBuf>,
+    /// Every pack's `write` grants.
+    pub writable: Vec<String>,
     /// What [`TOOLCHAINS`] stands for.
     pub toolchains: Toolchains,
     /// What the languages add to [`READ_ONLY`] and [`CREDENTIALS`].
@@ -226,7 +228,26 @@ impl Rules {
 impl Surroundings {
     /// The real path that a grant names, if it exists. A relative one starts at the toolbox.
     pub fn expand(&self, grant: &str) -> Option<PathBuf> {
-        self.spell_out(grant)?.canonicalize().ok()
+        let written = self.spell_out(grant)?;
+        let real = written.canonicalize().ok()?;
+        let mut links = written.ancestors().filter(|part| part.is_symlink());
+        (!links.any(|link| self.could_be_planted(link, &real))).then_some(real)
+    }
+
+    /// Whether a pack could have made this link, to reach what it may not write already.
+    fn could_be_planted(&self, link: &Path, target: &Path) -> bool {
+        let Some(Ok(folder)) = link.parent().map(Path::canonicalize) else { return true };
+        let (secrets, place) =
+            (credentials(self), folder.join(link.file_name().unwrap_or_default()));
+        let is_secret = |path: &Path| secrets.iter().any(|secret| path.starts_with(secret));
+        if is_secret(&place) {
+            return false;
+        }
+        let writable =
+            self.writable.iter().filter_map(|it| self.spell_out(it)?.canonicalize().ok());
+        writable
+            .filter(|top| folder.starts_with(top))
+            .any(|top| is_secret(target) || !target.starts_with(top))
     }
 
     fn spell_out(&self, grant: &str) -> Option<PathBuf> {

@@ -43,7 +43,7 @@ fn matching(pattern: &Path) -> Vec<PathBuf> {
 }
 
 fn may_hold_key(settings: &str) -> bool {
-    const WORDS: [&str; 6] = ["token", "secret", "passw", "key", "auth", "[env"];
+    const WORDS: [&str; 6] = ["token", "secret", "passw", "key", "auth", "env"];
     let has_login = |line: &str| line.split_once("://").is_some_and(|(_, it)| it.contains('@'));
     settings
         .to_lowercase()
@@ -62,6 +62,7 @@ mod tests {
             ("index = 'sparse+https://packages.example/'", false),
             ("index = 'sparse+https://me:pw@packages.example/'", true),
             ("OPENAI_API_KEY = 'x'", true),
+            ("env.DB = 'x'", true),
             ("[env]\nA = 'x'", true),
         ] {
             assert_eq!(may_hold_key(settings), is_withheld, "{settings}");

@@ -36,11 +36,14 @@ fn entry<'a>(rest: &mut &'a str, known: &Variables) -> Result<(&'a str, String),
         return Err("expected NAME=value, with only letters, digits and _ in the name");
     }
     *rest = after.trim_start_matches(BLANKS);
-    let is_comment = rest.starts_with('#') && rest.len() < after.len();
-    if !rest.starts_with(['\'', '"']) {
-        let line = rest.split('\n').next().filter(|_| !is_comment).unwrap_or_default();
-        let comment = line.match_indices('#').find(|(at, _)| line[..*at].ends_with(BLANKS));
-        return Ok((name, filled(line[..comment.map_or(line.len(), |it| it.0)].trim_end(), known)));
+    let line = rest.split('\n').next().unwrap_or_default();
+    if line.starts_with('#') && (rest.len() < after.len() || line.trim_end().contains(BLANKS)) {
+        return Ok((name, String::new()));
+    }
+    let comment = line.match_indices('#').find(|(at, _)| line[..*at].ends_with(BLANKS));
+    let line = line[..comment.map_or(line.len(), |it| it.0)].trim_end();
+    if !has_quoted_part(line) {
+        return Ok((name, filled(line, known)));
     }
     let mut value = String::new();
     while let Some(next) = rest.chars().next().filter(|c| !c.is_whitespace()) {
@@ -54,6 +57,16 @@ fn entry<'a>(rest: &mut &'a str, known: &Variables) -> Result<(&'a str, String),
         None | Some('#' | '\n') => Ok((name, value)),
         Some(_) => Err("text follows the closing quote. Put the whole value in one pair of quotes"),
     }
+}
+
+/// As `"a b"` and `/opt/bin:"$PATH"` have, and `it's` and `{"a":"b"}` have not.
+fn has_quoted_part(value: &str) -> bool {
+    let Some(at) = value.find(['\'', '"']) else { return false };
+    let (before, quote) = (&value[..at], &value[at..=at]);
+    at == 0
+        || (before.ends_with([':', '=', '/'])
+            && !before.contains(BLANKS)
+            && value[at + 1..].contains(quote))
 }
 
 /// Where the first character that `ends` is, not counting those after a backslash.
@@ -99,13 +112,20 @@ fn filled(whole: &str, known: &Variables) -> String {
         }
         let Some(braced) = text.strip_prefix("${") else {
             let name = text[1..].split(|c| !is_in_name(c)).next()?;
-            return Some((look_up(name)?, name.len() + 1));
+            let is_a_name = name.contains('_')
+                && name == name.to_uppercase()
+                && whole.strip_prefix('$') == Some(name);
+            return Some((look_up(name).or(is_a_name.then(String::new))?, name.len() + 1));
         };
-        let (inside, _) = braced.split_once('}')?;
+        let mut depth = 1;
+        let inside = &braced[..braced.find(|c| {
+            depth += i32::from(c == '{') - i32::from(c == '}');
+            depth == 0
+        })?];
         let length = inside.len() + 3;
         let value = match inside.split_once(":-") {
             Some((name, default)) => {
-                look_up(name).filter(|it| !it.is_empty()).or(Some(default.into()))
+                look_up(name).filter(|it| !it.is_empty()).or_else(|| Some(filled(default, known)))
             }
             None => look_up(inside).or((length == whole.len()).then(String::new)),
         };
@@ -146,6 +166,11 @@ mod tests {
             ("export \t MY_TOP=/t\nA=$MY_TOP/a:${MY_TOP}/b", "/t/a:/t/b"),
             ("A=${NOT_SET_HERE:-usual}", "usual"),
             ("A=${NOT_SET_HERE}", ""),
+            ("A=$NOT_SET_HERE", ""),
+            ("A=#fill in later", ""),
+            ("B=/b\nA=/a:\"$B\"", "/a:/b"),
+            ("A=user:'pa$s'", "user:pa$s"),
+            ("B=/b\nA=${B:-${B}/x}${NOT_SET_HERE:-${B}/x}", "/b/b/x"),
         ] {
             assert_eq!(parse_dotenv(saved.as_bytes()).unwrap()["A"], value, "{saved}");
         }

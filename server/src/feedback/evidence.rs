@@ -9,6 +9,7 @@ use toolmend_core::sighting::Sighting;
 use toolmend_core::text::{one_line, suggestion};
 use toolmend_runtime::Toolbox;
 use toolmend_runtime::replay::check_case;
+use toolmend_runtime::settings::Confirm;
 
 use super::arguments::{Arguments, given};
 use super::{Feedback, sighting, spelling};
@@ -90,7 +91,8 @@ pub async fn gather(
         sighting = Sighting::new(sighting.workspace, sighting.is_local);
     } else if sighting.is_local {
         let pack = called.pack().unwrap_or_default().to_owned();
-        let found = edits.found_by(&pack, &called.call);
+        let is_replayed = toolbox.config().settings.pack(&pack).confirm != Confirm::Nowhere;
+        let found = edits.found_by(&pack, &called.call).filter(|_| is_replayed);
         let (toolbox, call) = (toolbox.clone(), call.clone());
         let look = move || sighting::with_files(&toolbox, (&pack, &call), sighting, found);
         sighting = spawn_blocking(look).await??;

@@ -39,7 +39,7 @@ impl Placeholders<'_> {
     }
 
     fn fill(&self, template: &str) -> Result<String> {
-        replace(template, &|inside| {
+        replace(&self.with_dollars(template), &|inside| {
             let (name, default) = name_and_default(inside)?;
             match (self.value(name), default) {
                 (Some(value), _) => Ok(value),
@@ -54,13 +54,25 @@ impl Placeholders<'_> {
         if !word.contains('}') {
             return Ok(word.to_owned());
         }
-        replace(word, &|inside| {
+        replace(&self.with_dollars(word), &|inside| {
             let (name, default) = name_and_default(inside)?;
             let is_own = entry.env.get(name).is_some_and(|own| *own != format!("${{{name}}}"));
             let default =
                 default.filter(|_| !is_script).map(|it| self.fill_argument(entry, it, false));
             let value = self.value(name).or(default.transpose()?);
             Ok(value.filter(|_| !is_own).unwrap_or_else(|| format!("${{{inside}}}")))
+        })
+    }
+
+    /// OpenCode writes `{env:NAME}`. So may a script, which means no variable by it.
+    fn with_dollars(&self, template: &str) -> String {
+        let mut pieces = template.split("{env:");
+        let start = pieces.next().unwrap_or_default().to_owned();
+        pieces.fold(start, |text, piece| {
+            let is_set =
+                piece.split_once('}').is_some_and(|(name, _)| self.config.variable(name).is_some());
+            let dollar = if is_set && !text.ends_with('$') { "$" } else { "" };
+            format!("{text}{dollar}{{env:{piece}")
         })
     }
 
@@ -90,9 +102,7 @@ fn name_and_default(inside: &str) -> Result<(&str, Option<&str>)> {
 }
 
 fn replace(template: &str, value_of: &dyn Fn(&str) -> Result<String>) -> Result<String> {
-    // OpenCode leaves out the `$`.
-    let template = template.replace("${env:", "{env:").replace("{env:", "${env:");
-    let (mut text, mut rest) = (String::new(), template.as_str());
+    let (mut text, mut rest) = (String::new(), template);
     while let Some((before, inside)) = rest.split_once("${") {
         let mut depth = 1;
         let closes = |c| {
@@ -127,6 +137,7 @@ mod tests {
             ("$MOUNT_KEY/a", Ok("k/a")),
             ("{env:MOUNT_KEY}", Ok("k")),
             ("${UNSET_HERE:-${MOUNT_KEY}/a}", Ok("k/a")),
+            ("f({env:process.env})", Ok("f({env:process.env})")),
             ("$ecret", Ok("$ecret")),
             ("${workspaceFolder}${/}${workspaceFolderBasename}", Ok("/w/app/app")),
             ("${UNSET_HERE}", Err("set UNSET_HERE")),

@@ -4,6 +4,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use rustix::process::{Pid, test_kill_process};
 use serde::{Deserialize, Serialize};
 use toolmend_core::digest;
 use toolmend_runtime::listing::Listing;
@@ -26,6 +27,9 @@ pub struct Record {
     /// Whether its start came to an end within moments.
     #[serde(default)]
     pub was_quick: bool,
+    /// The process that started it.
+    #[serde(default)]
+    pid: i32,
     /// Its latest, which stands in while it starts again.
     pub listing: Option<Listing>,
     /// The request for a restart that this start answers.
@@ -49,6 +53,7 @@ impl Record {
             state: State::Starting,
             since,
             was_quick: false,
+            pid: std::process::id() as i32,
             listing,
             restart,
             entry: hash(entry),
@@ -59,6 +64,11 @@ impl Record {
     pub fn read(toolbox: &Toolbox, name: &str, entry: &MountSettings) -> Option<Self> {
         let bytes = std::fs::read(path(toolbox, name, "json")).ok()?;
         serde_json::from_slice(&bytes).ok().filter(|record: &Self| record.entry == hash(entry))
+    }
+
+    /// Then that process's view counts, since a host gives it another `PATH` than a shell does.
+    pub fn is_still_watched(&self) -> bool {
+        Pid::from_raw(self.pid).is_some_and(|pid| test_kill_process(pid).is_ok())
     }
 
     /// A server works without it.

@@ -37,7 +37,9 @@ pub async fn statuses(toolbox: &Toolbox) -> Vec<MountStatus> {
         let age = toolmend_store::now() - record.since;
         match record.state {
             State::Starting => age > 2 * START_PATIENCE.as_secs() as i64,
-            State::Failed(_) => record.was_quick && record.listing.is_none(),
+            State::Failed(_) => {
+                record.was_quick && record.listing.is_none() && !record.is_still_watched()
+            }
             State::Ready => false,
         }
     };

@@ -57,11 +57,11 @@ impl Said {
     }
 
     /// For a run that an outage cut short before it counted its tokens. Each step is priced as a
-    /// request with all these bytes, and no cache.
+    /// request with all these bytes, which all but the first find in the cache.
     pub fn estimate(&self, price: Price, bytes: usize) -> Micros {
-        let step =
-            Usage { input: OWN_PROMPT_TOKENS + bytes as u64 / 3, output: 2000, ..Usage::default() };
-        Micros(price.cost(&step).0 * self.steps as i64)
+        let (prompt, steps) = (OWN_PROMPT_TOKENS + bytes as u64 / 3, self.steps.max(1));
+        let input = Usage::of_prompt(prompt * steps, Some(prompt * (steps - 1)), None);
+        price.cost(&Usage { output: 1000 * steps, ..input })
     }
 }
 
@@ -99,7 +99,7 @@ mod tests {
         let failed = r#"{"type": "turn.failed", "error": {"message": "502 Bad Gateway"}}"#;
         let cut_short = Said::read(&format!("{}\n{failed}", CODEX.lines().next().unwrap()), None);
         assert!(cut_short.has_met_outage && !codex.has_met_outage);
-        assert_eq!(cut_short.estimate(Price::configured(&priced).unwrap(), 3000), Micros(26_000));
+        assert_eq!(cut_short.estimate(Price::configured(&priced).unwrap(), 3000), Micros(21_000));
     }
 
     #[test]

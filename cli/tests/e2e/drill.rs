@@ -121,9 +121,7 @@ fn a_command_cannot_read_the_real_toolbox_whatever_its_grants() {
     let copy = format!("cp '{}/{SOURCE}' {SOURCE}", scratch.root.display());
     let model = json!({"command": ["sh", "-c", copy], "read": [scratch.root.parent()]});
     scratch.configure(json!({"model": model, "budget": {"max_attempts": 1}}));
-    let score = drill(&scratch, &["--yes"]).json();
-    assert_eq!(counts(&score), [0, 0, 0, 1]);
-    assert_has(score["faults"][0]["reason"].as_str().unwrap(), "Permission denied");
+    drill(&scratch, &["--yes"]).fails(1, "for reading: Permission denied");
 }
 
 #[test]

@@ -131,9 +131,12 @@ fn plots_come_back_as_images() {
 }
 
 #[test]
-fn a_gigabyte_of_output_costs_under_a_hundred_megabytes() {
+fn a_gigabyte_of_output_costs_under_sixty_megabytes() {
     let scratch = Scratch::as_shipped(&["repl"]);
     let (server, _) = serve(&scratch);
+    // Most of the server is the pages of its binary, which no output adds to.
+    run(&server, "1");
+    let before = peak_megabytes(server.pid());
     let flood = "print('first')\nfor _ in range(1024): print('x' * 2**20)\n'last'";
     let answer = server.call("repl", json!({"action": "run", "code": flood})).ok();
     assert!(answer.starts_with("first\nxxx") && answer.contains("xxx\n'last'"), "{answer:.200}");
@@ -143,7 +146,10 @@ fn a_gigabyte_of_output_costs_under_a_hundred_megabytes() {
     assert_eq!(gatherers.len(), 2, "{gatherers:?}");
     let pids = gatherers.iter().map(|(pid, _)| *pid).chain([server.pid()]);
     let peaks: Vec<_> = pids.map(peak_megabytes).collect();
-    assert!(peaks.iter().sum::<u64>() < 100, "worker, keeper and server peaked at {peaks:?} MB");
+    assert!(
+        peaks.iter().sum::<u64>() - before < 60,
+        "worker, keeper and server peaked at {peaks:?} MB"
+    );
 }
 
 /// Plants a fault that `call` shows, and has it repaired while a session is open.

@@ -33,16 +33,21 @@ class Transcript:
 
     def take(self) -> str:
         """The text so far, which is then forgotten."""
-        data = self._head + (b"\n[...]\n" if self._left_out else b"") + self._tail
-        if self._left_out:
-            # It comes last, where a reader of only the ends sees it.
-            count = f"[{self._left_out} bytes of the middle were not kept]"
-            data = data.rstrip(b"\n") + b"\n" + count.encode()
+        data, left_out = self._head, self._left_out
+        data += b"\n[...]\n" if left_out else b""
+        data += self._tail
         self._head, self._left_out, self._tail = bytearray(), 0, bytearray()
-        return as_on_a_terminal(data.decode(errors="replace")).rstrip("\n")
+        text = data.decode(errors="replace")
+        data.clear()
+        text = as_on_a_terminal(text).rstrip("\n")
+        # The count comes last, where a reader of only the ends sees it.
+        count = f"\n[{left_out} bytes of the middle were not kept]"
+        return text + count if left_out else text
 
 
 def as_on_a_terminal(text: str) -> str:
     """Drops colours, and all but the last state of a line that a progress bar redrew."""
+    if "\x1b" not in text and "\r" not in text:
+        return text
     lines = CONTROL_SEQUENCE.sub("", text).split("\n")
     return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines)

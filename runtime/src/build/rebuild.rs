@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fs;
+use std::time::Duration;
 
 use anyhow::Result;
 use toolmend_core::fault::Fault;
@@ -9,6 +10,9 @@ use toolmend_core::fault::Fault;
 use super::{BuildDir, Progress, ResolvedTree};
 use crate::release::Releases;
 use crate::{Toolbox, disk, git, working_tree};
+
+/// git and some editors delete a file before they write it, so a pack can seem gone for a moment.
+const TIME_TO_REAPPEAR: Duration = Duration::from_millis(500);
 
 pub struct Rebuilt {
     pub pack: String,
@@ -37,6 +41,7 @@ pub async fn rebuild(
 ) -> Result<Vec<Rebuilt>, Fault> {
     let releases = Releases::of(toolbox);
     let (mut tried, mut outcomes, mut last_read) = (BTreeSet::new(), Vec::new(), None);
+    let mut has_waited = false;
     loop {
         // Entered anew for each pack, so that a repair need not wait for all of them.
         let build_dir = BuildDir::enter(toolbox).await?;
@@ -61,8 +66,15 @@ pub async fn rebuild(
             }
         }
         let Some((pack, key)) = stale else {
-            for gone in releases.states().keys().filter(|pack| resolved.pack(pack).is_none()) {
-                releases.publish(gone, None, None)?;
+            let mut gone = releases.states();
+            gone.retain(|pack, _| resolved.pack(pack).is_none());
+            if !has_waited && gone.values().any(|state| state.live.is_some()) {
+                has_waited = true;
+                tokio::time::sleep(TIME_TO_REAPPEAR).await;
+                continue;
+            }
+            for pack in gone.keys() {
+                releases.publish(pack, None, None)?;
             }
             return Ok(outcomes);
         };

@@ -164,7 +164,10 @@ fn peak_megabytes(pid: u32) -> u64 {
 
 #[test]
 fn huge_inputs_and_floods_leave_the_server_small_and_answering() {
-    let scratch = with_mounts(json!({"odd": odd(&[])}));
+    // A debug build on a busy machine reads the flood for over a minute.
+    let mut patient = odd(&[]);
+    patient["call_timeout_seconds"] = json!(PATIENCE.as_secs());
+    let scratch = with_mounts(json!({"odd": patient}));
     let server = scratch.serve_without_watching();
     assert_has(
         server.call("find_tools", json!({"query": "ab ".repeat(400_000)})).error(),

@@ -20,6 +20,7 @@ const STACK_BYTES: usize = 64 << 20;
 /// Call it first, while there is only one thread.
 pub fn main(languages: Languages) -> ExitCode {
     toolmend_sandbox::run_if_launcher();
+    return_large_blocks();
     let cli = arguments::Cli::parse();
     terminal::start_logging();
     let ran = on_own_thread(move || commands::run(cli, languages))
@@ -29,6 +30,15 @@ pub fn main(languages: Languages) -> ExitCode {
         terminal::print_error(&error);
         if error.is::<commands::WrongUsage>() { ExitCode::from(2) } else { ExitCode::FAILURE }
     })
+}
+
+/// Left to itself, glibc would keep as much free memory as the largest file ever read, twice over.
+fn return_large_blocks() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: `mallopt` takes no pointers.
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 256 << 10);
+    }
 }
 
 /// Runs a future on a thread and event loop of its own.

@@ -6,7 +6,7 @@ use anyhow::Result;
 use toolmend_core::ItemId;
 use toolmend_core::item::Item;
 use toolmend_runtime::failpoint::Failpoint;
-use toolmend_runtime::{Toolbox, granted};
+use toolmend_runtime::{LocalBoxed, Toolbox, granted};
 use toolmend_store::{Store, now};
 
 use crate::attempt::{self, RunningAttempt};
@@ -17,20 +17,23 @@ use crate::reproduce::reproduce;
 use crate::{land, newer_release, preflight};
 
 /// Makes one attempt. For [`Author::Queue`] it goes on until the item settles or has to wait.
-pub async fn repair(
-    toolbox: &Toolbox,
-    store: &Store,
+pub fn repair<'a>(
+    toolbox: &'a Toolbox,
+    store: &'a Store,
     id: ItemId,
-    author: Author<'_>,
-) -> Result<Item> {
-    loop {
-        // Taken anew each time, so that a person's decision or a rollback can come in between.
-        let item = attempt_once(&RepairLock::acquire(toolbox, store).await?, id, author).await?;
-        let goes_on = author == Author::Queue && toolbox.config().settings.feedback_agent;
-        if !goes_on || !item.is_ready(now()) || store.next_suspect().await?.is_some() {
-            return Ok(item);
+    author: Author<'a>,
+) -> LocalBoxed<'a, Result<Item>> {
+    Box::pin(async move {
+        loop {
+            // Taken anew each time, so that a person's decision or a rollback can come in between.
+            let item =
+                attempt_once(&RepairLock::acquire(toolbox, store).await?, id, author).await?;
+            let goes_on = author == Author::Queue && toolbox.config().settings.feedback_agent;
+            if !goes_on || !item.is_ready(now()) || store.next_suspect().await?.is_some() {
+                return Ok(item);
+            }
         }
-    }
+    })
 }
 
 async fn attempt_once(lock: &RepairLock, id: ItemId, author: Author<'_>) -> Result<Item> {

@@ -1,12 +1,13 @@
 //! What a running tool may ask about its call and its surroundings.
 
 use std::collections::HashMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
+use std::pin::pin;
 use std::sync::{Arc, Mutex, Once, PoisonError};
+use std::task::Poll;
 
-use rmcp::RoleServer;
-use rmcp::model::ProgressNotificationParam;
-use rmcp::service::RequestContext;
+use library_wire::Request;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -24,27 +25,42 @@ pub(crate) type Overrides = HashMap<String, String>;
 
 pub(crate) struct Call {
     overrides: Arc<Overrides>,
-    request: RequestContext<RoleServer>,
+    request: Arc<Request>,
     exchanges: Mutex<Vec<Value>>,
     panic: Mutex<Option<Failure>>,
 }
 
 impl Call {
-    pub(crate) fn new(overrides: Arc<Overrides>, request: RequestContext<RoleServer>) -> Arc<Self> {
+    pub(crate) fn new(overrides: Arc<Overrides>, request: Arc<Request>) -> Arc<Self> {
         static HOOK: Once = Once::new();
         HOOK.call_once(remember_panics);
         Arc::new(Self { overrides, request, exchanges: Mutex::default(), panic: Mutex::default() })
     }
 
-    pub(crate) fn scope<F: Future>(self: Arc<Self>, work: F) -> impl Future<Output = F::Output> {
-        CALL.scope(self, work)
+    /// Runs work as part of this call. A panic costs this call alone.
+    pub(crate) fn run<T>(self: &Arc<Self>, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let finished = CALL.sync_scope(self.clone(), || catch_unwind(AssertUnwindSafe(work)));
+        finished.unwrap_or_else(|_| Err(self.take_panic()))
+    }
+
+    /// The same for a future.
+    pub(crate) async fn drive<T>(
+        self: &Arc<Self>,
+        work: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
+        let mut work = pin!(CALL.scope(self.clone(), work));
+        std::future::poll_fn(|context| {
+            let polled = catch_unwind(AssertUnwindSafe(|| work.as_mut().poll(context)));
+            polled.unwrap_or_else(|_| Poll::Ready(Err(self.take_panic())))
+        })
+        .await
     }
 
     pub(crate) fn take_exchanges(&self) -> Vec<Value> {
         std::mem::take(&mut self.exchanges.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
-    pub(crate) fn take_panic(&self) -> Failure {
+    fn take_panic(&self) -> Failure {
         let panic = self.panic.lock().unwrap_or_else(PoisonError::into_inner).take();
         panic.unwrap_or_else(|| Failure::defect("The tool panicked."))
     }
@@ -91,16 +107,14 @@ pub fn options<T: DeserializeOwned>() -> Result<T> {
 
 /// Whether the caller has given up. Long loops in plain functions should ask.
 pub fn is_cancelled() -> bool {
-    CALL.try_with(|call| call.request.ct.is_cancelled()).unwrap_or(false)
+    CALL.try_with(|call| call.request.is_over()).unwrap_or(false)
 }
 
 /// Tells a caller that asked for progress how far the call is. `done` must grow each time.
 pub async fn progress(done: f64, message: &str) {
-    let Ok(call) = CALL.try_with(Arc::clone) else { return };
-    let Some(token) = call.request.meta.get_progress_token() else { return };
-    let update = ProgressNotificationParam::new(token, done).with_message(message);
-    // A caller that has gone needs no progress.
-    let _ = call.request.peer.notify_progress(update).await;
+    let _ = CALL.try_with(|call| call.request.progress(done, message));
+    // A cancelled call is dropped here.
+    tokio::task::yield_now().await;
 }
 
 /// Runs slow, synchronous work on its own thread, still as part of this call.
@@ -115,7 +129,7 @@ pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'stat
 
 /// The recorded HTTP exchanges that this call must use in place of the network, if any.
 pub fn replayed_exchanges() -> Option<Vec<Value>> {
-    CALL.try_with(|call| call.request.meta.get(REPLAY_KEY)?.as_array().cloned()).ok().flatten()
+    CALL.try_with(|call| call.request.meta(REPLAY_KEY).as_array().cloned()).ok().flatten()
 }
 
 /// Keeps an HTTP exchange, to be attached to the failure if this call ends in a defect.

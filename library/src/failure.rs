@@ -1,9 +1,10 @@
 use std::panic::Location;
 use std::{fmt, io};
 
-use rmcp::model::{CallToolResult, ContentBlock, MetaObject};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+
+use crate::Answer;
 
 /// The `_meta` key under which a failure's kind reaches the host.
 pub(crate) const FAILURE_KEY: &str = "toolmend/failure";
@@ -54,14 +55,14 @@ impl Failure {
         self.kind
     }
 
-    pub(crate) fn into_result(self, exchanges: Vec<Value>) -> CallToolResult {
+    pub(crate) fn into_result(self, exchanges: Vec<Value>) -> Value {
         let mut mark = json!({"version": 1, "kind": self.kind});
         if let Some(cause) = self.cause {
             mark["cause"] = cause.into();
             mark["http"] = exchanges.into();
         }
-        let mut result = CallToolResult::error(vec![ContentBlock::text(self.message)]);
-        result.meta = Some(MetaObject([(FAILURE_KEY.to_owned(), mark)].into_iter().collect()));
+        let mut result = Answer::from(self.message).into_result(true);
+        result["_meta"][FAILURE_KEY] = mark;
         result
     }
 }

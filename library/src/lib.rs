@@ -31,6 +31,7 @@ pub mod http;
 mod pack;
 #[cfg(feature = "python")]
 pub mod python;
+mod served;
 pub mod testing;
 mod tool;
 

@@ -1,13 +1,13 @@
 use std::pin::Pin;
 use std::sync::Arc;
 
-use rmcp::model::{JsonObject, ToolAnnotations};
+use library_wire::Object;
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::{Answer, Failure, Result, context};
+use crate::{Answer, Failure, Result};
 
 /// What calling a tool does to the world. Hosts base their permission prompts on it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -27,16 +27,23 @@ pub trait Define {
     fn tool() -> Tool;
 }
 
-pub(crate) type Running = Pin<Box<dyn Future<Output = Result<Answer>> + Send>>;
+type Running = Pin<Box<dyn Future<Output = Result<Answer>> + Send>>;
+
+#[derive(Clone)]
+pub(crate) enum Code {
+    Plain(Arc<dyn Fn(Object) -> Result<Answer> + Send + Sync>),
+    Async(Arc<dyn Fn(Object) -> Result<Running> + Send + Sync>),
+}
 
 /// A tool's listing and its code.
 pub struct Tool {
-    pub(crate) listing: rmcp::model::Tool,
-    pub(crate) run: Box<dyn Fn(JsonObject) -> Result<Running> + Send + Sync>,
+    pub(crate) name: &'static str,
+    pub(crate) listing: Value,
+    pub(crate) code: Code,
 }
 
 impl Tool {
-    /// A tool from a plain function. Each call gets a thread, so a slow one delays no other.
+    /// A tool from a plain function. A slow call keeps its thread, and others go on beside it.
     pub fn blocking<A, R>(
         name: &'static str,
         description: &'static str,
@@ -47,9 +54,8 @@ impl Tool {
         A: DeserializeOwned + JsonSchema + Send + 'static,
         R: Into<Answer> + 'static,
     {
-        Self::asynchronous(name, description, effect, move |arguments| {
-            on_thread(Box::new(move || function(arguments).map(Into::into)))
-        })
+        let run = move |arguments| function(parse(name, arguments)?).map(Into::into);
+        Self::new(name, description, effect, schema_of::<A>(), Code::Plain(Arc::new(run)))
     }
 
     /// A tool from an `async` function. Cancelling the call drops its future.
@@ -64,20 +70,40 @@ impl Tool {
         R: Into<Answer>,
         F: Future<Output = Result<R>> + Send + 'static,
     {
-        let run = move |arguments: JsonObject| -> Result<Running> {
-            let parsed = serde_path_to_error::deserialize(Value::Object(arguments));
-            let running = function(parsed.map_err(|error| wrong_arguments(name, &error))?);
+        let run = move |arguments| -> Result<Running> {
+            let running = function(parse(name, arguments)?);
             Ok(Box::pin(async { running.await.map(Into::into) }))
         };
-        let settings = SchemaSettings::draft07().with(|rules| rules.inline_subschemas = true);
-        let schema = settings.into_generator().into_root_schema_for::<A>();
-        Self { listing: listing(name, description, effect, schema.to_value()), run: Box::new(run) }
+        Self::new(name, description, effect, schema_of::<A>(), Code::Async(Arc::new(run)))
+    }
+
+    // Not generic, so that packs rebuild quickly.
+    fn new(name: &'static str, about: &str, effect: Effect, schema: Value, code: Code) -> Self {
+        let Value::Object(mut schema) = schema else {
+            unreachable!("a struct's schema is an object")
+        };
+        schema.shift_remove("$schema");
+        schema.shift_remove("title");
+        schema.entry("properties").or_insert_with(|| Object::new().into());
+        let hints = json!({
+            "readOnlyHint": effect != Effect::Writes,
+            "destructiveHint": effect == Effect::Writes,
+            "idempotentHint": effect == Effect::Pure,
+            "openWorldHint": matches!(effect, Effect::Fetches | Effect::Writes),
+        });
+        let listing = json!({"name": name, "description": about, "inputSchema": schema, "annotations": hints});
+        Self { name, listing, code }
     }
 }
 
-// Not generic, so that the runtime's machinery is compiled once and packs rebuild quickly.
-fn on_thread(work: Box<dyn FnOnce() -> Result<Answer> + Send>) -> Running {
-    Box::pin(context::blocking(work))
+fn schema_of<A: JsonSchema>() -> Value {
+    let settings = SchemaSettings::draft07().with(|rules| rules.inline_subschemas = true);
+    settings.into_generator().into_root_schema_for::<A>().to_value()
+}
+
+fn parse<A: DeserializeOwned>(tool: &str, arguments: Object) -> Result<A> {
+    let parsed = serde_path_to_error::deserialize(Value::Object(arguments));
+    parsed.map_err(|error| wrong_arguments(tool, &error))
 }
 
 fn wrong_arguments(tool: &str, error: &serde_path_to_error::Error<serde_json::Error>) -> Failure {
@@ -86,22 +112,4 @@ fn wrong_arguments(tool: &str, error: &serde_path_to_error::Error<serde_json::Er
         Some(_) => format!("{tool} cannot use its argument `{}`: {problem}.", error.path()),
         None => format!("{tool} cannot use its arguments: {problem}."),
     })
-}
-
-fn listing(
-    name: &'static str,
-    description: &'static str,
-    effect: Effect,
-    schema: Value,
-) -> rmcp::model::Tool {
-    let Value::Object(mut schema) = schema else { unreachable!("a struct's schema is an object") };
-    schema.shift_remove("$schema");
-    schema.shift_remove("title");
-    schema.entry("properties").or_insert_with(|| JsonObject::new().into());
-    let hints = ToolAnnotations::new()
-        .read_only(effect != Effect::Writes)
-        .destructive(effect == Effect::Writes)
-        .idempotent(effect == Effect::Pure)
-        .open_world(matches!(effect, Effect::Fetches | Effect::Writes));
-    rmcp::model::Tool::new(name, description, Arc::new(schema)).annotate(hints)
 }

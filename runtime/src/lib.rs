@@ -3,6 +3,7 @@
 //! Nothing here knows a language by name, or anything about models. No pack's code runs outside
 //! a [`toolmend_sandbox::Jail`].
 
+pub mod alarm;
 pub mod build;
 pub mod disk;
 pub mod failpoint;
@@ -29,3 +30,10 @@ pub mod worker;
 pub mod working_tree;
 
 pub use toolbox::{Lock, Toolbox};
+
+/// A large future, compiled once in the crate that boxes it. An `async fn` is compiled again,
+/// with all that it awaits, in each crate that awaits it.
+pub type Boxed<'a, T> = std::pin::Pin<Box<dyn Future<Output = T> + Send + 'a>>;
+
+/// The same for one that stays on its thread.
+pub type LocalBoxed<'a, T> = std::pin::Pin<Box<dyn Future<Output = T> + 'a>>;

@@ -109,7 +109,7 @@ impl Releases {
         self.lock_path().metadata().map_or(0, |found| found.len())
     }
 
-    fn lock_path(&self) -> PathBuf {
+    pub(crate) fn lock_path(&self) -> PathBuf {
         self.root.with_extension("lock")
     }
 

@@ -13,8 +13,10 @@ use toolmend_languages::pack::{self, Pack};
 use toolmend_languages::{Languages, Manager, Site};
 use toolmend_sandbox::{SandboxMode, Surroundings, Toolchains};
 
+use crate::alarm::Alarm;
 use crate::disk::FileLock;
 use crate::folders::{Folders, OWN_SETTINGS, SETTINGS};
+use crate::release::Releases;
 use crate::settings::{Config, ConfigFiles};
 
 /// A git repository with `tools/` or `toolmend.json`. Clones share one settings cache.
@@ -145,6 +147,11 @@ impl Toolbox {
         };
         toolbox.create_data_folder()?;
         Ok(toolbox)
+    }
+
+    /// Rings when the settings or any pack's releases may have changed.
+    pub fn alarm(&self) -> Option<Alarm> {
+        Alarm::on([self.config.paths(), &[Releases::of(self).lock_path()]].concat())
     }
 
     pub fn languages(&self) -> Languages {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use rmcp::ErrorData;
 use rmcp::model::{
-    CallToolRequestParams, CallToolResult, ContentBlock, JsonObject, ProgressNotificationParam,
+    CallToolResult, ContentBlock, JsonObject, ProgressNotificationParam, ProgressToken,
 };
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
@@ -15,8 +15,8 @@ use toolmend_core::text::{shorten, suggestion};
 use toolmend_runtime::listing::is_read_only;
 use toolmend_runtime::release::Releases;
 use toolmend_runtime::settings::Config;
-use toolmend_runtime::worker::{CallControl, CallEnd, Called, Worker};
-use toolmend_runtime::{Toolbox, build, marks};
+use toolmend_runtime::worker::{CallControl, CallEnd, Called, ToolCall, Worker};
+use toolmend_runtime::{Boxed, Toolbox, build, marks};
 use toolmend_store::Store;
 
 use crate::catalog::{Catalog, Entry, Source};
@@ -76,17 +76,19 @@ impl Gateway {
     }
 
     /// A call that nobody follows, and that the token cancels.
-    pub async fn call_until(
-        &self,
-        name: &str,
+    pub fn call_until<'a>(
+        &'a self,
+        name: &'a str,
         arguments: JsonObject,
         cancellation: CancellationToken,
-    ) -> Result<Reply> {
-        let result = self
-            .call(name, arguments, cancellation, None)
-            .await
-            .map_err(|error| anyhow::anyhow!(error.message))?;
-        Ok(marks::reply_of(&result))
+    ) -> Boxed<'a, Result<Reply>> {
+        Box::pin(async move {
+            let result = self
+                .call(name, arguments, cancellation, None)
+                .await
+                .map_err(|error| anyhow::anyhow!(error.message))?;
+            Ok(marks::reply_of(&result))
+        })
     }
 
     pub(crate) fn deadline(&self, source: &Source) -> Duration {
@@ -98,8 +100,29 @@ impl Gateway {
         }
     }
 
+    /// A call whose progress goes to `tell` under the caller's token, if there is one.
+    pub(crate) async fn call_and_tell<Told: Future>(
+        &self,
+        name: &str,
+        arguments: JsonObject,
+        cancellation: CancellationToken,
+        token: Option<ProgressToken>,
+        tell: impl Fn(ProgressNotificationParam) -> Told,
+    ) -> Result<CallToolResult, ErrorData> {
+        let (sender, updates) =
+            token.is_some().then(|| mpsc::channel::<ProgressNotificationParam>(32)).unzip();
+        let relay = async {
+            let Some((token, mut updates)) = token.zip(updates) else { return };
+            while let Some(mut update) = updates.recv().await {
+                update.progress_token = token.clone();
+                tell(update).await;
+            }
+        };
+        tokio::join!(self.call(name, arguments, cancellation, sender), relay).0
+    }
+
     /// Only an unknown tool is a protocol error. All else is a result that a model can read.
-    pub(crate) async fn call(
+    async fn call(
         &self,
         name: &str,
         arguments: JsonObject,
@@ -197,8 +220,6 @@ impl Gateway {
         arguments: JsonObject,
         control: CallControl,
     ) -> CallToolResult {
-        let request =
-            CallToolRequestParams::new(entry.own_name.clone()).with_arguments(arguments.clone());
         let (worker, release) = match self.sources.worker(&entry.source).await {
             Ok(serving) => serving,
             Err(error) => {
@@ -208,7 +229,8 @@ impl Gateway {
             }
         };
         let watched = Edits::watch(&self.toolbox, entry, &arguments).await;
-        let mut called = worker.call(request, control).await;
+        let call = ToolCall { name: &entry.own_name, arguments: &arguments, http: None };
+        let mut called = worker.call(call, control).await;
         let files = self.edits.finish(watched).await;
         if called.result.is_error != Some(true) {
             self.journal.check_answer(entry, &release, &arguments, &called.result);

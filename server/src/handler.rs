@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rmcp::model::*;
 use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceError};
-use tokio::sync::{mpsc, watch};
+use tokio::sync::watch;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::catalog::{Catalog, Source};
@@ -162,20 +162,11 @@ impl ServerHandler for Handler {
         request: CallToolRequestParams,
         context: Context,
     ) -> Result<CallToolResponse, ErrorData> {
-        let (name, arguments) = (&request.name, request.arguments.unwrap_or_default());
-        let token = context.meta.get_progress_token();
-        let (sender, updates) = token.is_some().then(|| mpsc::channel(32)).unzip();
-        let call = self.gateway.call(name, arguments, context.ct, sender);
-        let Some((token, mut updates)) = token.zip(updates) else {
-            return call.await.map(Into::into);
-        };
-        let relay = async {
-            while let Some(mut update) = updates.recv().await {
-                update.progress_token = token.clone();
-                let _ = context.peer.notify_progress(update).await;
-            }
-        };
-        tokio::join!(call, relay).0.map(Into::into)
+        tracing::trace!("a call goes through rmcp's session");
+        let (name, arguments) = (request.name, request.arguments.unwrap_or_default());
+        let (token, peer) = (context.meta.get_progress_token(), &context.peer);
+        let tell = |update| peer.notify_progress(update);
+        self.gateway.call_and_tell(&name, arguments, context.ct, token, tell).await.map(Into::into)
     }
 
     async fn list_resources(

@@ -1,14 +1,15 @@
 //! The packs and mounted servers behind the gateway, and a catalog that keeps in step with them.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use anyhow::Result;
 use tokio::sync::watch;
 use toolmend_core::text::{nearest, suggestion};
 use toolmend_runtime::Toolbox;
+use toolmend_runtime::alarm::Alarm;
 use toolmend_runtime::pool::Pool;
-use toolmend_runtime::release::Release;
+use toolmend_runtime::release::{Release, Releases};
 use toolmend_runtime::settings::Config;
 use toolmend_runtime::worker::Worker;
 
@@ -28,8 +29,29 @@ const MOUNT_PATIENCE: Duration = Duration::from_secs(30);
 const TYPO_PATIENCE: Duration = Duration::from_secs(3);
 const PERSONS_PATIENCE: Duration = Duration::from_secs(15);
 
-/// The versions of the pool and the mounts, and the settings, that a catalog was made from.
-type Inputs = (((u64, u64), u64), Arc<Config>);
+/// What a catalog was made from.
+struct Inputs {
+    generation: u64,
+    swaps_ended: u64,
+    mounts: u64,
+    config: Arc<Config>,
+}
+
+impl PartialEq for Inputs {
+    fn eq(&self, other: &Self) -> bool {
+        let versions = |it: &Self| (it.generation, it.swaps_ended, it.mounts);
+        versions(self) == versions(other) && Arc::ptr_eq(&self.config, &other.config)
+    }
+}
+
+#[derive(Default)]
+struct Seen {
+    inputs: Option<Inputs>,
+    /// With it, a call need not look at the files.
+    alarm: Option<Alarm>,
+    /// Whether the files were found to match `inputs`, after the alarm last rang.
+    is_confirmed: bool,
+}
 
 pub struct Sources {
     toolbox: Toolbox,
@@ -40,7 +62,7 @@ pub struct Sources {
     catalog: watch::Sender<Arc<Catalog>>,
     /// The mounted servers that a client has been shown. A later one takes none of their names.
     shown_mounts: Mutex<Vec<String>>,
-    seen: Mutex<Option<Inputs>>,
+    seen: Mutex<Seen>,
     refreshing: tokio::sync::Mutex<()>,
 }
 
@@ -64,6 +86,7 @@ impl Sources {
     /// Follows releases, settings and mounted servers for as long as it runs.
     pub(crate) async fn keep_current(&self) {
         let packs = async {
+            self.set_alarm();
             loop {
                 tokio::time::sleep(POLL).await;
                 self.current_catalog().await;
@@ -109,7 +132,7 @@ impl Sources {
 
     /// It waits for no worker.
     pub(crate) async fn current_catalog(&self) -> Arc<Catalog> {
-        if self.stale_inputs().is_some() {
+        if self.compare_with_files().is_some() {
             Box::pin(self.refresh()).await;
         }
         self.catalog()
@@ -117,7 +140,8 @@ impl Sources {
 
     /// For a call. It waits a moment for the swap of that tool's pack, and for no other.
     pub(crate) async fn catalog_for(&self, tool: &str) -> Arc<Catalog> {
-        let catalog = self.current_catalog().await;
+        let catalog =
+            if self.is_known_current() { self.catalog() } else { self.current_catalog().await };
         match catalog.get(tool).map(|entry| &entry.source) {
             None => Box::pin(self.catalog_with(tool)).await,
             Some(Source::Pack(pack)) if self.pool.await_swap(Some(pack), SWAP_PATIENCE).await => {
@@ -187,25 +211,52 @@ impl Sources {
         }
     }
 
-    fn stale_inputs(&self) -> Option<Inputs> {
-        let now = ((self.pool.version(), self.mounts.version()), self.toolbox.config());
-        let seen = self.seen.lock().unwrap_or_else(PoisonError::into_inner);
+    fn seen(&self) -> MutexGuard<'_, Seen> {
+        self.seen.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn set_alarm(&self) {
+        let mut seen = self.seen();
+        (seen.alarm, seen.is_confirmed) = (self.toolbox.alarm(), false);
+    }
+
+    fn inputs(&self, generation: u64, config: Arc<Config>) -> Inputs {
+        Inputs {
+            generation,
+            swaps_ended: self.pool.swaps_ended(),
+            mounts: self.mounts.version(),
+            config,
+        }
+    }
+
+    /// Looks at no file. A ring of the alarm counts until [`Self::compare_with_files`] has run.
+    fn is_known_current(&self) -> bool {
+        let mut seen = self.seen();
+        seen.is_confirmed &= seen.alarm.as_mut().is_some_and(|alarm| !alarm.reset());
         let is_same =
-            seen.as_ref().is_some_and(|seen| seen.0 == now.0 && Arc::ptr_eq(&seen.1, &now.1));
-        (!is_same).then_some(now)
+            |then: &Inputs| *then == self.inputs(then.generation, self.toolbox.last_config());
+        seen.is_confirmed && seen.inputs.as_ref().is_some_and(is_same)
+    }
+
+    /// The present inputs, if the catalog was made from others.
+    fn compare_with_files(&self) -> Option<Inputs> {
+        let mut seen = self.seen();
+        let now = self.inputs(Releases::of(&self.toolbox).generation(), self.toolbox.config());
+        seen.is_confirmed = seen.inputs.as_ref() == Some(&now);
+        (!seen.is_confirmed).then_some(now)
     }
 
     async fn refresh(&self) {
         let _one_at_a_time = self.refreshing.lock().await;
-        let Some(inputs) = self.stale_inputs() else { return };
+        let Some(inputs) = self.compare_with_files() else { return };
         let (mut releases, mut mounted) = (self.pool.refresh().await, self.mounts.listings());
         let shown = self.shown_mounts.lock().unwrap_or_else(PoisonError::into_inner).clone();
         mounted
             .sort_by_key(|(name, ..)| shown.iter().position(|it| it == name).unwrap_or(usize::MAX));
-        releases.sort_by_cached_key(|release| inputs.1.settings.pack(&release.pack).rank);
+        releases.sort_by_cached_key(|release| inputs.config.settings.pack(&release.pack).rank);
         let mut misspelt = Vec::new();
         let packs = releases.iter().map(|release| {
-            let (pack, settings) = (&release.pack, inputs.1.settings.pack(&release.pack));
+            let (pack, settings) = (&release.pack, inputs.config.settings.pack(&release.pack));
             misspelt.extend(release.listing.unknown_names(&settings).iter().map(|(key, name)| {
                 let known = release.listing.tools.iter().map(|tool| &*tool.name);
                 let hint = suggestion(name, known);
@@ -221,7 +272,7 @@ impl Sources {
             .map(|(source, listing, listed)| (source, listing, listed || self.all_tools));
         let mut catalog = Catalog::new(sources);
         if !self.all_tools {
-            catalog.shorten_until_set_up(&inputs.1);
+            catalog.shorten_until_set_up(&inputs.config);
         }
         catalog.left_out.append(&mut misspelt);
         let before = self.catalog.send_replace(Arc::new(catalog));
@@ -230,6 +281,6 @@ impl Sources {
         {
             tracing::warn!("{problem}");
         }
-        *self.seen.lock().unwrap_or_else(PoisonError::into_inner) = Some(inputs);
+        self.seen().inputs = Some(inputs);
     }
 }

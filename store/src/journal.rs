@@ -7,14 +7,14 @@ use sqlx::types::Json;
 use toolmend_core::case::Case;
 use toolmend_core::sighting::AnswerHash;
 
-use crate::{Result, Store, now, probation};
+use crate::{Result, Store, now, probation, rows};
 
 const KEPT_FAILURES: i64 = 1000;
 const KEPT_ANSWERS: i64 = 2000;
 const SEARCHED_FAILURES: i64 = 20;
 const KEPT_SAMPLES_PER_TOOL: i64 = 100;
 
-#[derive(Debug, Clone, sqlx::FromRow)]
+#[derive(Debug, Clone)]
 pub struct JournalEntry {
     /// For a failure, the id that its caller was told. For a sample, a hash of the call.
     pub id: String,
@@ -23,7 +23,6 @@ pub struct JournalEntry {
     pub tool: String,
     pub pure: bool,
     /// A case with no right answer.
-    #[sqlx(json)]
     pub call: Case,
     pub failure: Option<String>,
     /// Set for a defect.
@@ -86,7 +85,7 @@ impl Store {
     }
 
     pub async fn journal_entry(&self, id: &str) -> Result<Option<JournalEntry>> {
-        let query = sqlx::query_as("SELECT * FROM calls WHERE id = ?").bind(id);
+        let query = sqlx::query("SELECT * FROM calls WHERE id = ?").bind(id).try_map(rows::call);
         Ok(query.fetch_optional(self.pool().await?).await?)
     }
 
@@ -99,8 +98,8 @@ impl Store {
     ) -> Result<Option<JournalEntry>> {
         let query = "SELECT * FROM calls WHERE pack = ? AND tool = ? AND release = ?
             AND workspace = ? AND failure IS NOT NULL ORDER BY sequence DESC LIMIT ?";
-        let query = sqlx::query_as(query).bind(pack).bind(&call.tool).bind(release);
-        let query = query.bind(workspace).bind(SEARCHED_FAILURES);
+        let query = sqlx::query(query).bind(pack).bind(&call.tool).bind(release);
+        let query = query.bind(workspace).bind(SEARCHED_FAILURES).try_map(rows::call);
         let latest: Vec<JournalEntry> = query.fetch_all(self.pool().await?).await?;
         Ok(latest.into_iter().find(|entry| entry.call.is_same_call(call)))
     }

@@ -8,6 +8,7 @@ mod file;
 mod import;
 mod journal;
 mod ledger;
+mod migrations;
 mod probation;
 mod prune;
 mod queue;

@@ -15,7 +15,7 @@ pub struct Filed {
     pub duplicate: bool,
 }
 
-#[derive(Debug, Clone, sqlx::FromRow)]
+#[derive(Debug, Clone)]
 pub struct Note {
     pub at: i64,
     pub text: String,
@@ -114,7 +114,8 @@ impl Store {
 
     pub async fn notes(&self, id: ItemId) -> Result<Vec<Note>> {
         let query = "SELECT at, text FROM notes WHERE item = ? ORDER BY id";
-        Ok(sqlx::query_as(query).bind(id.0).fetch_all(self.pool().await?).await?)
+        let query = sqlx::query(query).bind(id.0).try_map(rows::note);
+        Ok(query.fetch_all(self.pool().await?).await?)
     }
 }
 

@@ -1,4 +1,4 @@
-//! Items and attempts as rows.
+//! What is stored, as rows.
 
 use std::str::FromStr;
 
@@ -11,6 +11,8 @@ use toolmend_core::evidence::{Evidence, Owner};
 use toolmend_core::item::Item;
 use toolmend_core::money::Micros;
 use toolmend_core::{ItemId, UnknownWord};
+
+use crate::{JournalEntry, Note};
 
 pub fn parse<T: FromStr<Err = UnknownWord>>(text: &str) -> sqlx::Result<T> {
     text.parse().map_err(|error| sqlx::Error::Decode(Box::new(error)))
@@ -117,5 +119,23 @@ pub fn attempt(row: SqliteRow) -> sqlx::Result<Attempt> {
         receipt: json(&row, "receipt")?,
         unjudged: json(&row, "unjudged")?,
         cost: Micros(row.try_get("cost")?),
+    })
+}
+
+pub fn note(row: SqliteRow) -> sqlx::Result<Note> {
+    Ok(Note { at: row.try_get("at")?, text: row.try_get("text")? })
+}
+
+pub fn call(row: SqliteRow) -> sqlx::Result<JournalEntry> {
+    Ok(JournalEntry {
+        id: row.try_get("id")?,
+        pack: row.try_get("pack")?,
+        release: row.try_get("release")?,
+        tool: row.try_get("tool")?,
+        pure: row.try_get("pure")?,
+        call: row.try_get::<Json<_>, _>("call")?.0,
+        failure: row.try_get("failure")?,
+        cause: row.try_get("cause")?,
+        workspace: row.try_get("workspace")?,
     })
 }

@@ -22,6 +22,7 @@ const CONVENTIONS: Conventions = Conventions {
     lock_file: "pack.lock",
     registry: "scripted",
     shared_inputs: &[],
+    essence: None,
     read_only: &[],
     credentials: &[],
     managers: &[],

@@ -51,6 +51,7 @@ mod services;
 mod setup;
 mod shell;
 mod shipped;
+mod short_path;
 mod ssh;
 mod swapping;
 mod triage;

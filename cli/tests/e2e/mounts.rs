@@ -55,7 +55,7 @@ fn a_copied_entry_works_and_nulls_instructions_and_changes_pass_through() {
     entry.as_object_mut().unwrap().extend(copied.as_object().unwrap().clone());
     let scratch = with_mounts(json!({"odd": entry}));
     scratch.write("sub/extra-tools", "");
-    assert_has(scratch.run(&["restart", "odd"]).ok(), "with 7 tools");
+    assert_has(scratch.run(&["restart", "odd"]).ok(), "with 8 tools");
     assert_has(scratch.run(&["status"]).ok(), "no effect here: autoApprove");
     scratch.run(&["restart", "od"]).fails(1, "Did you mean `odd`?");
 
@@ -258,4 +258,21 @@ fn login_signs_in_and_a_token_is_refreshed_until_it_is_revoked() {
     );
     assert_has(scratch.run(&["login", "notes", "--forget"]).ok(), "Deleted");
     eventually("it is signed out", || granted("").is_error);
+}
+
+#[test]
+fn a_server_that_has_closed_its_input_fails_one_request_and_is_started_again() {
+    let scratch = with_mounts(json!({"odd": odd(&[])}));
+    let server = scratch.serve_without_watching();
+    server.call("grow", json!({})).ok();
+    eventually("its prompt is listed", || {
+        server.request("prompts/list", json!({}))["result"]["prompts"][0].is_object()
+    });
+    let deaf = server.call("deafen", json!({})).json()["pid"].clone();
+    let refusal = server.request("prompts/get", json!({"name": "late"}));
+    assert_has(refusal["error"]["message"].as_str().unwrap(), "closed");
+    eventually("another process answers", || {
+        let facts = server.call("facts", json!({}));
+        !facts.is_error && facts.json()["pid"] != deaf
+    });
 }

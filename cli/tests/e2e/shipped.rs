@@ -1,5 +1,6 @@
 //! What this repository ships, as a whole.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
 
@@ -138,24 +139,23 @@ fn the_binary_contains_no_code_that_a_fix_can_edit() {
 }
 
 #[test]
-fn all_packs_share_one_build_of_rmcp() {
-    let below_rmcp = |pack: &str| {
+fn all_packs_share_one_build_of_the_sdks_large_dependencies() {
+    let mut usual = BTreeMap::new();
+    for pack in packs() {
         let mut tree = std::process::Command::new(env!("CARGO"));
         tree.args(["tree", "--offline", "--edges", "normal", "--no-dedupe", "--prefix", "depth"]);
         tree.args(["--format", " {p} {f}", "-p", &format!("pack-{pack}")]);
         let lines = Ran::of(tree.current_dir(repository_root()), "").ok();
         let crates = lines.lines().filter_map(|line| line.split_once(' '));
         let crates = crates.map(|(depth, name)| (depth.parse::<u8>().unwrap(), name.to_owned()));
-        let mut crates = crates.skip_while(|(_, name)| !name.starts_with("rmcp "));
-        let top = crates.next().unwrap().0;
-        let below = crates.take_while(|(depth, _)| *depth > top);
-        below.map(|(_, name)| name).collect::<std::collections::BTreeSet<_>>()
-    };
-    let usual = below_rmcp("text");
-    for pack in std::fs::read_dir(repository_root().join("tools")).unwrap() {
-        let pack = pack.unwrap().file_name().into_string().unwrap();
-        let own = below_rmcp(&pack);
-        let odd: Vec<_> = own.symmetric_difference(&usual).collect();
-        assert!(odd.is_empty(), "pin {pack}'s features in library/Cargo.toml: {odd:?}");
+        for top in ["library-wire ", "schemars ", "reqwest "] {
+            let mut crates = crates.clone().skip_while(|(_, name)| !name.starts_with(top));
+            let Some((level, _)) = crates.next() else { continue };
+            let own = BTreeSet::from_iter(crates.take_while(|it| it.0 > level).map(|it| it.1));
+            let usual = usual.entry(top).or_insert_with(|| own.clone());
+            let odd = Vec::from_iter(own.symmetric_difference(usual));
+            assert!(odd.is_empty(), "pin these in library/Cargo.toml, for {pack}: {odd:?}");
+        }
     }
+    assert_eq!(usual.len(), 3);
 }

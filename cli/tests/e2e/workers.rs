@@ -139,3 +139,21 @@ fn an_idle_server_does_not_read_the_sources_again() {
         bytes_read() - before < BULK
     });
 }
+
+#[test]
+fn nothing_that_a_tool_does_to_standard_input_and_output_reaches_the_session() {
+    let (scratch, main) = (Scratch::new(&["sample"]), "tools/sample/src/main.rs");
+    let meddling = r#"
+        print!("{}", "{".repeat(5000));
+        std::mem::forget(std::io::stdout().lock());
+        let mut unblock = std::process::Command::new("dd");
+        assert!(unblock.args(["iflag=nonblock", "oflag=nonblock", "count=0"]).status()?.success());
+        Ok(text + &std::io::read_to_string(std::io::stdin())?)"#;
+    scratch.replace(main, "Ok(text.to_ascii_uppercase())", meddling);
+    scratch.run(&["build"]).ok();
+    let server = scratch.serve_without_watching();
+    assert_eq!(server.call("shout", json!({"text": "alone"})).ok(), "alone");
+    for n in 0..20 {
+        assert_eq!(server.call("next", json!({"n": n})).ok(), (n + 1).to_string());
+    }
+}

@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -35,6 +36,9 @@ def call(name, arguments, meta):
             log = {"level": "info", "data": "a line of a log"}
             send(method="notifications/message", params=log)
         send(method="notifications/message", params={**log, "data": [1] * 3_000_000})
+    elif name == "deafen":
+        os.close(0)
+        threading.Thread(target=time.sleep, args=[600]).start()
     elif name == "large":
         rows = {"rows": [1] * arguments["count"]}
         return {**text("short"), "structuredContent": rows}
@@ -55,7 +59,7 @@ def answer(method, params):
         return {**hello, "supportedVersions": ["2026-07-28"]}
     if method == "tools/list":
         extra = Path("extra-tools")
-        names = ["facts", "sleep", "work", "grow", "flood", "large", "embed"]
+        names = ["facts", "sleep", "work", "grow", "flood", "large", "embed", "deafen"]
         names += extra.read_text().split() if extra.exists() else []
         fields = {"owner": {"type": ["string", "null"]}, "note": {"type": "string"}}
         schema = {"type": "object", "properties": fields}

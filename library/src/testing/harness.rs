@@ -1,15 +1,11 @@
 //! A client that calls a pack, and the replies it gets.
 
 use library_wire::Client;
-use rmcp::model::{
-    CallToolRequest, CallToolRequestParams, CallToolResult, ContentBlock, ListToolsRequest,
-    RequestMetaObject, ServerResult,
-};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::context::REPLAY_KEY;
 use crate::failure::FAILURE_KEY;
-use crate::pack::Served;
+use crate::served::Served;
 use crate::{Kind, Pack};
 
 /// A client connected to a pack. Its methods block, so tests are plain functions,
@@ -25,35 +21,28 @@ impl Harness {
 
     /// The pack's tools, as `tools/list` gives them.
     pub fn tools(&self) -> Vec<Value> {
-        match self.client.request(ListToolsRequest::default().into()) {
-            Ok(ServerResult::ListToolsResult(listed)) => {
-                listed.tools.iter().map(|tool| serde_json::json!(tool)).collect()
-            }
-            other => panic!("listing the tools failed: {other:?}"),
-        }
+        let listed = self.client.request("tools/list", json!({})).expect("a pack lists its tools");
+        listed["tools"].as_array().cloned().unwrap_or_default()
     }
 
     #[track_caller]
     pub fn call(&self, tool: &str, arguments: Value) -> Reply {
-        self.send(tool, arguments, None)
+        self.send(tool, arguments, json!({}))
     }
 
     /// Calls a tool whose HTTP requests are answered from `exchanges`.
     #[track_caller]
     pub fn replay(&self, tool: &str, arguments: Value, exchanges: &[Value]) -> Reply {
-        let mut meta = RequestMetaObject::new();
-        meta.insert(REPLAY_KEY.to_owned(), exchanges.into());
-        self.send(tool, arguments, Some(meta))
+        self.send(tool, arguments, json!({REPLAY_KEY: exchanges}))
     }
 
     #[track_caller]
-    fn send(&self, tool: &str, arguments: Value, meta: Option<RequestMetaObject>) -> Reply {
-        let Value::Object(arguments) = arguments else { panic!("arguments are a JSON object") };
-        let mut request = CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments);
-        request.meta = meta;
-        match self.client.request(CallToolRequest::new(request).into()) {
-            Ok(ServerResult::CallToolResult(result)) => Reply::from(result),
-            other => panic!("calling {tool} failed: {other:?}"),
+    fn send(&self, tool: &str, arguments: Value, meta: Value) -> Reply {
+        assert!(arguments.is_object(), "arguments are a JSON object");
+        let params = json!({"name": tool, "arguments": arguments, "_meta": meta});
+        match self.client.request("tools/call", params) {
+            Ok(result) => Reply::of(&result),
+            Err(refusal) => panic!("calling {tool} failed: {refusal:?}"),
         }
     }
 }
@@ -94,26 +83,18 @@ impl Reply {
         assert_eq!(self.failure, Some(kind), "the reply was: {}", self.text);
         self.text
     }
-}
 
-impl From<CallToolResult> for Reply {
-    fn from(result: CallToolResult) -> Self {
-        let (mut texts, mut images) = (Vec::new(), Vec::new());
-        let type_of = |block| serde_json::json!(block)["type"].as_str().map(str::to_owned);
-        let types = result.content.iter().filter_map(type_of).collect();
-        for block in result.content {
-            match block {
-                ContentBlock::Text(block) => texts.push(block.text),
-                ContentBlock::Image(block) => images.push(block.data),
-                _ => {}
-            }
-        }
-        let mark = result.meta.and_then(|mut meta| meta.0.remove(FAILURE_KEY)).unwrap_or_default();
+    fn of(result: &Value) -> Self {
+        let of_blocks = |field: &str| -> Vec<String> {
+            let blocks = result["content"].as_array().into_iter().flatten();
+            blocks.filter_map(|block| block[field].as_str().map(str::to_owned)).collect()
+        };
+        let mark = &result["_meta"][FAILURE_KEY];
         Self {
-            text: texts.join("\n"),
-            images,
-            types,
-            structured: result.structured_content,
+            text: of_blocks("text").join("\n"),
+            images: of_blocks("data"),
+            types: of_blocks("type"),
+            structured: result.get("structuredContent").cloned(),
             failure: serde_json::from_value(mark["kind"].clone()).ok(),
             exchanges: mark["http"].as_array().cloned().unwrap_or_default(),
         }

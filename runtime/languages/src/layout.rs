@@ -73,7 +73,12 @@ impl Unit {
         files: impl Iterator<Item = (&'a String, &'a File)>,
     ) -> String {
         let shared = conventions.shared_inputs.iter();
-        let shared = shared.filter_map(|path| Some((*path, without_room(tree.files.get(*path)?))));
+        let shared = shared.filter_map(|path| {
+            let file = tree.files.get(*path)?;
+            let essence = conventions.essence.filter(|_| *path == conventions.manifest);
+            let essence = essence.and_then(|essence| essence(file, self));
+            Some((*path, essence.map_or_else(|| without_room(file), Cow::Owned)))
+        });
         let shared: Vec<_> = shared.collect();
         let mut parts: Vec<&[u8]> = self.locked.iter().map(String::as_bytes).collect();
         parts.extend(shared.iter().flat_map(|(path, bytes)| [path.as_bytes(), bytes]));

@@ -46,6 +46,9 @@ pub type Languages = &'static [&'static dyn Language];
 /// Those that toolmend ships.
 pub const SHIPPED: Languages = &[&Rust, &Python, &Node];
 
+/// `None` if the whole file counts.
+pub type Essence = fn(&toolmend_core::tree::File, &Unit) -> Option<Vec<u8>>;
+
 /// A language's names for things.
 #[derive(Default)]
 pub struct Conventions {
@@ -60,6 +63,8 @@ pub struct Conventions {
     pub registry: &'static str,
     /// Files at the toolbox's root that every build reads.
     pub shared_inputs: &'static [&'static str],
+    /// Where the manifest is one of those: the part of it that can change a unit's build.
+    pub essence: Option<Essence>,
     /// Paths in the toolbox that no pack may write, since they decide what a build runs.
     pub read_only: &'static [&'static str],
     /// Paths in the home folder that only a grant which names them opens.

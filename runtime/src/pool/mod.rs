@@ -101,9 +101,9 @@ impl Pool {
         })
     }
 
-    /// Changes whenever [`Self::refresh`] has something to do.
-    pub fn version(&self) -> (u64, u64) {
-        (self.releases.generation(), self.swaps_ended.load(Ordering::Relaxed))
+    /// [`Self::refresh`] has something to do when this or the releases' generation has changed.
+    pub fn swaps_ended(&self) -> u64 {
+        self.swaps_ended.load(Ordering::Relaxed)
     }
 
     /// Begins the swaps that the pointers call for, and returns the releases that take calls

@@ -141,6 +141,10 @@ impl ConfigFiles {
         Self { paths: Vec::new(), loaded: Mutex::new((Vec::new(), config)) }
     }
 
+    pub(crate) fn paths(&self) -> &[PathBuf] {
+        &self.paths
+    }
+
     pub(crate) fn last_seen(&self) -> Arc<Config> {
         self.loaded.lock().unwrap_or_else(PoisonError::into_inner).1.clone()
     }

@@ -1,24 +1,22 @@
 //! A client session with one MCP server process.
 
+mod calls;
 mod contract;
 mod outcome;
+mod pace;
+mod pipes;
 mod process;
 mod session;
-mod shortcut;
 mod sieve;
 
 use std::collections::HashMap;
 use std::path::Path;
-use std::pin::Pin;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
-use rmcp::model::{
-    CallToolRequest, CallToolRequestParams, ProgressNotificationParam, RequestMetaObject,
-};
-use rmcp::service::PeerRequestOptions;
+use rmcp::model::ProgressNotificationParam;
 use rmcp::transport::IntoTransport;
 use rmcp::{Peer, RoleClient, ServiceError};
 use tokio::sync::{Notify, OnceCell, mpsc};
@@ -28,18 +26,17 @@ use toolmend_core::process::{Command, Exit};
 use toolmend_core::reply::{Reply, ReplyKind};
 use toolmend_sandbox::Jail;
 
+pub use self::calls::ToolCall;
+use self::calls::{Calls, Pending};
 pub use self::contract::Contract;
 pub use self::outcome::{CallEnd, Called, StartFailure};
 use self::process::Process;
 pub use self::session::Greeting;
 use self::session::{Listener, Session};
 use crate::listing::Listing;
-use crate::marks;
+use crate::{Boxed, marks};
 
 const START_DEADLINE: Duration = Duration::from_secs(30);
-
-/// The `_meta` key that tells a pack to answer HTTP requests from recorded exchanges.
-const REPLAY_KEY: &str = "toolmend/http";
 
 /// How a caller follows and stops its call.
 pub struct CallControl {
@@ -51,6 +48,8 @@ pub struct CallControl {
 /// Each call holds an `Arc` of its worker, so a replaced worker ends with its last call.
 pub struct Worker {
     session: Session,
+    /// Where calls can bypass the session.
+    calls: Option<Arc<Calls>>,
     /// Its state is its user's, so a slow call is cancelled and it is kept.
     is_mounted: bool,
     process: Option<Process>,
@@ -67,12 +66,11 @@ pub struct Worker {
 
 impl Worker {
     /// Starts a server in a jail and waits until it answers.
-    // Boxed, or each crate that awaits it would compile rmcp's client again.
     pub fn start(
         jail: Arc<Jail>,
         command: Command,
         patience: Option<Duration>,
-    ) -> Pin<Box<dyn Future<Output = Result<Self, StartFailure>> + Send>> {
+    ) -> Boxed<'static, Result<Self, StartFailure>> {
         Box::pin(Self::spawn(jail, command, patience))
     }
 
@@ -85,12 +83,13 @@ impl Worker {
         let mut refusal = None;
         loop {
             let (process, pipes) = Process::start(jail.clone(), command.clone())?;
+            let calls = (greeting == Greeting::Initialize).then(|| pipes.calls.clone());
             let connected = tokio::select! {
                 connected = Self::connect(pipes, greeting, patience) => connected,
                 exit = process.ended() => Err(anyhow!("it {exit}")),
             };
             match connected {
-                Ok(worker) => return Ok(Self { process: Some(process), ..worker }),
+                Ok(worker) => return Ok(Self { process: Some(process), calls, ..worker }),
                 Err(error) if refusal.is_none() && session::is_refusal(&error) => {
                     (greeting, refusal) = (Greeting::Discover, Some(error));
                 }
@@ -119,6 +118,7 @@ impl Worker {
             session::open(transport, greeting, patience.unwrap_or(START_DEADLINE)).await?;
         Ok(Self {
             session,
+            calls: None,
             is_mounted: false,
             process: None,
             retired: AtomicBool::new(false),
@@ -158,7 +158,11 @@ impl Worker {
     /// False once it has died, hung or been retired.
     pub fn is_usable(&self) -> bool {
         let exited = self.process.as_ref().is_some_and(Process::has_ended);
-        !(exited || self.retired.load(Ordering::Relaxed) || self.peer().is_transport_closed())
+        let is_deaf = self.calls.as_ref().is_some_and(|calls| !calls.can_write());
+        !(exited
+            || is_deaf
+            || self.retired.load(Ordering::Relaxed)
+            || self.peer().is_transport_closed())
     }
 
     pub fn is_remote(&self) -> bool {
@@ -237,9 +241,7 @@ impl Worker {
     /// Makes a case's call, with its recorded exchanges in place of the network. An answer that
     /// breaks the tool's output schema is a defect here.
     pub async fn replay(&self, case: &Case, deadline: Duration) -> Reply {
-        let mut meta = RequestMetaObject::new();
-        meta.insert(REPLAY_KEY.to_owned(), case.http.clone().into());
-        self.call_case(case, Some(meta), deadline).await
+        self.call_case(case, Some(&case.http), deadline).await
     }
 
     /// The same with the real network, where its jail has one.
@@ -250,16 +252,14 @@ impl Worker {
     async fn call_case(
         &self,
         case: &Case,
-        meta: Option<RequestMetaObject>,
+        http: Option<&[serde_json::Value]>,
         deadline: Duration,
     ) -> Reply {
-        let mut request =
-            CallToolRequestParams::new(case.tool.clone()).with_arguments(case.arguments.clone());
-        request.meta = meta;
+        let call = ToolCall { name: &case.tool, arguments: &case.arguments, http };
         let control =
             CallControl { deadline, cancellation: CancellationToken::new(), progress: None };
         let contract = self.contract(&case.tool).await;
-        let Called { mut result, end } = self.call(request, control).await;
+        let Called { mut result, end } = self.call(call, control).await;
         if let Some(contract) = contract {
             result = contract.judge(&case.arguments, result);
         }
@@ -267,13 +267,15 @@ impl Worker {
     }
 
     /// Whatever goes wrong, the caller gets a tool result.
-    pub async fn call(&self, request: CallToolRequestParams, control: CallControl) -> Called {
+    pub async fn call(&self, call: ToolCall<'_>, control: CallControl) -> Called {
         let _awaited = self.awaited.read().await;
         self.unanswered.fetch_add(1, Ordering::Relaxed);
-        let request = CallToolRequest::new(request).into();
-        let sent = self.peer().send_cancellable_request(request, PeerRequestOptions::no_options());
+        let sent = match &self.calls {
+            Some(calls) => calls.send(call),
+            None => Box::pin(Pending::in_session(self.peer(), call)).await,
+        };
         // It was dead already, so this call is not the cause.
-        let Ok(mut pending) = sent.await else {
+        let Some(mut pending) = sent else {
             self.died_in_company.get_or_init(|| true);
             return self.crash().await;
         };
@@ -282,15 +284,15 @@ impl Worker {
         let token = (self.is_mounted || control.progress.is_some()).then(|| {
             let listener =
                 Listener { caller: control.progress, sign_of_life: sign_of_life.clone() };
-            lock(listeners).insert(pending.progress_token.clone(), listener);
-            pending.progress_token.clone()
+            lock(listeners).insert(pending.progress_token(), listener);
+            pending.progress_token()
         });
         let silence = async {
             while tokio::time::timeout(control.deadline, sign_of_life.notified()).await.is_ok() {}
         };
         let called = tokio::select! {
             biased;
-            response = &mut pending.rx => match response.ok().and_then(outcome::result_of) {
+            response = pending.response() => match response.and_then(outcome::result_of) {
                 Some(result) => {
                     self.unanswered.fetch_sub(1, Ordering::Relaxed);
                     Called { result, end: CallEnd::Answered }
@@ -300,12 +302,12 @@ impl Worker {
             // A grandchild that holds the pipe open would hide the death.
             _ = self.ended() => self.crash().await,
             () = control.cancellation.cancelled() => {
-                tokio::spawn(pending.cancel(None));
+                pending.cancel(None);
                 let result = marks::failure(ReplyKind::BadInput, "The call was cancelled.");
                 Called { result, end: CallEnd::Cancelled }
             }
             () = silence, if self.is_mounted => {
-                tokio::spawn(pending.cancel(Some("It took too long.".into())));
+                pending.cancel(Some("It took too long."));
                 Called { result: marks::too_slow(control.deadline), end: CallEnd::Cancelled }
             }
             () = tokio::time::sleep(control.deadline), if !self.is_mounted => self.hang(control.deadline),

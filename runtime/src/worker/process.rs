@@ -4,14 +4,15 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use tokio::net::unix::pipe::{Receiver, Sender};
+use tokio::net::unix::pipe::Receiver;
 use tokio::sync::watch;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use toolmend_core::process::{Command, Exit};
 use toolmend_core::text::one_line;
 use toolmend_sandbox::{Jail, each_line};
 
-use super::shortcut::Shortcut;
+use super::calls::Calls;
+use super::pipes::Pipes;
 use super::{StartFailure, lock};
 
 /// Enough for an error's message and the stack below it.
@@ -50,7 +51,7 @@ impl Process {
     pub fn start(
         jail: Arc<Jail>,
         command: Command,
-    ) -> Result<(Self, Shortcut<Receiver, Sender>), StartFailure> {
+    ) -> Result<(Self, Pipes<Receiver>), StartFailure> {
         let child = jail.spawn(command).map_err(|error| StartFailure::Machine(error.into()))?;
         let stop = CancellationToken::new();
         let (report, exit) = watch::channel(None);
@@ -60,7 +61,7 @@ impl Process {
         let output = Tail::default();
         let stderr = output.clone();
         tokio::spawn(each_line(child.stderr, move |line| stderr.push(line)));
-        let pipes = Shortcut::new(child.stdout, child.stdin, output.clone());
+        let pipes = Pipes::new(child.stdout, Calls::new(child.stdin), output.clone());
         Ok((
             Self { exit, output, stop: stop.clone(), _stop_on_drop: stop.drop_guard(), jail },
             pipes,

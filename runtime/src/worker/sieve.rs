@@ -2,12 +2,11 @@
 
 use std::io;
 use std::pin::Pin;
-use std::sync::mpsc;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Poll, ready};
 
-use rmcp::model::{
-    CallToolResult, JsonRpcMessage, JsonRpcResponse, RequestId, ServerJsonRpcMessage, ServerResult,
-};
+use rmcp::model::{CallToolResult, JsonRpcResponse, RequestId, ServerJsonRpcMessage, ServerResult};
 use rmcp::transport::async_rw::DEFAULT_MAX_LINE_LENGTH;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -15,6 +14,7 @@ use tokio::io::{AsyncBufRead, AsyncRead, BufReader, ReadBuf};
 use toolmend_core::reply::ReplyKind;
 use toolmend_core::text::has_more_values;
 
+use super::calls::Calls;
 use super::process::Tail;
 use crate::marks;
 
@@ -32,21 +32,24 @@ pub struct Sieve<R> {
     passing_from: Option<usize>,
     /// In a line that is over the limit. rmcp gets it as it comes, and fails its call.
     is_in_long_line: bool,
-    catch: mpsc::Sender<ServerJsonRpcMessage>,
+    /// Whether the last line was such a one.
+    pub was_too_long: Arc<AtomicBool>,
+    calls: Arc<Calls>,
     stray: Tail,
 }
 
 impl<R: AsyncRead + Unpin> Sieve<R> {
-    pub fn new(input: R, catch: mpsc::Sender<ServerJsonRpcMessage>, stray: Tail) -> Self {
+    pub fn new(input: R, calls: Arc<Calls>, stray: Tail) -> Self {
         let input = BufReader::with_capacity(BUFFER_BYTES, input);
-        Self { input, line: Vec::new(), passing_from: None, is_in_long_line: false, catch, stray }
+        let (line, passing_from, is_in_long_line, was_too_long) = Default::default();
+        Self { input, line, passing_from, is_in_long_line, was_too_long, calls, stray }
     }
 
     /// Reads to the end of the line, of the input, or of what may be kept.
     fn poll_line(&mut self, context: &mut Context<'_>) -> Poll<io::Result<()>> {
         loop {
             let available = ready!(Pin::new(&mut self.input).poll_fill_buf(context))?;
-            let part = available.split_inclusive(|&byte| byte == b'\n').next().unwrap_or_default();
+            let part = memchr::memchr(b'\n', available).map_or(available, |end| &available[..=end]);
             let (length, is_last) = (part.len(), part.is_empty() || part.ends_with(b"\n"));
             self.line.extend_from_slice(part);
             Pin::new(&mut self.input).consume(length);
@@ -54,6 +57,18 @@ impl<R: AsyncRead + Unpin> Sieve<R> {
                 return Poll::Ready(Ok(()));
             }
         }
+    }
+
+    /// Gives a tool's result to its caller. rmcp would first try, and fail, to read it as each of
+    /// fifteen other results.
+    fn deliver_result(&self) -> bool {
+        let response = serde_json::from_slice::<JsonRpcResponse<CallToolResult>>(&self.line).ok();
+        let Some(response) = response.filter(|it| !it.result.content.is_empty()) else {
+            return false;
+        };
+        let Some(caller) = self.calls.take_caller(&response.id) else { return false };
+        let _ = caller.send(Ok(ServerResult::CallToolResult(response.result)));
+        true
     }
 
     fn forget_line(&mut self) {
@@ -83,18 +98,19 @@ impl<R: AsyncRead + Unpin> AsyncRead for Sieve<R> {
             if this.line.is_empty() {
                 return Poll::Ready(Ok(()));
             }
-            if this.is_in_long_line || this.line.len() > DEFAULT_MAX_LINE_LENGTH {
+            let is_too_long = this.is_in_long_line || this.line.len() > DEFAULT_MAX_LINE_LENGTH;
+            this.was_too_long.store(is_too_long, Ordering::Relaxed);
+            if is_too_long {
                 (this.is_in_long_line, this.passing_from) = (!this.line.ends_with(b"\n"), Some(0));
                 continue;
             }
-            let is_too_large = has_more_values(&this.line, MAX_VALUES);
-            if let Some(message) =
-                if is_too_large { refusal(&this.line) } else { tool_result(&this.line) }
-            {
+            let mut is_too_large = has_more_values(&this.line, MAX_VALUES);
+            if is_too_large && let Some(refusal) = refusal(&this.line) {
+                (this.line, is_too_large) = (refusal, false);
+            }
+            if !is_too_large && this.deliver_result() {
                 this.forget_line();
-                let _ = this.catch.send(message);
-                // No wake-up is due: `receive` returns the message at once, and is then called anew.
-                return Poll::Pending;
+                continue;
             }
             this.passing_from = message_start(&this.line).filter(|_| !is_too_large);
             let printed = this.line[..this.passing_from.unwrap_or(this.line.len())].trim_ascii();
@@ -109,8 +125,8 @@ impl<R: AsyncRead + Unpin> AsyncRead for Sieve<R> {
     }
 }
 
-/// The failure that stands for an answer which would take a gigabyte to read.
-fn refusal(line: &[u8]) -> Option<ServerJsonRpcMessage> {
+/// The line that stands for an answer which would take a gigabyte to read.
+fn refusal(line: &[u8]) -> Option<Vec<u8>> {
     #[derive(Deserialize)]
     struct Answer {
         id: RequestId,
@@ -120,13 +136,7 @@ fn refusal(line: &[u8]) -> Option<ServerJsonRpcMessage> {
     let Answer { id, .. } = answer.ok().filter(|it: &Answer| it.method.is_none())?;
     let text = format!("The answer is over the limit of {MAX_VALUES} JSON values. Ask for less.");
     let result = ServerResult::CallToolResult(marks::failure(ReplyKind::BadInput, text));
-    Some(JsonRpcMessage::response(result, id))
-}
-
-fn tool_result(line: &[u8]) -> Option<ServerJsonRpcMessage> {
-    let reply: JsonRpcResponse<CallToolResult> = serde_json::from_slice(line).ok()?;
-    let is_plain = !reply.result.content.is_empty();
-    is_plain.then(|| JsonRpcMessage::response(ServerResult::CallToolResult(reply.result), reply.id))
+    Some(format!("{}\n", serde_json::json!(ServerJsonRpcMessage::response(result, id))).into())
 }
 
 #[derive(Deserialize)]

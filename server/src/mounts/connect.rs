@@ -17,7 +17,7 @@ use toolmend_core::process::Command;
 use toolmend_core::text::one_line;
 use toolmend_runtime::settings::MountSettings;
 use toolmend_runtime::worker::{Greeting, Worker};
-use toolmend_runtime::{Toolbox, http};
+use toolmend_runtime::{Boxed, Toolbox, http};
 use toolmend_sandbox::{Jail, NETWORK_VARIABLES, Policy};
 
 use super::tokens::Tokens;
@@ -31,16 +31,22 @@ const INHERITED: [&str; 6] = ["PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG"
 const MAX_REDIRECTS: usize = 5;
 
 /// `entry` has its placeholders filled.
-pub async fn connect(toolbox: &Toolbox, name: &str, entry: &MountSettings) -> Result<Worker> {
-    let worker = match (&entry.command, &entry.url) {
-        (Some(program), None) => start(toolbox, program, entry).await?,
-        (None, Some(url)) => {
-            let connected = reach(toolbox, name, url, entry).await;
-            connected.map_err(|error| with_remedy(&error, name, entry))?
-        }
-        _ => bail!("give it either a `command` or a `url`"),
-    };
-    Ok(worker.mounted())
+pub fn connect<'a>(
+    toolbox: &'a Toolbox,
+    name: &'a str,
+    entry: &'a MountSettings,
+) -> Boxed<'a, Result<Worker>> {
+    Box::pin(async move {
+        let worker = match (&entry.command, &entry.url) {
+            (Some(program), None) => start(toolbox, program, entry).await?,
+            (None, Some(url)) => {
+                let connected = reach(toolbox, name, url, entry).await;
+                connected.map_err(|error| with_remedy(&error, name, entry))?
+            }
+            _ => bail!("give it either a `command` or a `url`"),
+        };
+        Ok(worker.mounted())
+    })
 }
 
 async fn start(toolbox: &Toolbox, program: &str, entry: &MountSettings) -> Result<Worker> {

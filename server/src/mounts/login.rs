@@ -12,7 +12,7 @@ use tokio::net::TcpListener;
 use tokio::sync::{mpsc, oneshot};
 use toolmend_core::text::one_line;
 use toolmend_runtime::settings::MountSettings;
-use toolmend_runtime::{Toolbox, http};
+use toolmend_runtime::{LocalBoxed, Toolbox, http};
 
 use super::connect::has_key;
 use super::report::entry_of;
@@ -52,52 +52,55 @@ fn explained(error: rmcp::transport::auth::AuthError) -> anyhow::Error {
 }
 
 impl Login {
-    pub async fn begin(toolbox: &Toolbox, name: &str) -> Result<Self> {
-        let (entry, tokens) = remote(toolbox, name)?;
-        ensure!(
-            !has_key(&entry),
-            "{name} has an `Authorization` in its `headers`. Remove that first"
-        );
-        let oauth = entry.oauth;
-        let listener =
-            TcpListener::bind((Ipv4Addr::LOCALHOST, oauth.callback_port.unwrap_or(0))).await;
-        let listener = listener.context("cannot listen on `oauth.callback_port`")?;
-        let redirect = format!("http://localhost:{}/callback", listener.local_addr()?.port());
+    pub fn begin<'a>(toolbox: &'a Toolbox, name: &'a str) -> LocalBoxed<'a, Result<Self>> {
+        Box::pin(async move {
+            let (entry, tokens) = remote(toolbox, name)?;
+            ensure!(
+                !has_key(&entry),
+                "{name} has an `Authorization` in its `headers`. Remove that first"
+            );
+            let oauth = entry.oauth;
+            let listener =
+                TcpListener::bind((Ipv4Addr::LOCALHOST, oauth.callback_port.unwrap_or(0))).await;
+            let listener = listener.context("cannot listen on `oauth.callback_port`")?;
+            let redirect = format!("http://localhost:{}/callback", listener.local_addr()?.port());
 
-        let mut manager = tokens.manager().await?;
-        let found = manager.resolve_metadata().await.map_err(explained);
-        manager.set_metadata(found.context("cannot find out where it signs in")?.metadata);
-        let scopes = match oauth.scopes.is_empty() {
-            true => manager.select_scopes(None, &[]),
-            false => oauth.scopes,
-        };
-        let (id, secret) = match oauth.client_id {
-            Some(id) => (id, oauth.client_secret),
-            None => {
-                let scopes = Vec::from_iter(scopes.iter().map(String::as_str));
-                let client = manager.register_client("toolmend", &redirect, &scopes).await;
-                let client = client.map_err(explained).with_context(|| {
+            let mut manager = tokens.manager().await?;
+            let found = manager.resolve_metadata().await.map_err(explained);
+            manager.set_metadata(found.context("cannot find out where it signs in")?.metadata);
+            let scopes = match oauth.scopes.is_empty() {
+                true => manager.select_scopes(None, &[]),
+                false => oauth.scopes,
+            };
+            let (id, secret) = match oauth.client_id {
+                Some(id) => (id, oauth.client_secret),
+                None => {
+                    let scopes = Vec::from_iter(scopes.iter().map(String::as_str));
+                    let client = manager.register_client("toolmend", &redirect, &scopes).await;
+                    let client = client.map_err(explained).with_context(|| {
                     format!(
                         "{name} did not register toolmend as a client. If it has a sign-in, register \
                          one there, and set `mcpServers.{name}.oauth.client_id`"
                     )
                 })?;
-                (client.client_id, client.client_secret)
-            }
-        };
-        manager.set_credential_store(tokens.with_client_secret(secret.clone()));
-        let mut request =
-            AuthorizationRequest::new(redirect).with_scopes(scopes).with_preregistered_client(id);
-        request.client_secret = secret;
-        let session = AuthorizationSession::new(manager, request).await;
-        let session = session.map_err(|(_, error)| explained(error))?;
-        let page: Url = session.get_authorization_url().parse()?;
-        ensure!(matches!(page.scheme(), "http" | "https"), "its sign-in is not a web page");
+                    (client.client_id, client.client_secret)
+                }
+            };
+            manager.set_credential_store(tokens.with_client_secret(secret.clone()));
+            let mut request = AuthorizationRequest::new(redirect)
+                .with_scopes(scopes)
+                .with_preregistered_client(id);
+            request.client_secret = secret;
+            let session = AuthorizationSession::new(manager, request).await;
+            let session = session.map_err(|(_, error)| explained(error))?;
+            let page: Url = session.get_authorization_url().parse()?;
+            ensure!(matches!(page.scheme(), "http" | "https"), "its sign-in is not a web page");
 
-        let (sender, visits) = mpsc::channel(8);
-        let router = Router::new().route("/callback", get(receive)).with_state(sender);
-        tokio::spawn(axum::serve(listener, router).into_future());
-        Ok(Self { session, page, visits })
+            let (sender, visits) = mpsc::channel(8);
+            let router = Router::new().route("/callback", get(receive)).with_state(sender);
+            tokio::spawn(axum::serve(listener, router).into_future());
+            Ok(Self { session, page, visits })
+        })
     }
 
     /// Where the person signs in.
@@ -107,29 +110,31 @@ impl Login {
 
     /// Returns once the tokens are stored. A browser on another machine cannot come back here, so
     /// its last address may be `pasted`.
-    pub async fn finish(mut self, mut pasted: mpsc::Receiver<String>) -> Result<()> {
-        loop {
-            let (query, browser) = tokio::select! {
-                Some((query, browser)) = self.visits.recv() => (query, Some(browser)),
-                Some(line) = pasted.recv() => (line.trim().split_once('?').unwrap_or_default().1.to_owned(), None),
-            };
-            let ended = self.take(&query).await;
-            let shown = match &ended {
-                Some(Ok(())) => "toolmend is signed in. You can close this page.",
-                Some(Err(_)) => "The sign-in failed. The terminal says why.",
-                None => "This is not the sign-in that toolmend waits for.",
-            };
-            match browser {
-                Some(browser) => drop(browser.send(shown)),
-                None if ended.is_none() => {
-                    tracing::warn!("that is not the address that this sign-in led to")
+    pub fn finish(mut self, mut pasted: mpsc::Receiver<String>) -> LocalBoxed<'static, Result<()>> {
+        Box::pin(async move {
+            loop {
+                let (query, browser) = tokio::select! {
+                    Some((query, browser)) = self.visits.recv() => (query, Some(browser)),
+                    Some(line) = pasted.recv() => (line.trim().split_once('?').unwrap_or_default().1.to_owned(), None),
+                };
+                let ended = self.take(&query).await;
+                let shown = match &ended {
+                    Some(Ok(())) => "toolmend is signed in. You can close this page.",
+                    Some(Err(_)) => "The sign-in failed. The terminal says why.",
+                    None => "This is not the sign-in that toolmend waits for.",
+                };
+                match browser {
+                    Some(browser) => drop(browser.send(shown)),
+                    None if ended.is_none() => {
+                        tracing::warn!("that is not the address that this sign-in led to")
+                    }
+                    None => {}
                 }
-                None => {}
+                if let Some(ended) = ended {
+                    return ended;
+                }
             }
-            if let Some(ended) = ended {
-                return ended;
-            }
-        }
+        })
     }
 
     /// `None` if the query is not about this sign-in.

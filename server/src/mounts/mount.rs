@@ -153,7 +153,7 @@ impl Mount {
         *current = None;
         tokio::time::sleep_until(self.starts_at).await;
         let started = match &self.wanted.filled {
-            Ok(entry) => Box::pin(connect(&self.toolbox, &self.name, entry)).await,
+            Ok(entry) => connect(&self.toolbox, &self.name, entry).await,
             Err(problem) => Err(anyhow!(problem.clone())),
         };
         let started = started.map_err(|error| self.fail(&error))?;

@@ -2,7 +2,6 @@
 
 mod access;
 mod http;
-mod pressure;
 mod stdio;
 
 pub use http::HttpServer;
@@ -25,4 +24,4 @@ fn excess(message: &[u8]) -> Option<String> {
 }
 
 /// Boxed, so that the path of a call is compiled in this crate, which is optimised the most.
-pub type ServeFuture = std::pin::Pin<Box<dyn Future<Output = anyhow::Result<()>>>>;
+pub type ServeFuture = toolmend_runtime::LocalBoxed<'static, anyhow::Result<()>>;

@@ -43,6 +43,7 @@ const CONVENTIONS: Conventions = Conventions {
     lock_file: "package-lock.json",
     registry: "npm",
     shared_inputs: &[],
+    essence: None,
     read_only: &[],
     credentials: &[".yarnrc", ".yarnrc.yml"],
     managers: MANAGERS,

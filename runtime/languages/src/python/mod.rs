@@ -56,6 +56,7 @@ const CONVENTIONS: Conventions = Conventions {
     lock_file: "uv.lock",
     registry: "PyPI",
     shared_inputs: &[],
+    essence: None,
     read_only: &[],
     credentials: &[".config/uv", ".config/pip", ".pip", ".local/share/uv/credentials"],
     managers: MANAGERS,

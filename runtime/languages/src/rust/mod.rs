@@ -1,6 +1,7 @@
 //! Rust packs: the binary crates of the toolbox's one Cargo workspace.
 
 mod editing;
+mod essence;
 mod layout;
 mod libtest;
 mod lock_file;
@@ -40,6 +41,7 @@ const CONVENTIONS: Conventions = Conventions {
     lock_file: "Cargo.lock",
     registry: "crates.io",
     shared_inputs: &["Cargo.toml", ".cargo/config.toml", "rust-toolchain", "rust-toolchain.toml"],
+    essence: Some(essence::of),
     read_only: &[".cargo", "rust-toolchain", "rust-toolchain.toml"],
     credentials: &[".cargo/credentials", ".cargo/credentials.toml"],
     managers: MANAGERS,

@@ -63,9 +63,12 @@ impl Pressure {
     }
 
     fn change(&self, change: impl FnOnce(&mut Load)) {
-        self.0.send_modify(|load| {
+        // Nobody waits while there is room.
+        self.0.send_if_modified(|load| {
+            let was_full = load.is_full();
             change(load);
             load.full_since = load.is_full().then(|| load.full_since.unwrap_or_else(Instant::now));
+            was_full
         });
     }
 

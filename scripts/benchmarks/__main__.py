@@ -1,49 +1,26 @@
-"""Measures HEAD, in a clone under target/bench/, beside Python's `mcp` and `fastmcp`."""
+"""Measures HEAD, in a clone under target/bench/, beside the last release and its peers."""
 
 import argparse
 import shutil
 import sys
 from collections.abc import Callable, Iterator
-from pathlib import Path
 
-from . import changing, queueing, report, serving
-from .cold import cold_path
-from .report import Bound, Row
-from .servers import Bench, run
+from . import building, changing, gateways, queueing, report, serving
+from .report import Result
+from .servers import FOLDER, PROJECT, RELEASED, Bench, binary_of
 
-PROJECT = Path(__file__).resolve().parents[2]
 PAGE = PROJECT / "docs/performance.md"
 
-MEASURES: dict[str, Callable[[Bench], Iterator[Row | Bound]]] = {
+MEASURES: dict[str, Callable[[Bench], Iterator[Result]]] = {
     "round-trips": serving.round_trips,
     "throughput": serving.throughput,
     "start": serving.start,
     "memory": serving.memory,
+    "gateways": gateways.added_time,
     "saves": changing.saves,
     "repairs": changing.repairs,
     "feedback": queueing.feedback,
 }
-
-
-def check_out(is_cold: bool) -> Bench:
-    clone, workspace = (
-        PROJECT / "target/bench" / name for name in ["clone", "workspace"]
-    )
-    for folder in [workspace, clone] if is_cold else [workspace]:
-        shutil.rmtree(folder, ignore_errors=True)
-    serving.fill_workspace(workspace)
-    run(["git", "init", str(clone)], PROJECT)
-    run(["git", "fetch", str(PROJECT), "HEAD"], clone)
-    run(["git", "reset", "--hard", "FETCH_HEAD"], clone)
-    built = clone / "target/release"
-    return Bench(clone, workspace, built / "toolmend", built / "examples/floor")
-
-
-def build(bench: Bench) -> None:
-    cargo = ["cargo", "build", "--release", "--locked", "-p", "toolmend"]
-    run(cargo, bench.toolbox)
-    run([*cargo, "-p", "toolmend-server", "--example", "floor"], bench.toolbox)
-    run([str(bench.toolmend), "build"], bench.toolbox)
 
 
 def main() -> None:
@@ -56,25 +33,29 @@ def main() -> None:
     )
     options = parser.parse_args()
 
-    bench = check_out(options.cold)
-    print("Building, which takes long the first time", file=sys.stderr)
+    clone = FOLDER / "clone"
+    bench = Bench(binary_of(clone), clone, FOLDER / "released", FOLDER / "workspace")
+    shutil.rmtree(bench.workspace, ignore_errors=True)
+    serving.fill_workspace(bench.workspace)
     if options.cold:
-        cold = cold_path(bench)
+        shutil.rmtree(bench.toolbox, ignore_errors=True)
+    print("Building, which takes long the first time", file=sys.stderr)
+    released = building.build(bench.released, RELEASED)
+    cold = report.cold_table(building.build(bench.toolbox, "HEAD"), released)
+    building.build_floor(bench.toolbox)
+    if options.cold:
         print(cold, flush=True)
-        if not options.only:
-            report.replace_section(PAGE, "cold", cold)
-    build(bench)
 
-    results: list[Row | Bound] = []
+    results: list[Result] = []
     for name in options.only or MEASURES:
         print(f"Measuring {name}", file=sys.stderr)
         results += MEASURES[name](bench)
-    rows = [result for result in results if isinstance(result, Row)]
-    tables = report.tables(rows, [each for each in results if isinstance(each, Bound)])
-    print(tables)
+    sections = report.tables(results)
+    print("\n".join(sections.values()))
     if not options.only:
-        report.replace_section(PAGE, "tables", tables)
-        PAGE.with_suffix(".svg").write_text(report.chart(rows))
+        for name, text in (sections | ({"cold": cold} if options.cold else {})).items():
+            report.replace_section(PAGE, name, text)
+        PAGE.with_suffix(".svg").write_text(report.chart(results))
 
 
 main()

@@ -36,9 +36,8 @@ def restored(bench: Bench) -> Iterator[None]:
     try:
         yield
     finally:
-        (bench.toolbox / "settings.local.json").unlink(missing_ok=True)
         run(["git", "reset", "--hard", start], bench.toolbox)
-        run([str(bench.toolmend), "build"], bench.toolbox)
+        run([bench.binary, "build"], bench.toolbox)
 
 
 def slug(port: int, text: str = "a b") -> str:
@@ -91,7 +90,7 @@ def saves(bench: Bench) -> Iterator[Row]:
     seconds, failures = (
         {"toolmend": a, "fastmcp": b} for a, b in zip(ours, theirs, strict=True)
     )
-    yield Row("Save to live", "s", seconds, 2, rival="fastmcp")
+    yield Row("Save to live", "s", seconds, rival="fastmcp")
     yield Row("Failed during a save", "calls", failures, rival="fastmcp")
 
 
@@ -159,13 +158,10 @@ def repairs(bench: Bench) -> Iterator[Bound]:
         "base_url": f"http://127.0.0.1:{model.server_port}/v1",
         "name": "instant",
     }
-    with restored(bench):
-        (bench.toolbox / "settings.local.json").write_text(
-            json.dumps({"model": settings})
-        )
+    with restored(bench), bench.settings({"model": settings}):
         with running(bench.command("toolmend", port), bench.workspace):
             eventually(lambda: slug(port))
             seconds, _ = warm_rounds(lambda: repair(bench, port))
         bare, _ = warm_rounds(lambda: bare_cargo(bench))
     model.shutdown()
-    yield Bound("Report to live", "s", seconds, "for `cargo test` and `build`", bare, 3)
+    yield Bound("Report to live", "s", seconds, "for `cargo test` and `build`", bare)

@@ -1,10 +1,13 @@
 """The one client for every server. It encodes before the clock starts and decodes after it."""
 
+import http.client
 import json
 import os
 import selectors
 import socket
+import subprocess
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,6 +15,7 @@ Json = dict[str, Any]
 Call = tuple[str, Json]
 
 IDENTITY = {"name": "bench", "version": "0"}
+SESSIONS = "2025-11-25"
 STATELESS = "2026-07-28"
 
 
@@ -26,16 +30,21 @@ def text_of(reply: bytes) -> str:
     return str(result["content"][0]["text"])
 
 
-class Stdio:
-    """A session on a server's pipes, in protocol 2025-11-25."""
+class Session(ABC):
+    """In protocol 2025-11-25."""
 
-    def __init__(self, to_server: int, from_server: int) -> None:
-        self.to_server, self.from_server = to_server, from_server
-        self.unread = b""
-        self.last_id = 0
-        hello = {"protocolVersion": "2025-11-25", "capabilities": {}}
+    last_id = 0
+
+    def greet(self) -> None:
+        hello = {"protocolVersion": SESSIONS, "capabilities": {}}
         self.exchange(self.request("initialize", hello | {"clientInfo": IDENTITY}))
-        os.write(to_server, b'{"jsonrpc":"2.0","method":"notifications/initialized"}\n')
+        self.notify(b'{"jsonrpc":"2.0","method":"notifications/initialized"}\n')
+
+    @abstractmethod
+    def exchange(self, request: bytes) -> bytes: ...
+
+    @abstractmethod
+    def notify(self, message: bytes) -> None: ...
 
     def request(self, method: str, params: Json) -> bytes:
         self.last_id += 1
@@ -45,22 +54,41 @@ class Stdio:
     def encode(self, call: Call) -> bytes:
         return self.request("tools/call", {"name": call[0], "arguments": call[1]})
 
+    def call(self, tool: str, arguments: Json) -> str:
+        return text_of(self.exchange(self.encode((tool, arguments))))
+
+
+class Stdio(Session):
+    def __init__(self, to_server: int, from_server: int) -> None:
+        self.to_server, self.from_server = to_server, from_server
+        self.unread: list[bytes] = []
+        self.greet()
+
+    @classmethod
+    def of(cls, server: subprocess.Popen[bytes]) -> "Stdio":
+        assert server.stdin and server.stdout
+        return cls(server.stdin.fileno(), server.stdout.fileno())
+
     def replies(self) -> list[bytes]:
         """Those that have arrived whole, after one read."""
         chunk = os.read(self.from_server, 1 << 16)
         if not chunk:
             raise CallFailed("the server ended")
-        *lines, self.unread = (self.unread + chunk).split(b"\n")
+        self.unread.append(chunk)
+        if b"\n" not in chunk:
+            return []
+        *lines, rest = b"".join(self.unread).split(b"\n")
+        self.unread = [rest]
         return [line for line in lines if b'"method"' not in line[:40]]
+
+    def notify(self, message: bytes) -> None:
+        os.write(self.to_server, message)
 
     def exchange(self, request: bytes) -> bytes:
         os.write(self.to_server, request)
         while not (replies := self.replies()):
             pass
         return replies[0]
-
-    def call(self, tool: str, arguments: Json) -> str:
-        return text_of(self.exchange(self.encode((tool, arguments))))
 
     def flood(self, calls: list[Call], callers: int) -> tuple[float, list[bytes]]:
         """Keeps `callers` calls under way. Returns the seconds taken, and the replies."""
@@ -73,6 +101,30 @@ class Stdio:
                 sent += 1
             replies += self.replies()
         return time.perf_counter() - started, replies
+
+
+class HttpSession(Session):
+    """On one kept-alive connection. A reply may come as an event stream."""
+
+    def __init__(self, port: int) -> None:
+        self.connection = http.client.HTTPConnection("127.0.0.1", port, timeout=60)
+        self.headers = {
+            "Content-Type": "application/json",
+            "Accept": "application/json, text/event-stream",
+            "MCP-Protocol-Version": SESSIONS,
+        }
+        self.greet()
+
+    def notify(self, message: bytes) -> None:
+        self.exchange(message)
+
+    def exchange(self, request: bytes) -> bytes:
+        self.connection.request("POST", "/mcp", request, self.headers)
+        response = self.connection.getresponse()
+        if session := response.getheader("Mcp-Session-Id"):
+            self.headers["Mcp-Session-Id"] = session
+        body = response.read()
+        return body[body.find(b"{") : body.rfind(b"}") + 1]
 
 
 class Http:

@@ -1,6 +1,6 @@
 """toolmend's measured tools on a Python server. Usage: peer.py mcp|fastmcp [PORT]
 
-Plain functions run on a thread there, as they do in a pack.
+Each is an `async def`, which is the fastest form there: a plain function gets a thread.
 """
 
 import os
@@ -20,15 +20,19 @@ if TYPE_CHECKING:
     from fastmcp import FastMCP
 
 
-def url_encode(text: str) -> str:
+async def echo(text: str) -> str:
+    return text
+
+
+async def megabyte() -> str:
+    return "ten bytes " * 100_000
+
+
+async def url_encode(text: str) -> str:
     return quote(text, safe="")
 
 
-async def url_encode_inline(text: str) -> str:
-    return quote(text, safe="")
-
-
-def slugify(text: str) -> str:
+async def slugify(text: str) -> str:
     plain = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
     words = re.findall("[a-z0-9]+", plain.lower())
     return "-".join(words)
@@ -41,7 +45,7 @@ def inside(path: str) -> Path:
     return real
 
 
-def list_directory(rel_path: str = ".") -> str:
+async def list_directory(rel_path: str = ".") -> str:
     table = "name\ttype\tsize\tmtime\n"
     for entry in sorted(os.scandir(inside(rel_path)), key=lambda entry: entry.name):
         found = entry.stat(follow_symlinks=False)
@@ -54,16 +58,16 @@ def list_directory(rel_path: str = ".") -> str:
 
 @cache
 def connection_to(db: Path) -> sqlite3.Connection:
-    return sqlite3.connect(f"{db.as_uri()}?mode=ro", uri=True, check_same_thread=False)
+    return sqlite3.connect(f"{db.as_uri()}?mode=ro", uri=True)
 
 
-def query(sql: str, db: str, params: list[int]) -> str:
+async def query(sql: str, db: str, params: list[int]) -> str:
     with closing(connection_to(inside(db)).execute(sql, params)) as cursor:
         rows = [[column[0] for column in cursor.description], *cursor.fetchmany(100)]
     return "".join("\t".join(map(str, row)) + "\n" for row in rows)
 
 
-TOOLS = (url_encode, url_encode_inline, slugify, list_directory, query)
+TOOLS = (echo, megabyte, url_encode, slugify, list_directory, query)
 
 
 def with_fastmcp() -> "FastMCP[None]":

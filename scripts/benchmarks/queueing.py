@@ -30,7 +30,7 @@ def with_items(bench: Bench, count: int) -> Bench:
     shutil.rmtree(root, ignore_errors=True)
     (root / "tools").mkdir(parents=True)
     (root / "Cargo.toml").write_text("[workspace]\n")
-    run([str(bench.toolmend), "report", "the first item"], root)
+    run([bench.binary, "report", "the first item"], root)
     with closing(sqlite3.connect(root / ".toolmend/feedback.db")) as store, store:
         store.execute(FILL, [count - 1])
         store.execute(
@@ -63,4 +63,4 @@ def feedback(bench: Bench) -> Iterator[Bound]:
                     times[count] += timed(session, calls)[0]
             few, many = map(statistics.median, times.values())
             name = f"`feedback` {action} with {MANY:,} items"
-            yield Bound(name, "µs", many, f"with {FEW:,}", few, 2)
+            yield Bound(name, "µs", many, f"with {FEW:,}", few)

@@ -8,10 +8,11 @@ from html import escape
 from importlib.metadata import version
 from pathlib import Path
 
-from .servers import SERVERS
+from .servers import RELEASED, SERVERS
 
 COLOURS = {
     "toolmend": "#d9480f",
+    RELEASED: "#ffc078",
     "mcp": "#1c7ed6",
     "fastmcp": "#74c0fc",
     "floor": "#adb5bd",
@@ -25,8 +26,6 @@ class Row:
     name: str
     unit: str
     values: dict[str, float]
-    # How many times better than `rival` toolmend should be.
-    target: float | None = None
     rival: str = "mcp"
     charted: bool = False
 
@@ -38,29 +37,38 @@ class Row:
         values = [figure(self.values.get(server)) for server in SERVERS]
         has_ratio = self.values.get("toolmend") and self.rival in self.values
         ratio = f"{self.ratio():.1f}×" if has_ratio else ""
-        target = f"{self.target:g}×" if self.target else ""
-        if self.target and self.ratio() < self.target:
-            target += ", **missed**"
-        return [f"{self.name}, {self.unit}", *values, ratio, target]
+        return [f"{self.name}, {self.unit}", *values, ratio]
 
 
 @dataclass
 class Bound:
-    """A figure of toolmend's, held to a multiple of a baseline."""
+    """A figure of toolmend's, beside a baseline that it should stay near."""
 
     name: str
     unit: str
     value: float
     baseline_name: str
     baseline: float
-    at_most: float
 
     def cells(self) -> list[str]:
-        ratio = self.value / self.baseline
+        ratio = f"{self.value / self.baseline:.2f}×"
         baseline = f"{figure(self.baseline)} {self.baseline_name}"
-        target = f"{self.at_most:g}×" + (", **missed**" if ratio > self.at_most else "")
-        name = f"{self.name}, {self.unit}"
-        return [name, figure(self.value), baseline, f"{ratio:.2f}×", target]
+        return [f"{self.name}, {self.unit}", figure(self.value), baseline, ratio]
+
+
+@dataclass
+class Gateway:
+    """The microseconds that it adds to a small call, and to a 1 MB answer."""
+
+    name: str
+    small: float
+    long: float
+
+    def cells(self) -> list[str]:
+        return [self.name, figure(self.small), figure(self.long / 1000)]
+
+
+Result = Row | Bound | Gateway
 
 
 def figure(value: float | None) -> str:
@@ -74,16 +82,25 @@ def table(header: list[str], rows: list[list[str]]) -> str:
     return "".join(f"| {' | '.join(cells)} |\n" for cells in lines)
 
 
-def tables(rows: list[Row], bounds: list[Bound]) -> str:
-    servers = ["toolmend", "`mcp`", "`fastmcp`", "Floor"]
-    beside = ["Measure", *servers, "Better by", "Target"]
-    alone = ["Measure", "toolmend", "Baseline", "Ratio", "At most"]
-    parts = [
-        table(beside, [row.cells() for row in rows]),
-        table(alone, [bound.cells() for bound in bounds]),
-        machine(),
-    ]
-    return "\n".join(parts)
+def tables(results: list[Result]) -> dict[str, str]:
+    """By their sections of the page."""
+
+    def of(kind: type[Result], *header: str) -> str:
+        rows = [each.cells() for each in results if isinstance(each, kind)]
+        return table(list(header), rows)
+
+    servers = ["toolmend", RELEASED, "`mcp`", "`fastmcp`", "Floor"]
+    added = ["Added to a small call, µs", "Added to a 1 MB answer, ms"]
+    return {
+        "servers": of(Row, "Measure", *servers, "Better by") + "\n" + machine(),
+        "gateways": of(Gateway, "Gateway", *added),
+        "bounds": of(Bound, "Measure", "toolmend", "Baseline", "Ratio"),
+    }
+
+
+def cold_table(now: dict[str, float], released: dict[str, float]) -> str:
+    rows = [[name, f"{now[name]:.1f}", f"{released[name]:.1f}"] for name in now]
+    return table(["Minutes from a new clone", "toolmend", RELEASED], rows)
 
 
 def machine() -> str:
@@ -103,14 +120,17 @@ def replace_section(page: Path, name: str, text: str) -> None:
     page.write_text(before + start + text + end + rest.split(end)[1])
 
 
-def chart(rows: list[Row]) -> str:
+def chart(results: list[Result]) -> str:
     """A panel of bars for each charted row, two abreast, each on a scale from zero."""
-    panels = [panel(row) for row in rows if row.charted]
+    rows = [each for each in results if isinstance(each, Row) and each.charted]
+    added = {each.name: each.small for each in results if isinstance(each, Gateway)}
+    rows.insert(1, Row("Added by a gateway to a small call", "µs", added))
+    panels = [panel(row) for row in rows]
     placed = [
-        f'<g transform="translate({16 + index % 2 * 420} {16 + index // 2 * 120})">\n{text}</g>'
+        f'<g transform="translate({16 + index % 2 * 420} {16 + index // 2 * 160})">\n{text}</g>'
         for index, text in enumerate(panels)
     ]
-    size = f'width="856" height="{16 + (len(panels) + 1) // 2 * 120}"'
+    size = f'width="856" height="{16 + (len(panels) + 1) // 2 * 160}"'
     opening = f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="13">'
     return "\n".join([opening, f'<rect {size} fill="#fff"/>', *placed, "</svg>\n"])
 
@@ -123,10 +143,11 @@ def panel(row: Row) -> str:
         f'<tspan font-weight="normal" fill="#666">({better} is better)</tspan></text>\n'
     )
     for index, (server, value) in enumerate(row.values.items()):
-        top, width = 24 + index * 20, max(1, 260 * value / max(row.values.values()))
+        top, width = 24 + index * 20, max(1, 200 * value / max(row.values.values()))
+        colour = COLOURS.get(server.split()[0], COLOURS["mcp"])
         text += (
-            f'<text x="66" y="{top + 12}" text-anchor="end">{server}</text>'
-            f'<rect x="72" y="{top}" width="{width:.0f}" height="15" fill="{COLOURS[server]}"/>'
-            f'<text x="{78 + width:.0f}" y="{top + 12}">{figure(value)}</text>\n'
+            f'<text x="140" y="{top + 12}" text-anchor="end">{server}</text>'
+            f'<rect x="146" y="{top}" width="{width:.0f}" height="15" fill="{colour}"/>'
+            f'<text x="{152 + width:.0f}" y="{top + 12}">{figure(value)}</text>\n'
         )
     return text

@@ -1,5 +1,6 @@
 """Starts and stops the servers that are compared."""
 
+import json
 import os
 import signal
 import socket
@@ -12,13 +13,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from .client import CallFailed, Http, Stdio
+from .client import CallFailed, Http, Json, Stdio
 
 T = TypeVar("T")
 Process = subprocess.Popen[bytes]
 
+PROJECT = Path(__file__).resolve().parents[2]
+FOLDER = PROJECT / "target/bench"
 PEER = Path(__file__).with_name("peer.py")
-SERVERS = ["toolmend", "mcp", "fastmcp", "floor"]
+RELEASED = "852c5b7"
+SERVERS = ["toolmend", RELEASED, "mcp", "fastmcp", "floor"]
+
+# On the default settings, toolmend would send only the head and tail of 1 MB.
+WHOLE_ANSWERS = {"output_limit_bytes": 2_000_000}
 
 # No model key reaches a server, so nothing can be spent.
 ENVIRONMENT = {
@@ -32,36 +39,48 @@ ENVIRONMENT = {
 }
 
 
+def binary_of(clone: Path) -> str:
+    return str(clone / "target/release/toolmend")
+
+
 @dataclass
 class Bench:
-    """A clone of the project, which is a toolbox, and a folder for the tools to read."""
+    """Clones of HEAD and of the last release, and a folder for the tools to read."""
 
+    binary: str
     toolbox: Path
+    released: Path
     workspace: Path
-    toolmend: Path
-    floor: Path
+
+    def serve(self, server: str) -> list[str]:
+        if server == RELEASED:
+            return [binary_of(self.released), "serve", "--root", str(self.released)]
+        return [self.binary, "serve", "--root", str(self.toolbox)]
 
     def command(self, server: str, port: int | None = None) -> list[str]:
         """On stdio, unless there is a port."""
         where = [str(port)] if port else []
-        if server == "toolmend":
-            transport = ["--port", *where] if port else ["--stdio"]
-            return [
-                str(self.toolmend),
-                "serve",
-                "--root",
-                str(self.toolbox),
-                *transport,
-            ]
+        if server in ("toolmend", RELEASED):
+            return [*self.serve(server), *(["--port", *where] if port else ["--stdio"])]
         if server == "floor":
-            return [str(self.floor), *where]
+            return [str(self.toolbox / "target/release/examples/floor"), *where]
         return [sys.executable, str(PEER), server, *where]
+
+    @contextmanager
+    def settings(self, settings: Json) -> Iterator[None]:
+        files = [each / "settings.local.json" for each in [self.toolbox, self.released]]
+        try:
+            for file in files:
+                file.write_text(json.dumps(settings))
+            yield
+        finally:
+            for file in files:
+                file.unlink(missing_ok=True)
 
     @contextmanager
     def stdio(self, server: str) -> Iterator[tuple[Stdio, Process]]:
         with running(self.command(server), self.workspace) as process:
-            assert process.stdin and process.stdout
-            yield Stdio(process.stdin.fileno(), process.stdout.fileno()), process
+            yield Stdio.of(process), process
 
     @contextmanager
     def http(self, server: str) -> Iterator[Http]:
@@ -124,7 +143,7 @@ def eventually(
 
 
 def megabytes(pid: int, measure: str) -> float:
-    """The `Pss` or `Rss` of a process and all below it."""
+    """A line of `smaps_rollup`, summed over a process and all below it."""
     own = Path(f"/proc/{pid}/smaps_rollup").read_text().split(f"\n{measure}:")[1]
     below = [child for child, parent in parents().items() if parent == pid]
     own_megabytes = int(own.split()[0]) / 1024

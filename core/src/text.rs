@@ -95,18 +95,29 @@ pub fn indented(text: &str) -> String {
 /// Whether JSON holds more than so many values. Once it is read, each takes some 70 bytes, and an
 /// object as much as four.
 pub fn has_more_values(json: &[u8], limit: usize) -> bool {
-    let (mut is_in_string, mut is_escaped, mut count) = (false, false, 0);
-    let passes_limit = |&byte: &u8| {
-        is_in_string ^= byte == b'"' && !is_escaped;
-        is_escaped = is_in_string && !is_escaped && byte == b'\\';
-        count += match byte {
-            b',' | b'[' if !is_in_string => 1,
-            b'{' if !is_in_string => 4,
-            _ => 0,
-        };
-        count > limit
-    };
-    4 * json.len() > limit && json.iter().any(passes_limit)
+    let (mut rest, mut count) = (json, 0);
+    while count <= limit && count + 4 * rest.len() > limit {
+        let first = rest[0];
+        rest = &rest[1..];
+        match first {
+            b'"' => rest = after_string(rest),
+            b',' | b'[' => count += 1,
+            b'{' => count += 4,
+            _ => {}
+        }
+    }
+    count > limit
+}
+
+/// What follows the quote that ends a JSON string.
+fn after_string(mut rest: &[u8]) -> &[u8] {
+    while let Some(at) = memchr::memchr2(b'"', b'\\', rest) {
+        if rest[at] == b'"' {
+            return &rest[at + 1..];
+        }
+        rest = rest.get(at + 2..).unwrap_or_default();
+    }
+    &[]
 }
 
 /// A version's leading numbers, which order it.
@@ -137,7 +148,8 @@ mod tests {
 
     #[test]
     fn values_are_counted_outside_strings() {
-        for (json, count) in [("[1,2,3]", 3), (r#"{"a":"x,\",[y\\","b":[1,2]}"#, 7)] {
+        for (json, count) in [("[1,2,3]", 3), (r#"{"a":"x,\",[y\\","b":[1,2]}"#, 7), (r#"[",\"#, 1)]
+        {
             assert!(has_more_values(json.as_bytes(), count - 1), "{json}");
             assert!(!has_more_values(json.as_bytes(), count), "{json}");
         }

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use rmcp::model::JsonObject;
-use tokio::task::spawn_blocking;
+use tokio::task::{JoinHandle, spawn_blocking};
 use toolmend_core::case::Case;
 use toolmend_runtime::named_files::NamedFiles;
 use toolmend_runtime::{Toolbox, granted};
@@ -21,9 +21,10 @@ type Key = (String, String);
 pub struct Edits(Mutex<VecDeque<(Key, Arc<NamedFiles>)>>);
 
 /// A call that is under way.
-pub struct Watched {
-    key: Key,
-    found: NamedFiles,
+pub enum Watched {
+    /// Its pack cannot change the files, so they are stamped while it works.
+    Reading(JoinHandle<String>),
+    Writing(Key, NamedFiles),
 }
 
 impl Edits {
@@ -40,18 +41,24 @@ impl Edits {
         }
         let (tool, arguments) = (entry.own_name.clone(), arguments.clone());
         let (pack, workspace) = (pack.clone(), toolbox.workspace().to_owned());
+        let call = Case { tool, arguments, ..Case::default() };
+        if grants.write.is_empty() {
+            let stamp = move || NamedFiles::of(&call, &workspace).stamp_now();
+            return Some(Watched::Reading(spawn_blocking(stamp)));
+        }
         let look = move || {
-            let call = Case { tool, arguments, ..Case::default() };
-            let found = NamedFiles::of(&call, &workspace);
-            let found = if grants.write.is_empty() { found } else { found.with_content() };
-            Watched { key: (pack, call.call_key()), found }
+            let found = NamedFiles::of(&call, &workspace).with_content();
+            Watched::Writing((pack, call.call_key()), found)
         };
         spawn_blocking(look).await.ok()
     }
 
     /// Returns the stamp of the files as the call left them.
     pub async fn finish(&self, watched: Option<Watched>) -> Option<String> {
-        let Watched { key, found } = watched?;
+        let (key, found) = match watched? {
+            Watched::Reading(stamp) => return stamp.await.ok(),
+            Watched::Writing(key, found) => (key, found),
+        };
         let look = move || (found.stamp_now(), Some(found).filter(NamedFiles::have_changed));
         let (stamp, edited) = spawn_blocking(look).await.ok()?;
         let mut edits = self.lock();

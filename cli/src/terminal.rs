@@ -35,7 +35,7 @@ pub fn mask_secrets_of(toolbox: &Toolbox) {
     let _ = SECRETS_OF.set(toolbox.clone());
 }
 
-fn safe(text: &str) -> String {
+pub fn safe(text: &str) -> String {
     printable(
         &SECRETS_OF
             .get()
@@ -159,11 +159,26 @@ pub fn coloured(status: Status) -> StyledObject<Status> {
 }
 
 pub fn age(since: i64) -> String {
-    match (now() - since).max(0) {
+    duration(now() - since)
+}
+
+/// In the largest unit that fits.
+pub fn duration(seconds: i64) -> String {
+    match seconds.max(0) {
         seconds @ ..60 => format!("{seconds}s"),
         seconds @ ..3600 => format!("{}m", seconds / 60),
         seconds @ ..86_400 => format!("{}h", seconds / 3600),
         seconds => format!("{}d", seconds / 86_400),
+    }
+}
+
+/// With two or three digits that count.
+pub fn latency(milliseconds: f64) -> String {
+    match milliseconds {
+        ..1.0 => format!("{milliseconds:.2} ms"),
+        ..10.0 => format!("{milliseconds:.1} ms"),
+        ..1000.0 => format!("{milliseconds:.0} ms"),
+        _ => format!("{:.1} s", milliseconds / 1000.0),
     }
 }
 

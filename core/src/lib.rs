@@ -12,6 +12,7 @@ pub mod history;
 pub mod hold;
 pub mod item;
 pub mod money;
+pub mod notice;
 pub mod outlook;
 pub mod process;
 pub mod receipt;
@@ -19,6 +20,7 @@ pub mod refusal;
 pub mod reply;
 pub mod request;
 pub mod sighting;
+pub mod tally;
 pub mod text;
 pub mod tree;
 pub mod unconfirmed;
@@ -27,7 +29,9 @@ mod vocabulary;
 
 use sha2::{Digest, Sha256};
 
-pub use self::vocabulary::{ItemId, ItemKind, Origin, Outcome, Status, UnknownWord};
+pub use self::vocabulary::{
+    ItemId, ItemKind, Lane, NoticeKind, Origin, Outcome, Receiver, Status, Step, UnknownWord,
+};
 
 /// A SHA-256 in hex over parts whose boundaries count.
 pub fn digest<T: AsRef<[u8]>>(parts: impl IntoIterator<Item = T>) -> String {

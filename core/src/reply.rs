@@ -82,6 +82,17 @@ impl Reply {
         }
     }
 
+    /// Its text as it is, and below that whatever else a check may be about.
+    pub fn as_shown(&self) -> String {
+        let mut parts = vec![self.in_full()];
+        if !self.attachments.is_empty() {
+            parts.push(format!("Its blocks: {}", self.types.join(", ")));
+        }
+        parts.extend(self.structured.iter().map(|all| format!("Its structured content: {all}")));
+        parts.extend(self.after.iter().map(|printed| format!("`after` prints: {printed}")));
+        parts.join("\n\n")
+    }
+
     /// Any two defects agree, since the text of a crash holds process ids and the like.
     pub fn agrees_with(&self, other: &Self) -> bool {
         let is_same = || {

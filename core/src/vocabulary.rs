@@ -90,6 +90,65 @@ words! {
     }
 }
 
+words! {
+    /// A group of statuses, by who acts next.
+    Lane {
+        /// A person.
+        Waiting = "waiting",
+        /// The fixer.
+        Working = "working",
+        Resolved = "resolved",
+        Rejected = "rejected",
+    }
+}
+
+words! {
+    /// Where a repair is.
+    Step {
+        Reproducing = "reproducing",
+        TryingUpgrade = "trying_upgrade",
+        Writing = "writing",
+        Building = "building",
+        Replaying = "replaying",
+        Testing = "testing",
+        Landing = "landing",
+    }
+}
+
+words! {
+    /// What `notify` calls an event.
+    NoticeKind {
+        NeedsApproval = "needs_approval",
+        NeedsReview = "needs_review",
+        Resolved = "resolved",
+        Stalled = "stalled",
+        RolledBack = "rolled_back",
+    }
+}
+
+words! {
+    /// A key of `notify`.
+    Receiver { Command = "command", Url = "url" }
+}
+
+impl Receiver {
+    pub const ALL: [Self; 2] = [Self::Command, Self::Url];
+}
+
+impl Step {
+    pub fn in_words(self) -> &'static str {
+        match self {
+            Self::Reproducing => "reproducing the report",
+            Self::TryingUpgrade => "trying the server's newest release",
+            Self::Writing => "writing a fix",
+            Self::Building => "checking and building the fix",
+            Self::Replaying => "replaying calls on the old and new code",
+            Self::Testing => "running the tests",
+            Self::Landing => "making the fix live",
+        }
+    }
+}
+
 impl Status {
     pub const QUEUED: [Self; 3] = [Self::Open, Self::Reopened, Self::Approved];
 

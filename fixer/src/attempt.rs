@@ -6,17 +6,17 @@ use anyhow::Result;
 use toolmend_core::attempt::{Attempt, AttemptResult, Ending, Ticket};
 use toolmend_core::fault::{Blame, Fault};
 use toolmend_core::item::{Event, Item};
-use toolmend_core::{Outcome, text};
+use toolmend_core::{Outcome, Step, text};
 use toolmend_model::Fixer;
 use toolmend_runtime::Toolbox;
 use toolmend_runtime::failpoint::Failpoint;
 use toolmend_store::{Store, next_midnight, now};
 
 use crate::author::{Halt, Start};
-use crate::breaker;
 use crate::lock::RepairLock;
 use crate::reproduce::Findings;
 use crate::transcript::Transcript;
+use crate::{breaker, step};
 
 pub struct RunningAttempt<'a> {
     pub lock: &'a RepairLock,
@@ -44,6 +44,11 @@ impl<'a> RunningAttempt<'a> {
         Failpoint::AttemptBegun.reach();
         let transcript = Transcript::new(toolbox, item.id, ticket.attempt);
         Ok(Self { lock, toolbox, item, ticket, author, findings, earlier, transcript })
+    }
+
+    pub fn reach(&self, step: Step) {
+        step::note(self.toolbox, self.item.id, step);
+        self.transcript.record_heading(&format!("Step: {}", step.in_words()));
     }
 
     pub fn halted(&self, halt: Halt) -> AttemptResult {

@@ -22,6 +22,7 @@ mod repair;
 mod reproduce;
 pub mod review;
 mod rollback;
+pub mod step;
 mod tidy;
 mod transcript;
 
@@ -31,4 +32,4 @@ pub use self::merged::resolve_merged;
 pub use self::repair::{recheck, repair};
 pub use self::rollback::{judge_probation, roll_back};
 pub use self::tidy::tidy;
-pub use self::transcript::transcript_path;
+pub use self::transcript::{transcript_entries, transcript_path};

@@ -9,6 +9,7 @@ use toolmend_runtime::{Lock, Toolbox};
 use toolmend_store::Store;
 
 use crate::land::intent;
+use crate::step;
 
 pub struct RepairLock {
     /// With settings that follow their files.
@@ -39,9 +40,16 @@ impl RepairLock {
     }
 
     async fn holding(lock: FileLock, toolbox: &Toolbox, store: &Store) -> Result<Self> {
+        step::clear(toolbox);
         intent::finish(toolbox, store).await?;
         let stopped = AttemptResult::interrupted("toolmend stopped during the attempt");
         store.end_abandoned_attempts(&stopped).await?;
         Ok(Self { toolbox: toolbox.clone(), store: store.clone(), _lock: lock })
+    }
+}
+
+impl Drop for RepairLock {
+    fn drop(&mut self) {
+        step::clear(&self.toolbox);
     }
 }

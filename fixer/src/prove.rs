@@ -79,6 +79,7 @@ async fn judge(attempt: &RunningAttempt<'_>, submitted: Submitted) -> Result<Jud
         journal: journal.as_ref(),
         claim: &claim,
         mode: &mode,
+        on_step: &|step| attempt.reach(step),
     };
     loop {
         let conflicts = !follow_head(attempt, &mut base, &mut submission.tree)?;

@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use anyhow::Result;
-use toolmend_core::ItemId;
 use toolmend_core::item::Item;
+use toolmend_core::{ItemId, Step};
 use toolmend_runtime::failpoint::Failpoint;
 use toolmend_runtime::{LocalBoxed, Toolbox, granted};
 use toolmend_store::{Store, now};
@@ -14,7 +14,7 @@ use crate::author::{Author, Halt, Writer};
 use crate::lock::RepairLock;
 use crate::prove::{Judged, prove};
 use crate::reproduce::reproduce;
-use crate::{land, newer_release, preflight};
+use crate::{land, newer_release, preflight, step};
 
 /// Makes one attempt. For [`Author::Queue`] it goes on until the item settles or has to wait.
 pub fn repair<'a>(
@@ -44,10 +44,12 @@ async fn attempt_once(lock: &RepairLock, id: ItemId, author: Author<'_>) -> Resu
     }
 
     // Nothing is spent on a call that is right, or on a machine that could not use the fix.
+    step::note(toolbox, id, Step::Reproducing);
     let findings = match reproduce(toolbox, store, &item).await {
         Ok(findings) => findings,
         Err(fault) => return preflight::postpone(lock, &item, author, fault).await,
     };
+    findings.keep_wrong_answers(toolbox, store, id).await?;
     if let Some(event) = findings.settlement(&item, author.is_fixer()) {
         return Ok(store.apply(id, event).await?);
     } else if author.is_fixer() && !attempt::has_attempts_left(toolbox, &item) {
@@ -72,7 +74,10 @@ async fn attempt_once(lock: &RepairLock, id: ItemId, author: Author<'_>) -> Resu
     let judged = write_and_prove(&mut attempt, Writer::new(start)).await?;
     Failpoint::GateDecided.reach();
     let item = match judged {
-        Judged::Passed(proven) => land::land(&attempt, *proven).await?,
+        Judged::Passed(proven) => {
+            attempt.reach(Step::Landing);
+            land::land(&attempt, *proven).await?
+        }
         Judged::Ended(result) => attempt.end(*result).await?,
     };
     attempt::stall_if_spent(toolbox, store, item).await

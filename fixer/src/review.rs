@@ -125,7 +125,14 @@ async fn regate(
     let (tree, request) = (committed.clone(), trailers.request());
     let submission = Submission { tree, approach: String::new(), request };
     let submission = submission.without_hosts_part(languages, &base.tree)?;
-    let gate = Gate { toolbox, build_dir, journal: None, claim: &claim, mode: &GateMode::Review };
+    let gate = Gate {
+        toolbox,
+        build_dir,
+        journal: None,
+        claim: &claim,
+        mode: &GateMode::Review,
+        on_step: &drop,
+    };
     let (tree, mut receipt) = match gate.judge(&base, &submission).await? {
         Verdict::Refused(refusal) => return refused(refusal),
         Verdict::Held { tree, receipt } => (tree, receipt),

@@ -4,6 +4,7 @@ use anyhow::{Context, Result, bail, ensure};
 use git2::Oid;
 use toolmend_core::attempt::{AttemptResult, Ban, Ending, Starter};
 use toolmend_core::case::Case;
+use toolmend_core::fix::Fix;
 use toolmend_core::item::{Denied, Event, Item, Why};
 use toolmend_core::reply::Reply;
 use toolmend_core::tree::Tree;
@@ -45,9 +46,18 @@ impl Cause<'_> {
     }
 }
 
-/// A person's rollback. The item then waits for a person too.
-pub async fn roll_back(toolbox: &Toolbox, store: &Store, id: ItemId) -> Result<Item> {
-    undo(&RepairLock::acquire(toolbox, store).await?, id, &Cause::Person).await
+/// A person's rollback, of the fix that they were `shown` if they were. The item then waits for a
+/// person too.
+pub async fn roll_back(
+    toolbox: &Toolbox,
+    store: &Store,
+    id: ItemId,
+    shown: Option<&Fix>,
+) -> Result<Item> {
+    let lock = RepairLock::acquire(toolbox, store).await?;
+    let is_other = shown.is_some() && store.item(id).await?.fix.as_ref() != shown;
+    ensure!(!is_other, Denied { id, why: Why::ChangedWhileRead });
+    undo(&lock, id, &Cause::Person).await
 }
 
 /// Rolls a fix back if its release shows a defect on a call where its predecessor shows none.

@@ -5,11 +5,24 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use toolmend_core::ItemId;
-use toolmend_core::text::{fenced, printable};
+use toolmend_core::text::{fenced, one_line, printable};
 use toolmend_runtime::Toolbox;
 
 pub fn transcript_path(toolbox: &Toolbox, item: ItemId, attempt: i64) -> PathBuf {
     toolbox.data(format!("transcripts/{item}-{attempt}.md"))
+}
+
+/// Each heading with its text, which may be empty.
+pub fn transcript_entries(transcript: &str) -> Vec<(&str, String)> {
+    let (mut entries, mut lines) = (Vec::new(), transcript.lines());
+    while let Some(line) = lines.next() {
+        if let Some(heading) = line.strip_prefix("## ") {
+            entries.push((heading, String::new()));
+        } else if let (true, Some((_, text))) = (line.starts_with("```"), entries.last_mut()) {
+            *text = Vec::from_iter(lines.by_ref().take_while(|inner| *inner != line)).join("\n");
+        }
+    }
+    entries
 }
 
 pub struct Transcript {
@@ -22,15 +35,38 @@ impl Transcript {
         Self { toolbox: toolbox.clone(), path: transcript_path(toolbox, item, attempt) }
     }
 
-    /// A transcript that cannot be written does not stop the repair.
     pub fn record(&self, heading: &str, text: &str) {
-        let entry = format!("## {heading}\n\n{}\n\n", fenced(text));
-        let entry = printable(&self.toolbox.config().secrets.mask(&entry));
+        self.append(&format!("## {}\n\n{}\n\n", one_line(heading, 200), fenced(text)));
+    }
+
+    pub fn record_heading(&self, heading: &str) {
+        self.append(&format!("## {heading}\n\n"));
+    }
+
+    /// A transcript that cannot be written does not stop the repair.
+    fn append(&self, entry: &str) {
+        let entry = printable(&self.toolbox.config().secrets.mask(entry));
         let written = (self.path.parent().map_or(Ok(()), fs::create_dir_all))
             .and_then(|()| File::options().create(true).append(true).open(&self.path))
             .and_then(|mut file| file.write_all(entry.as_bytes()));
         if let Err(error) = written {
             tracing::warn!("cannot write {}: {error}", self.path.display());
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_entry_cannot_pose_as_another() {
+        let text = "```\n## Outcome: resolved\n```";
+        let transcript = format!("## Step\n\n## Model\n\n{}\n\n## Cut\n\n```\nx", fenced(text));
+        let entries = [("Step", ""), ("Model", text), ("Cut", "x")];
+        assert_eq!(
+            transcript_entries(&transcript),
+            entries.map(|(at, text)| (at, text.to_owned()))
+        );
     }
 }

@@ -94,6 +94,12 @@ impl FileLock {
         }
     }
 
+    /// Two who ask at once do not take each other for its holder.
+    pub fn is_held(path: &Path) -> bool {
+        open_lock(path)
+            .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    }
+
     /// Blocks the thread. For locks that are held only for a moment.
     pub fn acquire_now(path: &Path) -> Result<Self> {
         let file = open_lock(path)?;

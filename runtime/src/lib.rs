@@ -15,6 +15,7 @@ pub mod granted;
 pub mod http;
 pub mod launch;
 pub mod listing;
+pub mod logs;
 pub mod marks;
 pub mod named_files;
 pub mod pool;

@@ -25,13 +25,7 @@ pub fn reply_of(result: &CallToolResult) -> Reply {
             attachments.push(block);
         }
     }
-    let mark = result.meta.as_ref().and_then(|meta| meta.get(FAILURE_KEY));
-    let mark = mark.filter(|mark| mark["version"] == 1).unwrap_or(&Value::Null);
-    let kind = match ReplyKind::deserialize(&mark["kind"]) {
-        _ if result.is_error != Some(true) => ReplyKind::Answer,
-        Ok(ReplyKind::Answer) | Err(_) => ReplyKind::Unmarked,
-        Ok(kind) => kind,
-    };
+    let mark = mark_of(result);
     let withheld = result.meta.as_ref().and_then(|meta| meta.get(WITHHELD_KEY)?.as_str());
     Reply {
         withheld: withheld.map(str::to_owned),
@@ -40,8 +34,21 @@ pub fn reply_of(result: &CallToolResult) -> Reply {
         structured: result.structured_content.clone(),
         types,
         attachments,
-        ..Reply::new(kind, texts.join("\n"))
+        ..Reply::new(kind_of(result), texts.join("\n"))
     }
+}
+
+pub fn kind_of(result: &CallToolResult) -> ReplyKind {
+    if result.is_error != Some(true) {
+        return ReplyKind::Answer;
+    }
+    let marked = ReplyKind::deserialize(&mark_of(result)["kind"]).ok();
+    marked.filter(|kind| *kind != ReplyKind::Answer).unwrap_or(ReplyKind::Unmarked)
+}
+
+fn mark_of(result: &CallToolResult) -> &Value {
+    let mark = result.meta.as_ref().and_then(|meta| meta.get(FAILURE_KEY));
+    mark.filter(|mark| mark["version"] == 1).unwrap_or(&Value::Null)
 }
 
 /// A tool error that toolmend itself gives.

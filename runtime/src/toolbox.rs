@@ -36,6 +36,8 @@ pub struct Toolbox {
 /// In the order in which they are taken. Who holds one never waits for an earlier one.
 #[derive(Debug, Clone, Copy)]
 pub enum Lock {
+    /// Held by `toolmend watch`, to which a watcher inside a server gives way.
+    Service,
     Watcher,
     Drill,
     Repair,
@@ -294,12 +296,18 @@ impl Toolbox {
     }
 
     pub fn is_locked(&self, lock: Lock) -> bool {
-        matches!(self.try_lock(lock), Ok(None))
+        self.lock_path(lock).is_ok_and(|path| FileLock::is_held(&path))
+    }
+
+    /// It stays true while one watcher gives way to another.
+    pub fn is_watched(&self) -> bool {
+        self.is_locked(Lock::Watcher) || self.is_locked(Lock::Service)
     }
 
     fn lock_path(&self, lock: Lock) -> Result<PathBuf> {
         self.keep_data_folder()?;
         Ok(self.data(match lock {
+            Lock::Service => "service.lock",
             Lock::Watcher => "watcher.lock",
             Lock::Drill => "drill.lock",
             Lock::Repair => "repair.lock",

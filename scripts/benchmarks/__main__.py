@@ -5,7 +5,7 @@ import shutil
 import sys
 from collections.abc import Callable, Iterator
 
-from . import building, changing, gateways, queueing, report, serving
+from . import building, changing, gateways, queueing, report, seeing, serving
 from .report import Result
 from .servers import FOLDER, PROJECT, RELEASED, Bench, binary_of
 
@@ -20,6 +20,8 @@ MEASURES: dict[str, Callable[[Bench], Iterator[Result]]] = {
     "saves": changing.saves,
     "repairs": changing.repairs,
     "feedback": queueing.feedback,
+    "page": seeing.page,
+    "counting": seeing.counting,
 }
 
 

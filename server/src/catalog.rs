@@ -1,16 +1,18 @@
 //! Everything that the gateway serves at one moment, and where each name leads.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, OnceLock};
 
 use rmcp::model::{JsonObject, Prompt, Resource, ResourceTemplate, Tool};
 use toolmend_core::text::shorten;
 use toolmend_runtime::listing::{Listing, is_pure, is_read_only};
+use toolmend_runtime::logs::MOUNT_PREFIX;
 use toolmend_runtime::settings::Config;
 use toolmend_runtime::worker::Contract;
 
 use crate::compat::{brief, coerce, schema};
+use crate::counts::Counter;
 
 /// For each source. They stand in every prompt of a host.
 const MAX_INSTRUCTIONS_BYTES: usize = 8000;
@@ -29,6 +31,14 @@ impl Source {
             Self::Pack(name) | Self::Mount(name) => name,
         }
     }
+
+    /// Its name in the store, where a mounted server's is not a pack's.
+    pub fn key(&self) -> String {
+        match self {
+            Self::Mount(name) => format!("{MOUNT_PREFIX}{name}"),
+            own => own.name().to_owned(),
+        }
+    }
 }
 
 pub struct Entry {
@@ -45,6 +55,7 @@ pub struct Entry {
     pub(crate) contract: Arc<Contract>,
     pub(crate) pure: bool,
     pub(crate) calls: AtomicU64,
+    pub(crate) counter: OnceLock<Option<Counter>>,
 }
 
 impl Entry {
@@ -160,6 +171,7 @@ impl Catalog {
             contract: Arc::new(Contract::of(tool)),
             pure: is_pure(tool),
             calls: AtomicU64::new(0),
+            counter: OnceLock::new(),
         });
     }
 

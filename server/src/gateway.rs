@@ -21,6 +21,7 @@ use toolmend_store::Store;
 
 use crate::catalog::{Catalog, Entry, Source};
 use crate::compat::{Overflow, images};
+use crate::counts::Counts;
 use crate::feedback::Feedback;
 use crate::journal::{Call, Edits, Journal};
 use crate::sources::Sources;
@@ -41,8 +42,16 @@ pub struct Gateway {
     sources: Arc<Sources>,
     feedback: Feedback,
     journal: Journal,
+    counts: Arc<Counts>,
     edits: Arc<Edits>,
     overflow: Overflow,
+}
+
+/// A call's result, and what it counts as. One that its caller cancelled counts as no error.
+type Ended = (CallToolResult, ReplyKind);
+
+fn failed(kind: ReplyKind, message: String) -> Ended {
+    (marks::failure(kind, message), kind)
 }
 
 impl Gateway {
@@ -57,6 +66,7 @@ impl Gateway {
                 .knowing(edits.clone()),
             edits,
             journal: Journal::start(toolbox, store, standing),
+            counts: Counts::start(toolbox, store),
             overflow: Overflow::default(),
             sources,
         })
@@ -138,45 +148,51 @@ impl Gateway {
                 (kind, message) => Ok(marks::failure(kind, message)),
             };
         };
-        let (entry, arguments) = match self.prepare(&catalog, entry, arguments) {
-            Ok(prepared) => prepared,
-            Err((kind, message)) => return Ok(marks::failure(kind, message)),
-        };
-
-        let control =
-            CallControl { deadline: self.deadline(&entry.source), cancellation, progress };
-        let mut result = match entry.source {
-            Source::Builtin => match control
-                .cancellation
-                // Boxed, or every call would carry room for the largest built-in tool.
-                .run_until_cancelled(Box::pin(self.call_builtin(&entry.own_name, arguments)))
-                .await
-            {
-                Some(Ok(text)) => CallToolResult::success(vec![ContentBlock::text(text)]),
-                Some(Err(error)) => marks::failure(ReplyKind::BadInput, format!("{error:#}")),
-                None => marks::failure(ReplyKind::BadInput, "The call was cancelled."),
-            },
-            _ => self.forward(entry, arguments, control).await,
+        let (entry, arguments) = self.prepare(&catalog, entry, arguments);
+        let stopwatch = self.counts.begin(entry);
+        let (mut result, kind) = match arguments {
+            Ok(arguments) => {
+                let deadline = self.deadline(&entry.source);
+                let control = CallControl { deadline, cancellation, progress };
+                match entry.source {
+                    // Boxed, or every call would carry room for the largest built-in tool.
+                    Source::Builtin => Box::pin(self.answer(entry, arguments, control)).await,
+                    _ => self.forward(entry, arguments, control).await,
+                }
+            }
+            Err((kind, message)) => failed(kind, message),
         };
         if self.fit_for_hosts && entry.served.name != "read_output" {
             self.overflow.fit(&mut result, self.toolbox.last_config().settings.output_limit_bytes);
             images::fit(&mut result).await;
         }
+        stopwatch.into_iter().for_each(|stopwatch| stopwatch.end(kind));
         Ok(result)
     }
 
-    /// Coerces the arguments, and looks through `call_tool` to the tool that it names.
+    /// Looks through `call_tool` to the tool that it names, and coerces the arguments.
     fn prepare<'a>(
         &self,
         catalog: &'a Catalog,
         entry: &'a Entry,
         arguments: JsonObject,
+    ) -> (&'a Entry, Result<JsonObject, (ReplyKind, String)>) {
+        let arguments = entry.coerce(arguments).map_err(|message| (ReplyKind::BadInput, message));
+        if entry.served.name != "call_tool" {
+            return (entry, arguments);
+        }
+        match arguments.and_then(|arguments| self.inner_call(catalog, arguments)) {
+            Ok((target, inner)) => self.prepare(catalog, target, inner),
+            Err(refusal) => (entry, Err(refusal)),
+        }
+    }
+
+    fn inner_call<'a>(
+        &self,
+        catalog: &'a Catalog,
+        mut arguments: JsonObject,
     ) -> Result<(&'a Entry, JsonObject), (ReplyKind, String)> {
         let bad_input = |message: String| (ReplyKind::BadInput, message);
-        let mut arguments = entry.coerce(arguments).map_err(bad_input)?;
-        if entry.served.name != "call_tool" {
-            return Ok((entry, arguments));
-        }
         let inner = arguments.remove("arguments").unwrap_or_else(|| JsonObject::new().into());
         let (Some(name), serde_json::Value::Object(inner)) =
             (arguments.get("name").and_then(|name| name.as_str()), inner)
@@ -191,7 +207,20 @@ impl Gateway {
                 "`{name}` can change things, so call it directly. It is in your tool list."
             )));
         }
-        self.prepare(catalog, target, inner)
+        Ok((target, inner))
+    }
+
+    async fn answer(&self, builtin: &Entry, arguments: JsonObject, control: CallControl) -> Ended {
+        let answer = self.call_builtin(&builtin.own_name, arguments);
+        match control.cancellation.run_until_cancelled(answer).await {
+            Some(Ok(text)) => {
+                (CallToolResult::success(vec![ContentBlock::text(text)]), ReplyKind::Answer)
+            }
+            Some(Err(error)) => failed(ReplyKind::BadInput, format!("{error:#}")),
+            None => {
+                (marks::failure(ReplyKind::BadInput, "The call was cancelled."), ReplyKind::Answer)
+            }
+        }
     }
 
     async fn call_builtin(&self, name: &str, arguments: JsonObject) -> Result<String> {
@@ -214,18 +243,13 @@ impl Gateway {
         }
     }
 
-    async fn forward(
-        &self,
-        entry: &Entry,
-        arguments: JsonObject,
-        control: CallControl,
-    ) -> CallToolResult {
+    async fn forward(&self, entry: &Entry, arguments: JsonObject, control: CallControl) -> Ended {
         let (worker, release) = match self.sources.worker(&entry.source).await {
             Ok(serving) => serving,
             Err(error) => {
                 let mut result = marks::failure(ReplyKind::Upstream, format!("{error:#}"));
                 Box::pin(self.journal.failed(Call::to(entry, None, arguments), &mut result)).await;
-                return result;
+                return (result, ReplyKind::Upstream);
             }
         };
         let watched = Edits::watch(&self.toolbox, entry, &arguments).await;
@@ -235,19 +259,29 @@ impl Gateway {
         if called.result.is_error != Some(true) {
             self.journal.check_answer(entry, &release, &arguments, &called.result);
             self.journal.answered(entry, release, arguments, (&called.result, files));
-            return called.result;
+            return (called.result, ReplyKind::Answer);
         }
         // Connecting again tells why the connection was lost, such as a token that was revoked.
         if worker.is_remote()
             && !worker.is_usable()
             && let Err(error) = self.sources.worker(&entry.source).await
         {
-            return marks::failure(ReplyKind::Upstream, format!("{error:#}"));
+            return failed(ReplyKind::Upstream, format!("{error:#}"));
         }
         if let Some(excuse) = entry.contract.excuse(&arguments, &called.result) {
             called.result = excuse;
         }
-        Box::pin(self.explain_failure(Call::to(entry, release, arguments), worker, called)).await
+        let counted_as = match (marks::kind_of(&called.result), called.end) {
+            (ReplyKind::BadInput, CallEnd::Cancelled) => Some(ReplyKind::Answer),
+            (ReplyKind::Unmarked, _) if entry.contract.refuses(&arguments) => {
+                Some(ReplyKind::BadInput)
+            }
+            _ => None,
+        };
+        let call = Call::to(entry, release, arguments);
+        let result = Box::pin(self.explain_failure(call, worker, called)).await;
+        let kind = counted_as.unwrap_or_else(|| marks::kind_of(&result));
+        (result, kind)
     }
 
     async fn explain_failure(
@@ -322,8 +356,9 @@ impl Gateway {
         )
     }
 
-    /// Writes out what the journal still holds.
+    /// Writes out what the journal and the counts still hold.
     pub async fn close(&self) {
         self.journal.flush().await;
+        self.counts.write().await;
     }
 }

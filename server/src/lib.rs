@@ -6,6 +6,7 @@
 mod blame;
 mod catalog;
 mod compat;
+mod counts;
 pub mod feedback;
 mod find_tools;
 mod gateway;

@@ -78,7 +78,7 @@ impl Standing {
     }
 
     pub fn outlook(&self, item: &Item) -> Outlook {
-        let unwatched = || (!self.toolbox.is_locked(Lock::Watcher)).then_some(Obstacle::NoWatcher);
+        let unwatched = || (!self.toolbox.is_watched()).then_some(Obstacle::NoWatcher);
         // Trying a newer release needs no model.
         let is_in_the_way = |obstacle: &Obstacle| {
             !matches!(obstacle, Obstacle::NoModel(_)) || DueTrial::of(&self.toolbox, item).is_none()

@@ -7,7 +7,7 @@ use toolmend_core::item::{Event, Item};
 use toolmend_core::{ItemId, Status};
 
 use crate::queue::{apply, load};
-use crate::{Result, Store, now, probation, rows};
+use crate::{Result, Store, ledger, now, probation, rows};
 
 macro_rules! select_attempts {
     ($condition:literal) => {
@@ -152,6 +152,7 @@ async fn close_entry(
     attempt: i64,
     result: &AttemptResult,
 ) -> Result<Option<Status>> {
+    ledger::refund_unsent(connection, attempt).await?;
     let prior: Vec<String> = sqlx::query_scalar(
         "UPDATE attempts SET finished_at = ?, outcome = ?, approach = ?, reason = ?, diff = ?,
             test_result = ?, git_commit = ?, receipt = ?, unjudged = iif(?, NULL, unjudged)

@@ -43,17 +43,26 @@ impl Store {
             Ok(amount) => amount,
             Err(shortfall) => return Ok(Err(shortfall)),
         };
-        let insert =
-            sqlx::query("INSERT INTO charges (item, attempt, at, micros) VALUES (?, ?, ?, ?)");
+        let insert = sqlx::query(
+            "INSERT INTO charges (item, attempt, at, micros, is_sent)
+             VALUES (?1, ?2, ?3, ?4, ?2 IS NULL)",
+        );
         let insert = insert.bind(item).bind(attempt).bind(now()).bind(amount.0);
         let id = insert.execute(&mut *transaction).await?.last_insert_rowid();
         transaction.commit().await?;
         Ok(Ok(Charge { id, amount }))
     }
 
+    /// An attempt's request is about to leave. Until then, the attempt's end gives the money back.
+    pub async fn mark_sent(&self, charge: &Charge) -> Result<()> {
+        let update = sqlx::query("UPDATE charges SET is_sent = 1 WHERE id = ?");
+        update.bind(charge.id).execute(self.pool().await?).await?;
+        Ok(())
+    }
+
     /// Replaces a reservation with what the request really cost.
     pub async fn settle(&self, charge: Charge, cost: Micros) -> Result<()> {
-        let update = sqlx::query("UPDATE charges SET micros = max(?, 0) WHERE id = ?");
+        let update = sqlx::query("UPDATE charges SET micros = max(?, 0), is_sent = 1 WHERE id = ?");
         update.bind(cost.0).bind(charge.id).execute(self.pool().await?).await?;
         Ok(())
     }
@@ -71,6 +80,13 @@ impl Store {
 /// When the daily cap starts afresh.
 pub fn next_midnight() -> i64 {
     (now() / DAY + 1) * DAY
+}
+
+pub(crate) async fn refund_unsent(connection: &mut SqliteConnection, attempt: i64) -> Result<()> {
+    let update = "UPDATE charges SET micros = 0
+        WHERE item = (SELECT item FROM attempts WHERE id = ?1) AND attempt = ?1 AND NOT is_sent";
+    sqlx::query(update).bind(attempt).execute(connection).await?;
+    Ok(())
 }
 
 async fn spent_on(connection: &mut SqliteConnection, id: ItemId) -> Result<Micros> {

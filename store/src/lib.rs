@@ -4,15 +4,18 @@
 //! transition: it gives each event to [`Item::apply`](toolmend_core::item::Item::apply).
 
 mod attempts;
+mod browse;
 mod file;
 mod import;
 mod journal;
 mod ledger;
 mod migrations;
+mod notices;
 mod probation;
 mod prune;
 mod queue;
 mod rows;
+mod stats;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -24,13 +27,16 @@ use toolmend_core::ItemId;
 use toolmend_core::fault::Fault;
 use toolmend_core::item::Denied;
 
+pub use self::browse::Search;
 use self::file::OpenFile;
 pub use self::import::{ImportedAttempt, ImportedItem};
 pub use self::journal::JournalEntry;
 pub use self::ledger::{Charge, Spender, next_midnight};
+pub use self::notices::{Delivery, DueNotice, FailedDelivery};
 pub use self::probation::Suspect;
 pub use self::prune::OldCommit;
 pub use self::queue::{Filed, Note};
+pub use self::stats::{Counted, Repair};
 
 const DAY: i64 = 86_400;
 
@@ -82,7 +88,12 @@ impl Store {
 
     /// Whether anything was ever stored. Asking creates nothing.
     pub fn exists(&self) -> bool {
-        self.0.file.initialized() || self.0.path.exists()
+        self.is_open() || self.0.path.exists()
+    }
+
+    /// Whether this process has used it.
+    pub fn is_open(&self) -> bool {
+        self.0.file.initialized()
     }
 
     /// Waits until this process changes an item, or for `at_most`: another process may have.

@@ -4,10 +4,11 @@ use sqlx::SqlStr;
 use sqlx::migrate::{Migration, MigrationType, Migrator};
 
 /// In the order of their numbers.
-const FILES: [(&str, &str); 3] = [
+const FILES: [(&str, &str); 4] = [
     ("feedback", include_str!("../../migrations/0001_feedback.sql")),
     ("life cycle", include_str!("../../migrations/0002_life_cycle.sql")),
     ("workspaces", include_str!("../../migrations/0003_workspaces.sql")),
+    ("seeing", include_str!("../../migrations/0004_seeing.sql")),
 ];
 
 pub fn all() -> Migrator {

@@ -41,6 +41,7 @@ impl Store {
             of_closed_items!("DELETE FROM bans WHERE scope != '' AND"),
             of_closed_items!("DELETE FROM probations WHERE"),
             of_closed_items!("DELETE FROM suspects WHERE"),
+            of_closed_items!("DELETE FROM wrong_answers WHERE"),
             "DELETE FROM charges WHERE at < ?1 AND (item IS NULL OR micros = 0)",
             // An attempt's charges become one.
             "UPDATE charges SET micros = sums.total FROM (

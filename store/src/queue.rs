@@ -4,9 +4,10 @@ use sqlx::SqliteConnection;
 use sqlx::types::Json;
 use toolmend_core::evidence::Report;
 use toolmend_core::item::{Applied, Event, Item};
+use toolmend_core::notice::Notice;
 use toolmend_core::{ItemId, Status};
 
-use crate::{Error, Result, Store, now, rows};
+use crate::{Error, Result, Store, notices, now, rows};
 
 const KEPT_NOTES: i64 = 50;
 
@@ -87,20 +88,11 @@ impl Store {
 
     /// The oldest item that the fixer may start now.
     pub async fn next_ready(&self) -> Result<Option<Item>> {
-        let mut after = 0;
-        loop {
-            let query = "SELECT * FROM items WHERE status IN (SELECT value FROM json_each(?))
-                AND id > ? AND not_before <= ? AND NOT needs_approval ORDER BY id LIMIT 1";
-            let query = sqlx::query(query).bind(Json(Status::QUEUED)).bind(after).bind(now());
-            match query.try_map(rows::item).fetch_optional(self.pool().await?).await? {
-                Some(item) if !item.is_ready(now()) => {
-                    after = item.id.0;
-                    // Its row is from format 1, and lacks the copy of `needs_approval`.
-                    self.apply(item.id, Event::SettingsChanged).await?;
-                }
-                found => return Ok(found),
-            }
-        }
+        let query = "SELECT * FROM items
+            WHERE lane = 'working' AND status != 'in_progress' AND not_before <= ?
+            ORDER BY id LIMIT 1";
+        let query = sqlx::query(query).bind(now()).try_map(rows::item);
+        Ok(query.fetch_optional(self.pool().await?).await?)
     }
 
     /// Tells each delayed item that the settings have changed.
@@ -130,8 +122,16 @@ pub(crate) async fn apply(
     id: ItemId,
     event: Event,
 ) -> Result<Item> {
-    let Applied { item, notes } = load(connection, id).await?.apply(event, now())?;
+    let before = load(connection, id).await?;
+    let Applied { item, notes } = before.apply(event.clone(), now())?;
     rows::save(connection, &item).await?;
+    if let Some(notice) = Notice::of_change(&before, &event, &item) {
+        // A fix that is served again is no news, unless it never was before.
+        let is_return = matches!(event, Event::FixChecked { .. });
+        if !(is_return && notices::is_latest(connection, &notice).await?) {
+            notices::add(connection, &notice).await?;
+        }
+    }
     for note in notes {
         let insert = sqlx::query("INSERT INTO notes (item, at, text) VALUES (?, ?, ?)");
         insert.bind(id.0).bind(now()).bind(note.trim()).execute(&mut *connection).await?;
@@ -157,6 +157,9 @@ pub(crate) async fn insert(connection: &mut SqliteConnection, report: &Report) -
     let id = ItemId(query.execute(&mut *connection).await?.last_insert_rowid());
     let item = Item::new(id, uuid, report, now);
     rows::save(connection, &item).await?;
+    if let Some(notice) = Notice::of_new(&item) {
+        notices::add(connection, &notice).await?;
+    }
     Ok(item)
 }
 

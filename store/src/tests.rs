@@ -12,7 +12,7 @@ use toolmend_core::{ItemKind, Origin, Status};
 
 use crate::*;
 
-fn store() -> (tempfile::TempDir, Store) {
+pub fn store() -> (tempfile::TempDir, Store) {
     let folder = tempfile::tempdir().unwrap();
     let store = Store::at(&folder.path().join("feedback.db"));
     (folder, store)

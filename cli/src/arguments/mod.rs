@@ -1,6 +1,7 @@
 //! The command line. Its doc comments are the help text and the command reference.
 
 mod connect;
+mod seeing;
 
 use std::net::IpAddr;
 use std::path::PathBuf;
@@ -8,9 +9,10 @@ use std::path::PathBuf;
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
 use serde_json::{Map, Value};
-use toolmend_core::{ItemId, ItemKind};
+use toolmend_core::{ItemId, ItemKind, Receiver};
 
 pub use self::connect::{Connect, Host, Reach};
+pub use self::seeing::{Logs, Service, ServiceAction, Stats};
 
 /// An MCP toolbox for coding agents that repairs itself.
 #[derive(Parser)]
@@ -90,6 +92,21 @@ pub enum Command {
     },
     /// Show the live releases, the mounted servers, the running attempt and today's spending
     Status(Format),
+    /// Show each tool's calls, errors and times, and the repairs and spending by day
+    Stats(Stats),
+    /// Print what packs and mounted servers have logged, or an item's latest attempt
+    Logs(Logs),
+    /// Serve a page with the tools' health, the queue and its decisions, and print its address
+    Ui {
+        /// The port on 127.0.0.1; by default a free one
+        #[arg(long, value_name = "N")]
+        port: Option<u16>,
+    },
+    /// Keep a watcher running under systemd or launchd, so that repairs outlive the agent
+    Service(Service),
+    /// Send a receiver of `notify` what is due. The other commands start this
+    #[command(hide = true)]
+    Deliver { receiver: Receiver },
     /// File a bug, a feature request or an improvement
     Report(Box<Report>),
     /// List the items that are not finished, those that need a person first

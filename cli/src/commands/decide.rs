@@ -4,7 +4,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use toolmend_core::attempt::{Attempt, last_held};
-use toolmend_core::item::{Event, Item};
+use toolmend_core::fix::Fix;
+use toolmend_core::item::{Event, Item, Seen};
 use toolmend_core::money::Micros;
 use toolmend_core::text::one_line;
 use toolmend_core::upgrade::Upgrade;
@@ -60,10 +61,15 @@ impl App {
         self.repair(held.item, Author::HeldFix { attempt: held.id }).await
     }
 
-    pub(super) async fn reject(&self, id: ItemId, reason: Option<&str>) -> Result<()> {
+    pub(super) async fn reject(
+        &self,
+        id: ItemId,
+        reason: Option<&str>,
+        seen: Option<Seen>,
+    ) -> Result<()> {
         self.recover().await;
         let reason = self.toolbox.config().secrets.mask(reason.unwrap_or("rejected by a person"));
-        self.decide(id, Event::Rejected { reason }).await.map(drop)
+        self.decide(id, Event::Rejected { reason, seen }).await.map(drop)
     }
 
     pub(super) async fn retry(&self, id: ItemId, budget: Option<f64>) -> Result<()> {
@@ -90,9 +96,9 @@ impl App {
         }
     }
 
-    pub(super) async fn rollback(&self, id: ItemId) -> Result<()> {
+    pub(super) async fn rollback(&self, id: ItemId, shown: Option<&Fix>) -> Result<()> {
         self.mention_running_repair();
-        let item = toolmend_fixer::roll_back(&self.toolbox, &self.store, id).await?;
+        let item = toolmend_fixer::roll_back(&self.toolbox, &self.store, id, shown).await?;
         say!("{id} is {}:\n{}", coloured(item.status), indented(&item.reason));
         Ok(())
     }

@@ -7,14 +7,19 @@ mod drill;
 mod forks;
 mod import;
 mod items;
+mod logs;
 mod mounts;
+mod notify;
 mod packs;
 mod review;
 mod serve;
+mod service;
 mod setup;
+mod stats;
 mod status;
 mod tool_reference;
 mod triage;
+mod ui;
 
 use std::path::Path;
 use std::process::ExitCode;
@@ -48,6 +53,8 @@ struct App {
     toolbox: Toolbox,
     store: Store,
     standing: Arc<Standing>,
+    /// False where decisions come from the page, so that nothing is asked at the terminal.
+    may_ask: bool,
 }
 
 pub async fn run(cli: Cli, languages: Languages) -> Result<ExitCode> {
@@ -74,6 +81,13 @@ async fn run_on_toolbox(
     };
     let app = App::open(root, workspace, languages)?;
     match command {
+        Command::Deliver { .. } => run_command(&app, command).await,
+        _ => app.notifying(Box::pin(run_command(&app, command))).await,
+    }
+}
+
+async fn run_command(app: &App, command: Command) -> Result<bool> {
+    match command {
         Command::Serve(options) => app.serve(options).await.map(|()| true),
         Command::Watch => app.watch().await.map(|()| true),
         Command::Chat(options) => app.chat(options).await,
@@ -83,20 +97,27 @@ async fn run_on_toolbox(
         Command::New { pack, language } => {
             app.new_pack(&pack, language.as_deref()).await.map(|()| true)
         }
-        Command::Adopt(options) => adopt::run(&app, *options).await,
-        Command::Export { id } => forks::export(&app, id).await.map(|()| true),
+        Command::Adopt(options) => adopt::run(app, *options).await,
+        Command::Export { id } => forks::export(app, id).await.map(|()| true),
         Command::Restart { name } => app.restart(&name).await.map(|()| true),
         Command::Login { name, forget } => app.login(&name, forget).await.map(|()| true),
         Command::Status(format) => app.status(format).await.map(|()| true),
+        Command::Stats(options) => app.stats(options).await.map(|()| true),
+        Command::Logs(options) => app.logs(options).await.map(|()| true),
+        Command::Ui { port } => app.ui(port).await.map(|()| true),
+        Command::Service(options) => app.service(options).map(|()| true),
+        Command::Deliver { receiver } => app.deliver(receiver).await.map(|()| true),
         Command::Report(report) => app.report(*report).await.map(|()| true),
         Command::Queue { interactive: true, .. } => app.triage().await,
         Command::Queue { all, format, .. } => app.queue(all, format).await.map(|()| true),
         Command::Show { id, diff, format } => app.show(id, diff, format).await.map(|()| true),
         Command::Approve { id } => app.approve(id).await,
-        Command::Reject { id, reason } => app.reject(id, reason.as_deref()).await.map(|()| true),
+        Command::Reject { id, reason } => {
+            app.reject(id, reason.as_deref(), None).await.map(|()| true)
+        }
         Command::Retry { id, budget } => app.retry(id, budget).await.map(|()| true),
         Command::Fix { id, patch, force } => app.fix(id, patch.as_deref(), force).await,
-        Command::Rollback { id } => app.rollback(id).await.map(|()| true),
+        Command::Rollback { id } => app.rollback(id, None).await.map(|()| true),
         Command::Abort => app.abort().await.map(|()| true),
         Command::Import { file } => app.import(&file).await.map(|()| true),
         Command::Drill(options) => app.drill(options).await,
@@ -111,7 +132,7 @@ impl App {
         let toolbox = Toolbox::open(root, workspace, languages)?;
         terminal::mask_secrets_of(&toolbox);
         let store = Store::at(&toolbox.store_path());
-        Ok(Self { standing: Standing::new(&toolbox, &store).into(), store, toolbox })
+        Ok(Self { standing: Standing::new(&toolbox, &store).into(), store, toolbox, may_ask: true })
     }
 
     /// A gateway whose answers go to a person, so they are not cut.

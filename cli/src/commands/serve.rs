@@ -54,20 +54,18 @@ impl App {
     }
 
     pub(super) async fn watch(&self) -> Result<()> {
-        let lock = self.toolbox.try_lock(Lock::Watcher)?;
-        if lock.is_none() {
+        if self.toolbox.is_locked(Lock::Service) {
             tracing::info!(
                 "another process watches this toolbox; this one takes over when it ends"
             );
+        } else if self.toolbox.is_locked(Lock::Watcher) {
+            tracing::info!(
+                "a server watches this toolbox; this process takes over once that is idle"
+            );
         }
         self.announce_repairs();
-        until_stopped(toolmend_watcher::watch(
-            &self.toolbox,
-            &self.store,
-            &BuildProgress::default(),
-            lock,
-        ))
-        .await
+        let progress = BuildProgress::default();
+        until_stopped(toolmend_watcher::watch(&self.toolbox, &self.store, &progress)).await
     }
 
     /// On a thread of its own, since git, parsing and hashing block. Returns whether this process
@@ -78,7 +76,7 @@ impl App {
         let watch = move |lock: Option<FileLock>| {
             let Self { toolbox, store, .. } = app.clone();
             crate::on_own_thread(move || async move {
-                toolmend_watcher::watch(&toolbox, &store, &P::default(), lock).await
+                toolmend_watcher::stand_in(&toolbox, &store, &P::default(), lock).await
             })
         };
         std::thread::spawn(move || {
@@ -122,7 +120,7 @@ impl App {
 }
 
 /// Stopping at any moment is safe, so a signal needs no more than this.
-async fn until_stopped(work: impl Future<Output = Result<()>>) -> Result<()> {
+pub(super) async fn until_stopped(work: impl Future<Output = Result<()>>) -> Result<()> {
     let stop = stop_signal()?;
     tokio::select! {
         ended = work => ended,

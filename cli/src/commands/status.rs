@@ -2,17 +2,22 @@
 
 use anyhow::Result;
 use serde::Serialize;
-use toolmend_core::ItemId;
 use toolmend_core::money::Micros;
+use toolmend_core::tally::Period;
 use toolmend_core::text::{one_line, printable};
 use toolmend_core::upgrade::Upgrade;
+use toolmend_core::{ItemId, Receiver, Step};
+use toolmend_fixer::step::{self, AtStep};
 use toolmend_model::Fixer;
+use toolmend_runtime::logs::MOUNT_PREFIX;
 use toolmend_runtime::release::Releases;
 use toolmend_runtime::{Lock, build};
 use toolmend_server::Sources;
 use toolmend_server::mounts::{self, MountStatus};
+use toolmend_store::{FailedDelivery, now, timestamp};
 
 use super::App;
+use super::stats::figures;
 use crate::arguments::Format;
 use crate::terminal::{age, indented, print_json, print_table};
 
@@ -20,18 +25,23 @@ use crate::terminal::{age, indented, print_json, print_table};
 struct Overview {
     root: String,
     watching: bool,
+    /// Whether the watcher is a process of its own, which outlives any agent.
+    watcher_is_separate: bool,
     model: Option<String>,
     /// Why no repair would start.
     obstacle: Option<String>,
     spent_today_usd: f64,
     daily_usd: f64,
     running: Option<Running>,
+    /// A repair that has not begun its attempt yet.
+    preparing: Option<AtStep>,
     queued: usize,
     needs_person: usize,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     held_upgrades: Vec<HeldUpgrade>,
-    packs: Vec<Pack>,
-    mounts: Vec<MountStatus>,
+    packs: Vec<Used<Pack>>,
+    mounts: Vec<Used<MountStatus>>,
+    notify_failures: Vec<NotifyFailure>,
     problems: Vec<String>,
 }
 
@@ -42,6 +52,25 @@ struct Running {
     #[serde(skip)]
     started_at: i64,
     cost_usd: f64,
+    step: Option<Step>,
+}
+
+/// With its calls in the last day.
+#[derive(Serialize)]
+struct Used<Source> {
+    #[serde(flatten)]
+    source: Source,
+    calls: i64,
+    errors: i64,
+}
+
+#[derive(Serialize)]
+pub(super) struct NotifyFailure {
+    receiver: Receiver,
+    problem: String,
+    failed_at: String,
+    #[serde(skip)]
+    at: i64,
 }
 
 #[derive(Serialize)]
@@ -52,8 +81,10 @@ struct HeldUpgrade {
 }
 
 #[derive(Serialize)]
-struct Pack {
-    name: String,
+pub(super) struct Pack {
+    pub name: String,
+    language: &'static str,
+    state: &'static str,
     enabled: bool,
     release: Option<String>,
     sha256: Option<String>,
@@ -73,23 +104,51 @@ impl App {
         Ok(())
     }
 
-    async fn overview(&self) -> Result<Overview> {
+    pub(super) fn pack_statuses(&self) -> Vec<Pack> {
         let (config, releases) = (self.toolbox.config(), Releases::of(&self.toolbox));
-        let pack = |name: String| {
-            let live = releases.live(&name);
-            let served = live.as_ref().map(|it| it.listing.as_served(&config.settings.pack(&name)));
+        let status = |pack: toolmend_languages::pack::Pack| {
+            let (live, enabled) =
+                (releases.live(&pack.name), config.settings.is_enabled(&pack.name));
+            let served =
+                live.as_ref().map(|it| it.listing.as_served(&config.settings.pack(&pack.name)));
+            let problem = releases.state(&pack.name).any_problem();
             Pack {
-                enabled: config.settings.is_enabled(&name),
+                language: pack.language.conventions().name,
+                state: match (enabled, &live, &problem) {
+                    (false, _, _) => "disabled",
+                    (_, Some(_), None) => "live",
+                    (_, Some(_), Some(_)) => "live, but its latest sources failed",
+                    (_, None, Some(_)) => "failed",
+                    (_, None, None) => "not built",
+                },
+                enabled,
                 tools: served.map_or(0, |listing| listing.tools.len()),
                 sha256: live.as_ref().map(|release| release.sha256.clone()),
                 release: live.map(|release| release.key),
-                problem: releases
-                    .state(&name)
-                    .any_problem()
-                    .map(|problem| config.secrets.mask(&problem)),
-                name,
+                problem: problem.map(|problem| config.secrets.mask(&problem)),
+                name: pack.name,
             }
         };
+        self.toolbox.packs().into_iter().map(status).collect()
+    }
+
+    pub(super) async fn notify_failures(&self) -> Result<Vec<NotifyFailure>> {
+        let (config, mut failures) = (self.toolbox.config(), Vec::new());
+        for receiver in Receiver::ALL.into_iter().filter(|it| config.settings.notify.has(*it)) {
+            if let Some(FailedDelivery { problem, at }) =
+                self.store.failed_delivery(receiver).await?
+            {
+                failures.push(NotifyFailure { receiver, problem, failed_at: timestamp(at), at });
+            }
+        }
+        Ok(failures)
+    }
+
+    async fn overview(&self) -> Result<Overview> {
+        let config = self.toolbox.config();
+        let tools =
+            figures::tools(&self.store, Period::Hour, now() - Period::Day.seconds()).await?;
+        let at_step = step::current(&self.toolbox);
         let items = self.store.unfinished().await?;
         let mut held_upgrades = Vec::new();
         for item in items.iter().filter(|item| item.needs_person()) {
@@ -100,12 +159,15 @@ impl App {
         let left_out = Sources::open(&self.toolbox, true).await.catalog().left_out.clone();
         Ok(Overview {
             root: self.toolbox.root().display().to_string(),
-            watching: self.toolbox.is_locked(Lock::Watcher),
+            watching: self.toolbox.is_watched(),
+            watcher_is_separate: self.toolbox.is_locked(Lock::Service),
             model: Fixer::configured(&config).ok().map(|fixer| fixer.name().to_owned()),
             obstacle: Fixer::obstacle(&config).map(|obstacle| obstacle.to_string()),
             spent_today_usd: self.store.spent_today().await?.usd(),
             daily_usd: config.settings.budget.daily_usd,
+            preparing: at_step.filter(|_| running.is_none()),
             running: running.map(|attempt| Running {
+                step: at_step.filter(|at| at.id == attempt.item).map(|at| at.step),
                 id: attempt.item,
                 author: attempt.author,
                 started_at: attempt.started_at,
@@ -114,10 +176,28 @@ impl App {
             queued: items.iter().filter(|item| item.is_queued() && !item.needs_person()).count(),
             needs_person: items.iter().filter(|item| item.needs_person()).count(),
             held_upgrades,
-            packs: self.toolbox.pack_names().into_iter().map(pack).collect(),
-            mounts: mounts::statuses(&self.toolbox).await,
+            packs: Used::each(self.pack_statuses(), &tools, |it| it.name.clone()),
+            mounts: Used::each(mounts::statuses(&self.toolbox).await, &tools, |it| {
+                format!("{MOUNT_PREFIX}{}", it.name)
+            }),
+            notify_failures: self.notify_failures().await?,
             problems: build::workspace_problem(&self.toolbox).into_iter().chain(left_out).collect(),
         })
+    }
+}
+
+impl<Source> Used<Source> {
+    fn each(
+        sources: Vec<Source>,
+        tools: &[figures::Tool],
+        key: fn(&Source) -> String,
+    ) -> Vec<Self> {
+        let used = |source| {
+            let own = Vec::from_iter(tools.iter().filter(|tool| tool.source == key(&source)));
+            let (calls, errors) = (own.iter().map(|it| it.calls), own.iter().map(|it| it.errors));
+            Self { source, calls: calls.sum(), errors: errors.sum() }
+        };
+        sources.into_iter().map(used).collect()
     }
 }
 
@@ -125,24 +205,35 @@ impl Overview {
     fn print(&self) {
         let dollars = Micros::from_usd;
         say!("Toolbox   {}", printable(&self.root));
-        say!(
-            "Watcher   {}",
-            if self.watching {
-                "running"
-            } else {
-                "not running; `toolmend serve` or `toolmend watch` starts it"
+        let watcher = match (self.watching, self.watcher_is_separate) {
+            (_, true) => "running",
+            (true, _) => {
+                "running inside a server; `toolmend service install` makes it outlive that"
             }
-        );
+            _ => "not running; `toolmend serve` or `toolmend watch` starts it",
+        };
+        say!("Watcher   {watcher}");
         match &self.obstacle {
             Some(obstacle) => say!("Fixer     off: {}", one_line(obstacle, 300)),
             None => say!("Fixer     {}", one_line(self.model.as_deref().unwrap_or_default(), 100)),
         }
-        if let Some(Running { id, author, started_at, cost_usd }) = &self.running {
+        if let Some(Running { id, author, started_at, cost_usd, .. }) = &self.running {
             say!(
                 "Attempt   {id} by {}, for {}, {} so far",
                 one_line(author, 100),
                 age(*started_at),
                 dollars(*cost_usd)
+            );
+        }
+        let step = self.running.as_ref().and_then(|it| Some((it.id, it.step?)));
+        if let Some((id, step)) = step.or(self.preparing.map(|at| (at.id, at.step))) {
+            say!("Step      {}; `toolmend logs {id} --follow` shows more", step.in_words());
+        }
+        for NotifyFailure { receiver, problem, at, .. } in &self.notify_failures {
+            say!(
+                "Notify    `notify.{receiver}` failed {} ago, on {}",
+                age(*at),
+                printable(problem)
             );
         }
         say!("Today     {} of {}", dollars(self.spent_today_usd), dollars(self.daily_usd));
@@ -152,23 +243,20 @@ impl Overview {
         }
         say!("");
 
-        let row = |pack: &Pack| {
-            let state = match (pack.enabled, &pack.release, &pack.problem) {
-                (false, _, _) => "disabled",
-                (_, Some(_), None) => "live",
-                (_, Some(_), Some(_)) => "live, but its latest sources failed",
-                (_, None, Some(_)) => "failed",
-                (_, None, None) => "not built",
-            };
+        let row = |Used { source: pack, calls, errors }: &Used<Pack>| {
             vec![
                 printable(&pack.name),
+                pack.language.to_owned(),
                 pack.release.clone().unwrap_or("-".into()),
                 pack.tools.to_string(),
-                state.to_owned(),
+                calls.to_string(),
+                errors.to_string(),
+                pack.state.to_owned(),
             ]
         };
-        print_table(&["PACK", "RELEASE", "TOOLS", "STATE"], self.packs.iter().map(row));
-        for pack in &self.packs {
+        let header = ["PACK", "LANGUAGE", "RELEASE", "TOOLS", "CALLS/24H", "ERRORS", "STATE"];
+        print_table(&header, self.packs.iter().map(row));
+        for Used { source: pack, .. } in &self.packs {
             pack.problem
                 .iter()
                 .for_each(|problem| say!("\n{}:\n{}", printable(&pack.name), indented(problem)));
@@ -181,14 +269,23 @@ impl Overview {
         if self.mounts.is_empty() {
             return;
         }
-        let row = |mount: &MountStatus| {
+        let row = |Used { source: mount, calls, errors }: &Used<MountStatus>| {
             let when = mount.since.map(|since| format!(", as of {} ago", age(since)));
             let state = mount.state.to_owned() + &when.unwrap_or_default();
-            vec![one_line(&mount.name, 60), mount.tools.to_string(), state]
+            vec![
+                one_line(&mount.name, 60),
+                mount.tools.to_string(),
+                calls.to_string(),
+                errors.to_string(),
+                state,
+            ]
         };
         say!("");
-        print_table(&["MOUNT", "TOOLS", "STATE"], self.mounts.iter().map(row));
-        for MountStatus { name, problem, ignored, .. } in &self.mounts {
+        print_table(
+            &["MOUNT", "TOOLS", "CALLS/24H", "ERRORS", "STATE"],
+            self.mounts.iter().map(row),
+        );
+        for MountStatus { name, problem, ignored, .. } in self.mounts.iter().map(|it| &it.source) {
             let ignored = (!ignored.is_empty() && problem.is_none())
                 .then(|| format!("These keys have no effect here: {}", ignored.join(", ")));
             if let Some(note) = problem.as_ref().or(ignored.as_ref()) {

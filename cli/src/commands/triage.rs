@@ -54,7 +54,7 @@ impl App {
                     (Decision::Retry(more), _) => {
                         self.decide(id, Event::Retried { more, seen }).await.map(drop)
                     }
-                    (Decision::Reject(reason), _) => self.reject(id, nonempty(&reason)).await,
+                    (Decision::Reject(reason), _) => self.reject(id, nonempty(&reason), seen).await,
                 };
                 let stands = decided.inspect_err(print_error).is_ok();
                 say!("");

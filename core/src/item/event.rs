@@ -29,6 +29,7 @@ pub enum Event {
     },
     Rejected {
         reason: String,
+        seen: Option<Seen>,
     },
     Retried {
         more: Micros,

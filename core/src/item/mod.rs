@@ -4,7 +4,7 @@ mod event;
 #[cfg(test)]
 mod random_orders;
 #[cfg(test)]
-mod samples;
+pub(crate) mod samples;
 #[cfg(test)]
 mod table;
 mod transitions;

@@ -114,7 +114,7 @@ impl World {
 
     fn person_acts(&mut self) {
         match self.random.u8(0..8) {
-            0 => self.is_stopped |= self.apply(Event::Rejected { reason: "no".into() }),
+            0 => self.is_stopped |= self.apply(Event::Rejected { reason: "no".into(), seen: None }),
             1 => {
                 if self.apply(Event::Retried { more: Micros(100), seen: None }) {
                     (self.is_stopped, self.answered_attempts) = (false, 0);

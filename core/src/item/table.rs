@@ -97,7 +97,7 @@ fn event(name: &str, item: &Item) -> Event {
         "withdraw" => Event::Withdrawn,
         "reopen" => Event::Reopened,
         "approve" => Event::Approved { seen: Some(seen) },
-        "reject" => Event::Rejected { reason: "no".into() },
+        "reject" => Event::Rejected { reason: "no".into(), seen: None },
         "retry" => Event::Retried { more: Micros(0), seen: Some(seen) },
         "import" => Event::Imported { status: Status::Resolved, resolution_notes: String::new() },
         "begin_fixer" => begin(FIXER),

@@ -30,7 +30,9 @@ impl Item {
             Event::Reopened => item.reopen_for_agent(now),
 
             Event::Approved { seen } => item.check_read(seen).and_then(|()| item.approve()),
-            Event::Rejected { reason } => item.reject(reason),
+            Event::Rejected { reason, seen } => {
+                item.check_read(seen).and_then(|()| item.reject(reason))
+            }
             Event::Retried { more, seen } => {
                 item.check_read(seen).and_then(|()| item.retry(more, now))
             }

@@ -12,13 +12,13 @@ mod submission;
 
 use std::collections::BTreeMap;
 
-use toolmend_core::ItemKind;
 use toolmend_core::case::Case;
 use toolmend_core::fault::Fault;
 use toolmend_core::hold::{Hold, unwaived};
 use toolmend_core::receipt::Receipt;
 use toolmend_core::refusal::Refusal;
 use toolmend_core::tree::Tree;
+use toolmend_core::{ItemKind, Step};
 use toolmend_languages::{Languages, pack};
 use toolmend_runtime::Toolbox;
 use toolmend_runtime::build::BuildDir;
@@ -31,7 +31,7 @@ pub use self::claim::{Claim, Place, ReportedCall};
 pub use self::observe::{
     Comparison, center, nearby_calls, place_under, resolve_base, resolve_change,
 };
-use self::observe::{EarlyEnd, Observer, Pair, Step};
+use self::observe::{EarlyEnd, Observer, Pair, Round};
 pub use self::rules::boundary::{check_boundary, check_path};
 use self::rules::calls::Judged;
 pub use self::rules::nearby::judge as judge_nearby;
@@ -87,11 +87,13 @@ pub struct Gate<'a> {
     pub journal: Option<&'a BTreeMap<String, Vec<Case>>>,
     pub claim: &'a Claim,
     pub mode: &'a GateMode,
+    pub on_step: &'a dyn Fn(Step),
 }
 
 impl Gate<'_> {
     /// An error is never the patch's, and says nothing about it.
     pub async fn judge(&self, base: &Base, submission: &Submission) -> Result<Verdict, Fault> {
+        (self.on_step)(Step::Building);
         let receipt = Receipt { request: submission.request.clone(), ..Receipt::default() };
         let mut candidate = Candidate { tree: submission.tree.clone(), receipt };
         let ended = self.check(&base.tree, submission, &mut candidate).await;
@@ -163,6 +165,7 @@ impl Gate<'_> {
         tree: &mut Tree,
         receipt: &mut Receipt,
     ) -> Result<(), EarlyEnd> {
+        (self.on_step)(Step::Replaying);
         let claim = &observer.claim_for(pairs, self.claim, &receipt.request);
         let calls = observer.calls(pairs, claim, self.journal).await?;
         let judged = rules::calls::judge(&calls, claim, receipt);
@@ -175,10 +178,11 @@ impl Gate<'_> {
         let are_public = claim.calls.iter().zip(&findings).all(is_public);
         receipt.holds.retain(|hold| !(are_public && matches!(hold, Hold::CopiedData { .. })));
         rules::calls::add_cases(tree, &cured, &claim.slug);
-        observer.in_workspaces(Step::Offline, (pairs, claim), &mut findings, receipt).await?;
+        observer.in_workspaces(Round::Offline, (pairs, claim), &mut findings, receipt).await?;
         if claim.kind != ItemKind::Bug {
             observer.lacking_grant(pairs, &calls, &receipt.request).await?.map_or(Ok(()), Err)?;
         }
+        (self.on_step)(Step::Testing);
         let tests = observer.tests(receipt.evidence.is_empty()).await?;
         rules::tests::judge(&tests, claim.kind, receipt)?;
         let nearby = observer.nearby(pairs, claim, &calls, are_public).await?;
@@ -192,7 +196,7 @@ impl Gate<'_> {
         let mut so_far = receipt.clone();
         rules::reported::conclude(claim, &findings, &own_cases, &mut so_far)?;
         if !self.holds_it(&so_far.holds) {
-            observer.in_workspaces(Step::Last, (pairs, claim), &mut findings, receipt).await?;
+            observer.in_workspaces(Round::Last, (pairs, claim), &mut findings, receipt).await?;
         }
         Ok(rules::reported::conclude(claim, &findings, &own_cases, receipt)?)
     }

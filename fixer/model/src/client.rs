@@ -12,7 +12,7 @@ use toolmend_runtime::settings::Config;
 use crate::dialect::Dialect;
 use crate::endpoint::Endpoint;
 use crate::error::Asked;
-use crate::transport::Exchange;
+use crate::transport::{BeforeSending, Exchange};
 use crate::wire::{Question, usage_in};
 use crate::{Conversation, ModelError, ModelReply, Price, ToolCall};
 
@@ -68,12 +68,13 @@ impl Client {
     }
 
     /// Sends one request, and adds the reply to the conversation.
-    pub async fn respond(
-        &self,
+    pub async fn respond<'a>(
+        &'a self,
         conversation: &mut Conversation,
         max_tokens: u64,
+        before_sending: BeforeSending<'a>,
     ) -> Result<ModelReply, ModelError> {
-        self.exchange(conversation, max_tokens, false, |_| {}).await
+        self.exchange(conversation, max_tokens, false, before_sending, |_| {}).await
     }
 
     /// Like [`Self::respond`], and hands over the reply's text as it arrives.
@@ -84,15 +85,16 @@ impl Client {
         mut on_text: impl FnMut(&str),
     ) -> Result<ModelReply, ModelError> {
         let on_some = |text: &str| Some(text).filter(|it| !it.is_empty()).map_or((), &mut on_text);
-        self.exchange(conversation, max_tokens, true, on_some).await
+        self.exchange(conversation, max_tokens, true, &|| Box::pin(async { true }), on_some).await
     }
 
     /// A refusal that names what to send instead costs nothing, so that is sent at once.
-    async fn exchange(
-        &self,
+    async fn exchange<'a>(
+        &'a self,
         conversation: &mut Conversation,
         max_tokens: u64,
         streams: bool,
+        before_sending: BeforeSending<'a>,
         mut on_text: impl FnMut(&str),
     ) -> Result<ModelReply, ModelError> {
         let is_start = !conversation.has_replies();
@@ -107,6 +109,7 @@ impl Client {
                 wire: dialect.wire(),
                 asked,
                 began: Instant::now(),
+                before_sending,
             };
             let error = match exchange.post(&request, &mut on_text).await {
                 Ok(body) => return self.accept(conversation, &body),

@@ -3,11 +3,12 @@
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
-use reqwest::Response;
-use reqwest::header::{CONTENT_TYPE, HeaderValue};
+use reqwest::header::{CONTENT_LENGTH, CONTENT_TYPE, HeaderValue};
+use reqwest::{Body, RequestBuilder, Response};
 use serde_json::Value;
-use toolmend_runtime::http;
+use tokio::sync::oneshot;
 use toolmend_runtime::settings::Provider;
+use toolmend_runtime::{LocalBoxed, http};
 
 use crate::endpoint::Endpoint;
 use crate::error::Asked;
@@ -25,12 +26,16 @@ const MAX_REPLY_BYTES: usize = 8 << 20;
 /// Each token comes wrapped in an event, so a stream is far longer than its reply.
 const MAX_STREAM_BYTES: usize = 4 * MAX_REPLY_BYTES;
 
+/// Runs once the connection stands, before the request leaves. False keeps it from leaving.
+pub type BeforeSending<'a> = &'a dyn Fn() -> LocalBoxed<'a, bool>;
+
 pub struct Exchange<'a> {
     pub endpoint: &'a Endpoint,
     pub connections: &'a OnceLock<reqwest::Client>,
     pub wire: &'a dyn Wire,
     pub asked: Asked<'a>,
     pub began: Instant,
+    pub before_sending: BeforeSending<'a>,
 }
 
 impl Exchange<'_> {
@@ -101,7 +106,7 @@ impl Exchange<'_> {
                 self.connections.get_or_init(|| new)
             }
         };
-        let mut request = http.post(endpoint.url(self.wire.path())).json(body);
+        let mut request = http.post(endpoint.url(self.wire.path()));
         if let Some((name, key)) = endpoint.key_header() {
             let key = HeaderValue::try_from(key).map_err(|_| {
                 misconfigured(format!("the key is not one line of text. {}", endpoint.key_advice))
@@ -112,7 +117,7 @@ impl Exchange<'_> {
             request = request.header("anthropic-version", "2026-10-21");
         }
 
-        let response = request.send().await.map_err(ModelError::from_transport)?;
+        let response = self.send_json(request, body).await.map_err(ModelError::from_transport)?;
         if response.status().is_success() {
             return Ok(response);
         }
@@ -124,6 +129,28 @@ impl Exchange<'_> {
         let status = response.status().as_u16();
         let body = read(response).await.unwrap_or_default();
         Err(ModelError::from_status(status, wait, &body, self.asked))
+    }
+
+    /// The connection asks for the body when it is ready to send it.
+    async fn send_json(&self, request: RequestBuilder, body: &Value) -> reqwest::Result<Response> {
+        let ((ask, is_asked), (allow, is_allowed)) = (oneshot::channel(), oneshot::channel());
+        let body = body.to_string();
+        let request = request.header(CONTENT_TYPE, "application/json");
+        let request = request.header(CONTENT_LENGTH, body.len());
+        let held_back = futures_util::stream::once(async move {
+            let _ = ask.send(());
+            is_allowed.await.map(|()| body)
+        });
+        let let_go = async move {
+            if is_asked.await.is_ok() && (self.before_sending)().await {
+                let _ = allow.send(());
+            }
+        };
+        let mut sending = std::pin::pin!(request.body(Body::wrap_stream(held_back)).send());
+        tokio::select! {
+            response = &mut sending => response,
+            () = let_go => sending.await,
+        }
     }
 }
 

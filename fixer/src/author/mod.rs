@@ -13,6 +13,7 @@ mod try_report;
 use std::sync::Mutex;
 use std::time::Duration;
 
+use toolmend_core::Step;
 use toolmend_core::attempt::{AttemptResult, Ending, Starter};
 use toolmend_core::case_files::set_apart_new_cases;
 use toolmend_core::item::{Denied, Event, Item, Why};
@@ -124,6 +125,7 @@ impl Writer {
         let mut submission = match source {
             Source::Ready(submission) => submission.clone(),
             Source::Fixer(fixer) => {
+                attempt.reach(Step::Writing);
                 let job = Job {
                     toolbox: attempt.toolbox,
                     store: &attempt.lock.store,

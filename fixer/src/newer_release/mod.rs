@@ -5,7 +5,6 @@ mod held;
 mod trial;
 
 use anyhow::Result;
-use toolmend_core::ItemId;
 use toolmend_core::attempt::{AttemptResult, Ending};
 use toolmend_core::case::Case;
 use toolmend_core::hold::Hold;
@@ -13,6 +12,7 @@ use toolmend_core::item::{Event, Item};
 use toolmend_core::receipt::{Proof, Receipt};
 use toolmend_core::text::one_line;
 use toolmend_core::upgrade::{Observed, calls_to_pass};
+use toolmend_core::{ItemId, Step};
 use toolmend_runtime::Toolbox;
 use toolmend_runtime::upgrade_trials::DueTrial;
 use toolmend_store::{Store, now};
@@ -22,6 +22,7 @@ pub(crate) use self::trial::clear_away;
 use self::trial::{Passed, try_newest};
 use crate::lock::RepairLock;
 use crate::reproduce::{Findings, reproduce};
+use crate::step;
 
 /// In the attempt log.
 const AUTHOR: &str = "the newest release";
@@ -37,6 +38,7 @@ pub(crate) async fn offer(
     let mut tried = None;
     if let Some(cases) = cases_to_pass(item, findings) {
         let trial = async {
+            step::note(toolbox, item.id, Step::TryingUpgrade);
             due.note_start()?;
             try_newest(toolbox, store, item, &due, &cases).await
         };
@@ -110,5 +112,7 @@ pub async fn offer_alone(toolbox: &Toolbox, store: &Store, id: ItemId) -> Result
     let toolbox = &crate::repair::for_item(toolbox, &item);
     let findings = reproduce(toolbox, store, &item).await;
     let findings = findings.inspect_err(|fault| tracing::warn!("{id}: {fault}"));
-    offer(toolbox, store, &item, &findings.unwrap_or_default()).await.map(drop)
+    let findings = findings.unwrap_or_default();
+    findings.keep_wrong_answers(toolbox, store, id).await?;
+    offer(toolbox, store, &item, &findings).await.map(drop)
 }

@@ -4,12 +4,13 @@ mod earlier;
 mod place;
 mod verdict;
 
-use toolmend_core::ItemKind;
 use toolmend_core::case::Case;
 use toolmend_core::fault::Fault;
 use toolmend_core::fix::Fix;
 use toolmend_core::item::{Event, Item};
 use toolmend_core::reply::Reply;
+use toolmend_core::text::shorten;
+use toolmend_core::{ItemId, ItemKind};
 use toolmend_gate::{Claim, ReportedCall};
 use toolmend_runtime::build::{self, Silent};
 use toolmend_runtime::release::Releases;
@@ -18,6 +19,8 @@ use toolmend_sandbox::SandboxMode;
 use toolmend_store::Store;
 
 use self::place::{Examined, Examiner, State};
+
+const KEPT_OF_ANSWER: usize = 8000;
 
 #[derive(Default)]
 pub struct Findings {
@@ -35,6 +38,8 @@ pub struct Findings {
     remedy: Option<String>,
     /// The changes since the last release that got the first call right.
     pub regression: Option<String>,
+    /// By the key of each call as it was reported.
+    wrong_answers: Vec<(String, Reply)>,
 }
 
 impl Findings {
@@ -70,6 +75,20 @@ impl Findings {
             (Some(reply), None, _) => may_close.then_some(Event::NotReproduced { seen, reply }),
             (None, _, remedy) => may_close.then_some(Event::NoPatchHelps { seen, remedy: remedy? }),
         }
+    }
+
+    /// For the page, which shows each beside the right one.
+    pub async fn keep_wrong_answers(
+        &self,
+        toolbox: &Toolbox,
+        store: &Store,
+        id: ItemId,
+    ) -> toolmend_store::Result<()> {
+        for (call_key, reply) in &self.wrong_answers {
+            let text = toolbox.config().secrets.mask(&reply.as_shown());
+            store.keep_wrong_answer(id, call_key, &shorten(&text, KEPT_OF_ANSWER)).await?;
+        }
+        Ok(())
     }
 
     pub fn claim(&self, item: &Item) -> Claim {
@@ -114,11 +133,17 @@ pub async fn reproduce(toolbox: &Toolbox, store: &Store, item: &Item) -> Result<
         });
     };
 
-    let mut examined = Vec::new();
+    let (mut examined, mut wrong_answers) = (Vec::new(), Vec::new());
     for case in evidence.calls() {
         let examiner =
             Examiner { toolbox, item, release: &release, sighting: evidence.sighting_of(case) };
-        examined.push(examiner.examine(case).await?);
+        let found = examiner.examine(case).await?;
+        let wrong = found.call.symptom().filter(|_| found.state != State::Right);
+        // Structured content mostly repeats the text.
+        let structured =
+            wrong.as_ref().and_then(|it| case.structured.as_ref().and(it.structured.clone()));
+        wrong_answers.extend(wrong.map(|reply| (case.call_key(), Reply { structured, ..reply })));
+        examined.push(found);
     }
     let is_broken = |it: &Examined| it.state == State::Broken;
     if !examined.iter().all(is_broken) {
@@ -131,8 +156,13 @@ pub async fn reproduce(toolbox: &Toolbox, store: &Store, item: &Item) -> Result<
     examined.sort_by_key(|it| (!it.call.binding, it.state == State::Right));
 
     let calls = examined.iter().map(|it| it.call.clone()).collect();
-    let mut findings =
-        Findings { pack: Some(release.pack.clone()), calls, remedy, ..Findings::default() };
+    let mut findings = Findings {
+        pack: Some(release.pack.clone()),
+        calls,
+        remedy,
+        wrong_answers,
+        ..Findings::default()
+    };
     let (first, in_words) = (&examined[0], mask(&examined[0].reply.to_string()));
     match &first.state {
         State::Broken => {

@@ -36,7 +36,7 @@ use toolmend_core::process::{Command, Output};
 
 pub use self::child::{Child, Life, each_line};
 pub use self::kernel::Kernel;
-pub use self::launcher::run_if_launcher;
+pub use self::launcher::{executable, run_if_launcher};
 pub use self::policy::{
     NETWORK_VARIABLES, Policy, REPOSITORY, Rules, SandboxMode, Surroundings, TOOLCHAINS,
     scratch_root,

@@ -155,7 +155,7 @@ pub(crate) async fn start_without_data(
         anyhow::Ok((Arc::new(jail), place.command(toolbox, release)))
     };
     let (jail, command) = confine.await.map_err(|error| StartFailure::Machine(error.into()))?;
-    Worker::start(jail, command, patience(release)).await
+    Worker::start(jail, command, patience(release), None).await
 }
 
 /// How long a release may take to start, if not the usual time.

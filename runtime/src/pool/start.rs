@@ -10,6 +10,7 @@ use toolmend_sandbox::{Jail, Policy};
 use super::{Pool, Running, Serving, Slot, read, write};
 use crate::disk::FileLock;
 use crate::launch::{self, Place};
+use crate::logs::Log;
 use crate::release::Release;
 use crate::worker::Worker;
 
@@ -90,7 +91,10 @@ impl Pool {
                 let scratch = earlier_jails.first().unwrap_or(&jail).scratch();
                 let mut command = launch.1.clone();
                 command.env.entry("TMPDIR".into()).or_insert(scratch.display().to_string());
-                let started = Worker::start(jail.clone(), command, launch::patience(&release));
+                let log = Log::of(toolbox, &release.pack);
+                log.remark(&format!("starting release {}", release.key));
+                let started =
+                    Worker::start(jail.clone(), command, launch::patience(&release), Some(log));
                 Arc::new(
                     started
                         .await

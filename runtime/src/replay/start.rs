@@ -121,7 +121,7 @@ pub(super) async fn start_preferring(
         let confined = confine(toolbox, release, reach, workspace, store).await;
         let (jail, place) = confined.map_err(|error| StartFailure::Machine(error.into()))?;
         let command = place.command(toolbox, release);
-        Worker::start(Arc::new(jail), command, launch::patience(release)).await
+        Worker::start(Arc::new(jail), command, launch::patience(release), None).await
     };
     match start(store).await {
         Err(first) if !stores(toolbox, release).is_empty() => {

@@ -1,6 +1,6 @@
 //! The settings and variables in force, kept in step with their files.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -25,6 +25,8 @@ pub struct Config {
     /// Refuses a package that is published only as source, since its build gets the network.
     pub only_built_packages: bool,
     variables: BTreeMap<String, String>,
+    /// The names that `.env` sets.
+    saved: BTreeSet<String>,
 }
 
 impl Config {
@@ -44,6 +46,7 @@ impl Config {
         secret_values.extend(from_file.chain(by_name).map(|(_, value)| value.clone()));
         config.secrets = Secrets::new(secret_values.iter().map(String::as_str));
 
+        config.saved = dotenv.iter().filter(|it| !it.1.is_empty()).map(|it| it.0.clone()).collect();
         config.variables = dotenv;
         for (name, value) in inherited.into_iter().filter(|(_, value)| !value.is_empty()) {
             // Hosts often hand over a bare PATH, so the one in `.env` goes before it.
@@ -69,6 +72,12 @@ impl Config {
     pub fn variables<S: AsRef<str>>(&self, names: &[S]) -> BTreeMap<String, String> {
         let set = |name: &S| Some((name.as_ref().to_owned(), self.variable(name.as_ref())?.into()));
         names.iter().filter_map(set).collect()
+    }
+
+    /// The variables that are set, but not by `.env`.
+    pub fn unsaved_variables(&self) -> impl Iterator<Item = &str> {
+        let names = self.variables.keys().filter(|name| !self.saved.contains(*name));
+        names.map(String::as_str).filter(|name| self.variable(name).is_some())
     }
 
     pub fn home(&self) -> Option<PathBuf> {

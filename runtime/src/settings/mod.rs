@@ -5,6 +5,7 @@ mod confirm;
 mod dotenv;
 mod model;
 mod mount;
+mod notify;
 mod parse;
 
 use std::collections::BTreeMap;
@@ -24,6 +25,7 @@ pub(crate) use self::config::ConfigFiles;
 pub use self::confirm::Confirm;
 pub use self::model::{Api, Edits, Model, Provider};
 pub use self::mount::MountSettings;
+pub use self::notify::Notify;
 pub use self::parse::{INHERITED, JSON_AS_SAVED, check_keys, parse_json, parse_settings};
 
 /// The settings of a toolmend toolbox.
@@ -41,6 +43,10 @@ pub struct Settings {
     pub push: Option<String>,
     /// Whether to keep failed calls and a sample of pure ones, for the gate to replay.
     pub journal: bool,
+    /// Whether to count each tool's calls, errors and times, for `toolmend stats` and the page.
+    pub stats: bool,
+    /// Who is told when an item waits for a person, is resolved or is rolled back.
+    pub notify: Notify,
     /// `auto` uses every layer that the system allows, `no-namespaces` only Landlock and seccomp,
     /// and `off` none.
     pub sandbox: SandboxMode,
@@ -74,6 +80,8 @@ impl Default for Settings {
             deploy: Deploy::Auto,
             push: None,
             journal: true,
+            stats: true,
+            notify: Notify::default(),
             sandbox: SandboxMode::Auto,
             call_timeout_seconds: 55,
             output_limit_bytes: 40_000,

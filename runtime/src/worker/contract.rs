@@ -56,6 +56,10 @@ impl Contract {
         ))
     }
 
+    pub fn refuses(&self, arguments: &JsonObject) -> bool {
+        self.input.problems(&arguments.clone().into()).is_some()
+    }
+
     /// The bad input that an exception is, if the arguments break the input schema. A low-level
     /// server hands them to its tool unchecked.
     pub fn excuse(

@@ -34,6 +34,7 @@ use self::process::Process;
 pub use self::session::Greeting;
 use self::session::{Listener, Session};
 use crate::listing::Listing;
+use crate::logs::Log;
 use crate::{Boxed, marks};
 
 const START_DEADLINE: Duration = Duration::from_secs(30);
@@ -70,19 +71,21 @@ impl Worker {
         jail: Arc<Jail>,
         command: Command,
         patience: Option<Duration>,
+        log: Option<Log>,
     ) -> Boxed<'static, Result<Self, StartFailure>> {
-        Box::pin(Self::spawn(jail, command, patience))
+        Box::pin(Self::spawn(jail, command, patience, log))
     }
 
     async fn spawn(
         jail: Arc<Jail>,
         command: Command,
         patience: Option<Duration>,
+        log: Option<Log>,
     ) -> Result<Self, StartFailure> {
         let mut greeting = Greeting::Initialize;
         let mut refusal = None;
         loop {
-            let (process, pipes) = Process::start(jail.clone(), command.clone())?;
+            let (process, pipes) = Process::start(jail.clone(), command.clone(), log.clone())?;
             let calls = (greeting == Greeting::Initialize).then(|| pipes.calls.clone());
             let connected = tokio::select! {
                 connected = Self::connect(pipes, greeting, patience) => connected,

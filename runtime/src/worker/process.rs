@@ -14,6 +14,7 @@ use toolmend_sandbox::{Jail, each_line};
 use super::calls::Calls;
 use super::pipes::Pipes;
 use super::{StartFailure, lock};
+use crate::logs::Log;
 
 /// Enough for an error's message and the stack below it.
 const KEPT_LINES: usize = 30;
@@ -31,11 +32,15 @@ pub struct Process {
 
 /// The last lines of a process's stderr, and of what is not MCP on its stdout.
 #[derive(Clone, Default)]
-pub struct Tail(Arc<Mutex<VecDeque<String>>>);
+pub struct Tail {
+    lines: Arc<Mutex<VecDeque<String>>>,
+    log: Option<Log>,
+}
 
 impl Tail {
     pub fn push(&self, line: &str) {
-        let mut lines = lock(&self.0);
+        self.log.iter().for_each(|log| log.push(line));
+        let mut lines = lock(&self.lines);
         if lines.len() == KEPT_LINES {
             lines.pop_front();
         }
@@ -43,7 +48,7 @@ impl Tail {
     }
 
     pub fn text(&self) -> String {
-        lock(&self.0).make_contiguous().join("\n")
+        lock(&self.lines).make_contiguous().join("\n")
     }
 }
 
@@ -51,14 +56,17 @@ impl Process {
     pub fn start(
         jail: Arc<Jail>,
         command: Command,
+        log: Option<Log>,
     ) -> Result<(Self, Pipes<Receiver>), StartFailure> {
         let child = jail.spawn(command).map_err(|error| StartFailure::Machine(error.into()))?;
         let stop = CancellationToken::new();
         let (report, exit) = watch::channel(None);
+        let output = Tail { log: log.clone(), ..Tail::default() };
         tokio::spawn(stop.clone().run_until_cancelled_owned(async move {
-            report.send_replace(Some(child.life.ended().await));
+            let exit = child.life.ended().await;
+            log.iter().for_each(|log| log.remark(&format!("it {exit}")));
+            report.send_replace(Some(exit));
         }));
-        let output = Tail::default();
         let stderr = output.clone();
         tokio::spawn(each_line(child.stderr, move |line| stderr.push(line)));
         let pipes = Pipes::new(child.stdout, Calls::new(child.stdin), output.clone());

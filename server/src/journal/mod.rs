@@ -16,6 +16,7 @@ use toolmend_core::evidence::{DefectPlace, Evidence, Owner};
 use toolmend_core::item::Item;
 use toolmend_core::reply::{Reply, ReplyKind};
 use toolmend_core::sighting::{Sighting, Symptom};
+use toolmend_runtime::logs::MOUNT_PREFIX;
 use toolmend_runtime::marks::{self, FAILURE_KEY, WITHHELD_KEY};
 use toolmend_runtime::release::{Release, Releases};
 use toolmend_runtime::worker::Contract;
@@ -24,11 +25,8 @@ use toolmend_store::{JournalEntry, Store};
 
 pub use self::edits::Edits;
 use self::writer::Writer;
-use crate::catalog::{Entry, Source};
+use crate::catalog::Entry;
 use crate::standing::Standing;
-
-/// Marks the `pack` of a call to a mounted server.
-const MOUNT_PREFIX: &str = "mcpServers/";
 
 /// After a tool's first calls, only one in so many is looked at.
 const ALWAYS_SAMPLED: u64 = 256;
@@ -81,12 +79,8 @@ pub struct Journal {
 
 impl Call {
     pub fn to(entry: &Entry, release: Option<Arc<Release>>, arguments: JsonObject) -> Self {
-        let pack = match &entry.source {
-            Source::Mount(name) => format!("{MOUNT_PREFIX}{name}"),
-            source => source.name().to_owned(),
-        };
         let case = Case { tool: entry.own_name.clone(), arguments, ..Case::default() };
-        Self { pack, release, pure: entry.pure, case }
+        Self { pack: entry.source.key(), release, pure: entry.pure, case }
     }
 }
 

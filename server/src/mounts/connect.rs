@@ -38,7 +38,7 @@ pub fn connect<'a>(
 ) -> Boxed<'a, Result<Worker>> {
     Box::pin(async move {
         let worker = match (&entry.command, &entry.url) {
-            (Some(program), None) => start(toolbox, program, entry).await?,
+            (Some(program), None) => start(toolbox, name, program, entry).await?,
             (None, Some(url)) => {
                 let connected = reach(toolbox, name, url, entry).await;
                 connected.map_err(|error| with_remedy(&error, name, entry))?
@@ -49,7 +49,12 @@ pub fn connect<'a>(
     })
 }
 
-async fn start(toolbox: &Toolbox, program: &str, entry: &MountSettings) -> Result<Worker> {
+async fn start(
+    toolbox: &Toolbox,
+    name: &str,
+    program: &str,
+    entry: &MountSettings,
+) -> Result<Worker> {
     let config = toolbox.config();
     let folder = toolbox.workspace().join(entry.cwd.as_deref().unwrap_or_default());
     ensure!(folder.is_dir(), "its `cwd`, {}, is not a folder", folder.display());
@@ -76,7 +81,9 @@ async fn start(toolbox: &Toolbox, program: &str, entry: &MountSettings) -> Resul
         .envs(config.variables(NETWORK_VARIABLES))
         .envs(entry.env.clone());
     let jail = Jail::start(&toolbox.surroundings(), &Policy::trusted()).await?;
-    Ok(Worker::start(Arc::new(jail), command, Some(START_PATIENCE)).await?)
+    let log = super::log_of(toolbox, name);
+    log.remark("starting");
+    Ok(Worker::start(Arc::new(jail), command, Some(START_PATIENCE), Some(log)).await?)
 }
 
 async fn reach(toolbox: &Toolbox, name: &str, url: &str, entry: &MountSettings) -> Result<Worker> {

@@ -18,14 +18,15 @@ use tokio::sync::watch;
 use tokio::time::Instant;
 use toolmend_runtime::Toolbox;
 use toolmend_runtime::listing::Listing;
+use toolmend_runtime::logs::{Log, MOUNT_PREFIX};
 use toolmend_runtime::settings::{Config, MountSettings};
 use toolmend_runtime::worker::Worker;
 
 pub use self::login::{Login, forget_login};
 use self::mount::{Mount, Wanted};
-use self::placeholders::Placeholders;
+pub use self::placeholders::Placeholders;
 use self::record::State;
-pub use self::report::{MountStatus, restart, statuses};
+pub use self::report::{MountStatus, last_statuses, restart, statuses};
 
 /// Some hosts ask for the list only once. So a server that has never been listed is waited for:
 /// this long in all, and [`GRACE`] once another has something to show.
@@ -42,6 +43,10 @@ pub(crate) struct Mounts {
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn log_of(toolbox: &Toolbox, name: &str) -> Log {
+    Log::of(toolbox, &format!("{MOUNT_PREFIX}{name}"))
 }
 
 fn filled(toolbox: &Toolbox, entry: &MountSettings) -> Result<MountSettings> {

@@ -175,6 +175,8 @@ impl Mount {
         let problem = format!("the mounted server {} is unavailable: {problem}", self.name);
         if self.state() != state {
             tracing::warn!("{problem}");
+            super::log_of(&self.toolbox, &self.name)
+                .remark(problem.lines().next().unwrap_or_default());
         }
         self.note(state, self.listing());
         anyhow!(problem)

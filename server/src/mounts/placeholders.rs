@@ -38,7 +38,7 @@ impl Placeholders<'_> {
         Ok(filled)
     }
 
-    fn fill(&self, template: &str) -> Result<String> {
+    pub fn fill(&self, template: &str) -> Result<String> {
         replace(&self.with_dollars(template), &|inside| {
             let (name, default) = name_and_default(inside)?;
             match (self.value(name), default) {

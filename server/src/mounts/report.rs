@@ -45,7 +45,11 @@ pub async fn statuses(toolbox: &Toolbox) -> Vec<MountStatus> {
     };
     mounts.follow(&|name| Record::read(toolbox, name, &entries[name]).is_none_or(needs_try));
     while mounts.next_change(FIRST_LISTING).await {}
+    last_statuses(toolbox)
+}
 
+/// The same from what is known already. It starts nothing.
+pub fn last_statuses(toolbox: &Toolbox) -> Vec<MountStatus> {
     let status = |(name, entry): (&String, &MountSettings)| {
         let record = Record::read(toolbox, name, entry).filter(|_| !entry.disabled);
         let (state, problem) = match record.as_ref().map(|it| &it.state) {
@@ -59,7 +63,7 @@ pub async fn statuses(toolbox: &Toolbox) -> Vec<MountStatus> {
             (name.clone(), record.map(|it| it.since), entry.ignored.clone());
         MountStatus { name, state, since, tools, problem, ignored }
     };
-    entries.iter().map(status).collect()
+    toolbox.config().settings.mcp_servers.iter().map(status).collect()
 }
 
 pub(super) fn entry_of(toolbox: &Toolbox, name: &str) -> Result<MountSettings> {

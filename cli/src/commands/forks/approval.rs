@@ -35,7 +35,7 @@ pub async fn run(app: &App, held: &Attempt, upgrade: &Upgrade) -> Result<bool> {
     // The pack may have been upgraded or removed while this waited for the lock.
     if !settle(app, &lock).await?.contains(&id) {
         let remedy = format!("Run `toolmend approve {id}` in a terminal");
-        let consent = Consent::to(shown(held), remedy);
+        let consent = Consent::to(shown(held), remedy).asking_only_if(app.may_ask);
         if let Err(error) =
             merge_release(app, &lock, &upgrade.pack, Target::Held(upgrade), consent).await
         {

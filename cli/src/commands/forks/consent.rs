@@ -12,6 +12,7 @@ pub struct Consent {
     agreed: BTreeSet<String>,
     /// How to give a yes, where there is nobody to ask.
     remedy: String,
+    may_ask: bool,
 }
 
 impl Consent {
@@ -21,7 +22,16 @@ impl Consent {
 
     /// Given to these, and to nothing else yet.
     pub fn to(agreed: impl IntoIterator<Item = String>, remedy: String) -> Self {
-        Self { is_given_beforehand: false, agreed: BTreeSet::from_iter(agreed), remedy }
+        Self {
+            is_given_beforehand: false,
+            agreed: BTreeSet::from_iter(agreed),
+            remedy,
+            may_ask: true,
+        }
+    }
+
+    pub fn asking_only_if(self, may_ask: bool) -> Self {
+        Self { may_ask, ..self }
     }
 
     /// Fails without a yes. Nothing is asked twice.
@@ -32,7 +42,8 @@ impl Consent {
         }
         say!("New with this upgrade:");
         news.iter().for_each(|line| say!("  {}", one_line(line, 2000)));
-        match adopt::ask("Install and run these in the sandbox?", self.is_given_beforehand).await? {
+        let asked = adopt::ask("Install and run these in the sandbox?", self.is_given_beforehand);
+        match if self.may_ask { asked.await? } else { None } {
             Some(true) => self.agreed.extend(news),
             Some(false) => bail!("nothing was changed"),
             None => bail!("nothing was changed, since these need a yes. {}", self.remedy),

@@ -18,6 +18,7 @@ use crate::commands::setup::upstream;
 pub struct LocalFix {
     pub id: ItemId,
     pub uuid: String,
+    pub commit: Oid,
     /// The toolbox before and after its commit.
     pub before: Tree,
     pub after: Tree,
@@ -36,6 +37,7 @@ impl LocalFix {
         Ok(Self {
             id,
             uuid: uuid.to_owned(),
+            commit,
             before: Base::at(toolbox, found.parent_id(0)?)?.tree,
             after: Base::at(toolbox, commit)?.tree,
             unchecked_call: Trailers(&message).call(),

@@ -18,6 +18,7 @@ use toolmend_runtime::{Toolbox, git};
 
 pub(super) use self::approval::run as approve_upgrade;
 pub(super) use self::export::run as export;
+pub(super) use self::local_fix::LocalFix;
 pub(super) use self::upgrade::run as upgrade;
 use super::adopt::fetch::{Wanted, fetch};
 use super::adopt::record;

@@ -32,7 +32,9 @@ pub async fn run(root: Option<&Path>, command: Setup, languages: Languages) -> R
         Setup::Upgrade { pack, to, yes, add } => {
             let app = App::open(root, None, languages)?;
             match pack {
-                Some(pack) => forks::upgrade(&app, &pack, to.as_deref(), yes).await,
+                Some(pack) => {
+                    app.notifying(Box::pin(forks::upgrade(&app, &pack, to.as_deref(), yes))).await
+                }
                 None => app.upgrade(&add).await,
             }
         }

@@ -305,6 +305,14 @@ impl Server {
         self.process.child.lock().unwrap().id()
     }
 
+    /// SIGTERM. Returns once it has ended.
+    pub fn stop(&self) {
+        let mut child = self.process.child.lock().unwrap();
+        // SAFETY: `kill` takes no pointers.
+        unsafe { libc::kill(child.id() as i32, libc::SIGTERM) };
+        assert!(child.wait().unwrap().success());
+    }
+
     /// SIGKILL. Returns once nothing that it had started is left, with their command lines.
     #[track_caller]
     pub fn kill(&self) -> Vec<String> {

@@ -79,3 +79,19 @@ pub fn with_landed_fix() -> (Scratch, String) {
 pub fn append(scratch: &Scratch, path: &str, text: &str) {
     scratch.write(path, &(scratch.read(path) + text));
 }
+
+/// A model that mends `triple` once the file is there.
+pub fn waiting_mender(file: std::path::PathBuf) -> Model {
+    Model::new(move |_| {
+        super::eventually("the model may answer", || file.exists());
+        super::Say::Calls(vec![edit(PROBE, "n * 2", "n * 3"), submit("Multiply by three.")])
+    })
+}
+
+pub const SECRET: &str = "dummy-4f9a1c7e2b";
+
+/// Markup, a terminal's escape and [`SECRET`].
+pub const HOSTILE: &str = "<img src=x id=planted>\x1b[2J dummy-4f9a1c7e2b";
+
+/// What people are to see of it.
+pub const HARMLESS: &str = "<img src=x id=planted>\\u{1b}[2J [secret]";

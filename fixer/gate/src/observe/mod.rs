@@ -20,7 +20,7 @@ use toolmend_runtime::release::{Release, Releases};
 use toolmend_runtime::replay::Reach;
 
 pub use self::nearby::{center, nearby_calls};
-pub use self::reported::{Step, place_under};
+pub use self::reported::{Round, place_under};
 pub use self::workspace::Comparison;
 use crate::claim::Claim;
 pub use crate::rules::interface::Pair;

@@ -21,7 +21,7 @@ use crate::rules::reported::{self, Finding};
 
 /// What a candidate may be given so far.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Step {
+pub enum Round {
     Offline,
     /// Nothing else holds it.
     Last,
@@ -50,10 +50,10 @@ impl Observer<'_> {
         claim
     }
 
-    /// Replaces the finding of each call that this step can make in its workspace.
+    /// Replaces the finding of each call that this round can make in its workspace.
     pub async fn in_workspaces(
         &self,
-        step: Step,
+        round: Round,
         (pairs, claim): (&[Pair], &Claim),
         findings: &mut [Finding],
         receipt: &mut Receipt,
@@ -80,16 +80,16 @@ impl Observer<'_> {
             let is_shadowed = receipt.holds.iter().any(|it| matches!(it, Hold::Overwritten { .. }));
             let must_wait =
                 workspace.access == Access::Online || grants.contains_key(pack) || is_shadowed;
-            let mut found = match step {
-                Step::Last if *finding != AWAITED => continue,
-                Step::Offline if must_wait => AWAITED,
-                Step::Last if !must_wait => needs_network(pack),
-                Step::Offline | Step::Last => comparison.run(workspace).await?,
+            let mut found = match round {
+                Round::Last if *finding != AWAITED => continue,
+                Round::Offline if must_wait => AWAITED,
+                Round::Last if !must_wait => needs_network(pack),
+                Round::Offline | Round::Last => comparison.run(workspace).await?,
             };
             if found == needs_network(pack) {
-                found = match (online, step) {
-                    (Ok(online), Step::Last) => comparison.run(&online).await?,
-                    (Ok(_), Step::Offline) => AWAITED,
+                found = match (online, round) {
+                    (Ok(online), Round::Last) => comparison.run(&online).await?,
+                    (Ok(_), Round::Offline) => AWAITED,
                     (Err(why), _) => Finding::Unconfirmed(why),
                 };
             }

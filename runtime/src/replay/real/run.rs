@@ -172,7 +172,7 @@ impl<'a> Run<'a> {
         place.prepare(toolbox, release).await?;
         let jail = Arc::new(Jail::start(&toolbox.surroundings(), &self.policy()).await?);
         let command = place.command(toolbox, release);
-        let worker = match Worker::start(jail, command, launch::patience(release)).await {
+        let worker = match Worker::start(jail, command, launch::patience(release), None).await {
             Ok(worker) => worker,
             Err(StartFailure::Machine(fault)) => return Err(fault),
             Err(_) => return Ok(Err(Unconfirmed::DoesNotStart {})),

@@ -1,7 +1,7 @@
 //! `connect`.
 
 mod hosts;
-mod launch;
+pub(in crate::commands) mod launch;
 mod merge;
 mod scopes;
 

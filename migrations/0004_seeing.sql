@@ -41,11 +41,15 @@ CREATE TABLE tallies (
     latencies TEXT NOT NULL,
     PRIMARY KEY (period, at, source, tool)
 ) STRICT, WITHOUT ROWID;
+
+-- When its item was filed, or had last been reopened.
+ALTER TABLE attempts ADD COLUMN wanted_since INTEGER;
 CREATE INDEX repairs_by_time ON attempts (finished_at) WHERE outcome = 'resolved';
 
 -- What `notify` sends, and how far each of its receivers has come.
 CREATE TABLE notices (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
+    at INTEGER NOT NULL,
     event TEXT NOT NULL,
     item INTEGER NOT NULL REFERENCES items,
     branch TEXT
@@ -53,7 +57,9 @@ CREATE TABLE notices (
 CREATE TABLE receivers (
     name TEXT PRIMARY KEY,
     last_notice INTEGER NOT NULL DEFAULT 0,
-    failed_tries INTEGER NOT NULL DEFAULT 0,
+    is_sending INTEGER NOT NULL DEFAULT 0,
+    -- A hash of the address that could not be reached, and when to try that again.
+    address TEXT NOT NULL DEFAULT '',
     not_before INTEGER NOT NULL DEFAULT 0,
     failure TEXT,
     failed_at INTEGER

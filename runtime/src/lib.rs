@@ -30,7 +30,7 @@ pub mod upgrade_trials;
 pub mod worker;
 pub mod working_tree;
 
-pub use toolbox::{Lock, Toolbox};
+pub use toolbox::{Candidate, Lock, Toolbox};
 
 /// A large future, compiled once in the crate that boxes it. An `async fn` is compiled again,
 /// with all that it awaits, in each crate that awaits it.

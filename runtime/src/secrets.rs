@@ -36,6 +36,10 @@ impl Secrets {
         Self { spellings }
     }
 
+    pub fn is_one(&self, value: &str) -> bool {
+        self.spellings.iter().any(|spelling| spelling == value)
+    }
+
     pub fn mask(&self, text: &str) -> String {
         self.spellings.iter().fold(text.to_owned(), |text, spelling| mask_one(text, spelling))
     }
@@ -117,6 +121,7 @@ pub fn is_secret_entry(name: &str, value: &str) -> bool {
     match value.split_once("://") {
         _ if names_a_secret(name) => true,
         _ if value.starts_with(['/', '~']) => false,
+        Some(_) if name.to_uppercase().contains("WEBHOOK") => true,
         Some((_, rest)) => {
             rest.contains(['@', '?']) || rest.split_once('/').is_some_and(|url| looks_random(url.1))
         }
@@ -153,6 +158,7 @@ mod tests {
             ("ANYTHING", "dummy-4f9a1c7e2b", true),
             ("ANYTHING", "op3n!s", true),
             ("DATABASE_URL", "postgres://me:pw@db/app", true),
+            ("CHAT_WEBHOOK", "https://chat.example/alerts", true),
             ("CHAT", "https://chat.example/hooks/T0a1b2c3d4", true),
         ] {
             assert_eq!(is_secret_entry(name, value), is_secret, "{name}={value}");

@@ -36,12 +36,21 @@ pub struct Toolbox {
 /// In the order in which they are taken. Who holds one never waits for an earlier one.
 #[derive(Debug, Clone, Copy)]
 pub enum Lock {
-    /// Held by `toolmend watch`, to which a watcher inside a server gives way.
-    Service,
+    /// Held by a process of this kind that is ready to watch.
+    Candidate(Candidate),
     Watcher,
     Drill,
     Repair,
     Build,
+}
+
+/// A process that would watch the toolbox. The watcher gives way to a greater one.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Candidate {
+    /// A host may give its server a key that no other process has.
+    pub can_repair: bool,
+    /// Whether it is `toolmend watch`, which outlives any agent.
+    pub is_separate: bool,
 }
 
 impl Toolbox {
@@ -301,13 +310,23 @@ impl Toolbox {
 
     /// It stays true while one watcher gives way to another.
     pub fn is_watched(&self) -> bool {
-        self.is_locked(Lock::Watcher) || self.is_locked(Lock::Service)
+        self.is_locked(Lock::Watcher) || self.best_candidate().is_some()
+    }
+
+    /// The watcher, or the process that it is about to give way to.
+    pub fn best_candidate(&self) -> Option<Candidate> {
+        let all = [(true, true), (true, false), (false, true), (false, false)];
+        let all = all.map(|(can_repair, is_separate)| Candidate { can_repair, is_separate });
+        all.into_iter().find(|candidate| self.is_locked(Lock::Candidate(*candidate)))
     }
 
     fn lock_path(&self, lock: Lock) -> Result<PathBuf> {
         self.keep_data_folder()?;
         Ok(self.data(match lock {
-            Lock::Service => "service.lock",
+            Lock::Candidate(Candidate { can_repair, is_separate }) => {
+                let rank = 2 * u8::from(can_repair) + u8::from(is_separate);
+                return Ok(self.data(format!("candidate-{rank}.lock")));
+            }
             Lock::Watcher => "watcher.lock",
             Lock::Drill => "drill.lock",
             Lock::Repair => "repair.lock",

@@ -77,11 +77,26 @@ impl Standing {
         Ok(())
     }
 
+    /// Why no repair would start. The watcher's variables decide that, and not this process's.
+    pub fn obstacle(&self) -> Option<Obstacle> {
+        let (config, watcher) = (self.toolbox.config(), self.toolbox.best_candidate());
+        match (Fixer::obstacle(&config), watcher.map(|it| it.can_repair)) {
+            (Some(Obstacle::NoModel(_)), Some(true)) => None,
+            (None, Some(false)) if Fixer::is_equipped(&config) => Some(Obstacle::NoModel(
+                "the watcher lacks the model's key, which only this shell has. Put it in .env"
+                    .into(),
+            )),
+            (own, _) => own,
+        }
+    }
+
     pub fn outlook(&self, item: &Item) -> Outlook {
         let unwatched = || (!self.toolbox.is_watched()).then_some(Obstacle::NoWatcher);
         // Trying a newer release needs no model.
         let is_in_the_way = |obstacle: &Obstacle| {
-            !matches!(obstacle, Obstacle::NoModel(_)) || DueTrial::of(&self.toolbox, item).is_none()
+            let watcher_has_one = || self.toolbox.best_candidate().is_some_and(|it| it.can_repair);
+            !matches!(obstacle, Obstacle::NoModel(_))
+                || (DueTrial::of(&self.toolbox, item).is_none() && !watcher_has_one())
         };
         let conditions = Conditions {
             obstacle: Fixer::obstacle(&self.toolbox.config())

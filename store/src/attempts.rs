@@ -68,8 +68,8 @@ impl Store {
     pub async fn log_and_go_on(&self, ticket: &Ticket, refused: &AttemptResult) -> Result<Ticket> {
         let mut transaction = self.begin().await?;
         close_entry(&mut transaction, ticket.attempt, refused).await?;
-        let next = "INSERT INTO attempts (item, author, prior_status, started_at)
-            SELECT item, author, prior_status, ? FROM attempts WHERE id = ?";
+        let next = "INSERT INTO attempts (item, author, prior_status, started_at, wanted_since)
+            SELECT item, author, prior_status, ?, wanted_since FROM attempts WHERE id = ?";
         let next = sqlx::query(next).bind(now()).bind(ticket.attempt);
         let attempt = next.execute(&mut *transaction).await?.last_insert_rowid();
         self.commit(transaction).await?;
@@ -139,10 +139,10 @@ async fn add_ban(
 }
 
 async fn open_entry(connection: &mut SqliteConnection, before: &Item, author: &str) -> Result<i64> {
-    let insert =
-        "INSERT INTO attempts (item, author, prior_status, started_at) VALUES (?, ?, ?, ?)";
+    let insert = "INSERT INTO attempts (item, author, prior_status, started_at, wanted_since)
+        VALUES (?, ?, ?, ?, ?)";
     let insert = sqlx::query(insert).bind(before.id.0).bind(author);
-    let insert = insert.bind(before.status.to_string()).bind(now());
+    let insert = insert.bind(before.status.to_string()).bind(now()).bind(before.reopened_at);
     Ok(insert.execute(connection).await?.last_insert_rowid())
 }
 

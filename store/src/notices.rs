@@ -8,13 +8,13 @@ use crate::{Result, Store, now, rows};
 
 const KEPT_NOTICES: i64 = 1000;
 
-/// Before each further try of a notice that never left, as when the network is away.
-const RETRY_SECONDS: [i64; 6] = [2, 10, 60, 300, 900, 1800];
+/// A notice that never left, as when the network is away, is tried again until it is so old.
+const RETRIED_SECONDS: i64 = 3600;
 
 pub struct DueNotice {
     pub notice: Notice,
     number: i64,
-    failed_tries: usize,
+    at: i64,
 }
 
 pub enum Delivery {
@@ -30,38 +30,43 @@ pub struct FailedDelivery {
 }
 
 impl Store {
-    /// The oldest that this receiver has not been sent, unless it has to wait.
-    pub async fn due_notice(&self, receiver: Receiver) -> Result<Option<DueNotice>> {
-        let query = "SELECT notices.id, failed_tries, event, item, title, branch
+    /// The oldest that this receiver has not been sent, unless it has to wait at this address.
+    pub async fn due_notice(&self, receiver: Receiver, address: &str) -> Result<Option<DueNotice>> {
+        let query = "SELECT notices.id, at, event, item, title, branch
             FROM receivers JOIN notices ON notices.id > last_notice JOIN items ON items.id = item
-            WHERE name = ? AND receivers.not_before <= ? ORDER BY notices.id LIMIT 1";
-        let query = sqlx::query_as(query).bind(receiver.to_string()).bind(now());
-        let found: Option<(_, u32, String, _, _, _)> =
+            WHERE name = ? AND (receivers.not_before <= ? OR address != ?)
+            ORDER BY notices.id LIMIT 1";
+        let query = sqlx::query_as(query).bind(receiver.to_string()).bind(now()).bind(address);
+        let found: Option<(_, _, String, _, _, _)> =
             query.fetch_optional(self.pool().await?).await?;
-        let Some((number, tries, event, item, title, branch)) = found else { return Ok(None) };
+        let Some((number, at, event, item, title, branch)) = found else { return Ok(None) };
         let notice = Notice { event: rows::parse(&event)?, id: ItemId(item), title, branch };
-        Ok(Some(DueNotice { notice, number, failed_tries: tries as usize }))
+        Ok(Some(DueNotice { notice, number, at }))
     }
 
     /// It counts as sent from now on, so that no crash sends it twice.
-    pub async fn begin_delivery(&self, receiver: Receiver, due: &DueNotice) -> Result<()> {
-        let update = sqlx::query("UPDATE receivers SET last_notice = ? WHERE name = ?");
-        update.bind(due.number).bind(receiver.to_string()).execute(self.pool().await?).await?;
+    pub async fn begin_delivery(&self, to: Receiver, address: &str, due: &DueNotice) -> Result<()> {
+        let update =
+            "UPDATE receivers SET last_notice = ?, address = ?, is_sending = 1 WHERE name = ?";
+        let update = sqlx::query(update).bind(due.number).bind(address).bind(to.to_string());
+        update.execute(self.pool().await?).await?;
         Ok(())
     }
 
     pub async fn end_delivery(&self, to: Receiver, due: DueNotice, how: Delivery) -> Result<()> {
+        let age = now() - due.at;
         let (failure, pause) = match how {
             Delivery::Made => (None, None),
-            Delivery::Failed(problem) => (Some(problem), None),
-            Delivery::NeverLeft(problem) => (Some(problem), RETRY_SECONDS.get(due.failed_tries)),
+            Delivery::NeverLeft(problem) if age < RETRIED_SECONDS => {
+                (Some(format!("{problem}. It will be tried again")), Some(age.clamp(2, 300)))
+            }
+            Delivery::Failed(problem) | Delivery::NeverLeft(problem) => (Some(problem), None),
         };
         sqlx::query(
-            "UPDATE receivers SET last_notice = ?, failed_tries = ?, not_before = ?, failure = ?,
+            "UPDATE receivers SET last_notice = ?, is_sending = 0, not_before = ?, failure = ?,
                 failed_at = ? WHERE name = ?",
         )
         .bind(due.number - i64::from(pause.is_some()))
-        .bind(pause.map_or(0, |_| due.failed_tries as i64 + 1))
         .bind(pause.map_or(0, |pause| now() + pause))
         .bind(&failure)
         .bind(failure.as_ref().map(|_| now()))
@@ -69,6 +74,17 @@ impl Store {
         .execute(self.pool().await?)
         .await?;
         Ok(())
+    }
+
+    /// A delivery that has begun and not ended. If no process is at it, it was cut short.
+    pub async fn unended_delivery(&self, receiver: Receiver) -> Result<Option<FailedDelivery>> {
+        let query = "SELECT event, item, at FROM receivers JOIN notices ON id = last_notice
+            WHERE name = ? AND is_sending";
+        let query = sqlx::query_as::<_, (String, _, _)>(query).bind(receiver.to_string());
+        Ok(query.fetch_optional(self.pool().await?).await?.map(|(event, item, at)| {
+            let problem = format!("{event} of {}: its sender was killed", ItemId(item));
+            FailedDelivery { problem, at }
+        }))
     }
 
     /// For a receiver that is not set, so that it starts with no backlog once it is.
@@ -89,7 +105,8 @@ impl Store {
 }
 
 pub(crate) async fn add(connection: &mut SqliteConnection, notice: &Notice) -> Result<()> {
-    let insert = sqlx::query("INSERT INTO notices (event, item, branch) VALUES (?, ?, ?)");
+    let insert = sqlx::query("INSERT INTO notices (at, event, item, branch) VALUES (?, ?, ?, ?)")
+        .bind(now());
     let insert = insert.bind(notice.event.to_string()).bind(notice.id.0).bind(&notice.branch);
     let number = insert.execute(&mut *connection).await?.last_insert_rowid();
     let trim = sqlx::query("DELETE FROM notices WHERE id <= ?");

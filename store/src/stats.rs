@@ -64,8 +64,7 @@ impl Store {
     }
 
     pub async fn repairs(&self, since: i64) -> Result<Vec<Repair>> {
-        let query = "SELECT finished_at,
-                finished_at - iif(reopened_at <= started_at, reopened_at, created_at)
+        let query = "SELECT finished_at, finished_at - coalesce(wanted_since, created_at)
             FROM attempts INDEXED BY repairs_by_time JOIN items ON items.id = item
             WHERE outcome = 'resolved' AND finished_at >= ? AND author != 'import'";
         let found = sqlx::query_as(query).bind(since).fetch_all(self.pool().await?).await?;

@@ -11,55 +11,44 @@ mod sources;
 use std::time::Duration;
 
 use anyhow::Result;
+use toolmend_model::Fixer;
 use toolmend_runtime::build::Progress;
 use toolmend_runtime::disk::FileLock;
-use toolmend_runtime::{Lock, Toolbox};
+use toolmend_runtime::{Candidate, Lock, Toolbox};
 use toolmend_store::Store;
 
-/// How often a watcher that has given way looks whether it is needed again.
+/// How often a process that does not watch looks whether it should.
 const GLANCE: Duration = Duration::from_millis(200);
 
-/// Watches until this process ends. A watcher inside a server gives way to it between two repairs.
-pub async fn watch(toolbox: &Toolbox, store: &Store, progress: &dyn Progress) -> Result<()> {
-    let _service = toolbox.lock(Lock::Service).await?;
-    let _lock = toolbox.lock(Lock::Watcher).await?;
-    follow(toolbox, store, progress, &|| false).await;
-    Ok(())
-}
-
-/// For a process that ends with its agent's connection: it watches while [`watch`] runs nowhere.
-/// Without the watcher's lock in hand, it first waits for that.
-pub async fn stand_in(
+/// Until this process ends, watches whenever no greater [`Candidate`] is there. It gives way to
+/// one between two repairs. `lock` is the watcher's, if that is in hand already.
+pub async fn watch(
     toolbox: &Toolbox,
     store: &Store,
     progress: &dyn Progress,
+    is_separate: bool,
     mut lock: Option<FileLock>,
 ) -> Result<()> {
-    let is_relieved = || toolbox.is_locked(Lock::Service);
-    loop {
-        let held = match lock.take() {
-            Some(lock) => lock,
-            None => toolbox.lock(Lock::Watcher).await?,
-        };
-        if !is_relieved() {
-            follow(toolbox, store, progress, &is_relieved).await;
-            tracing::info!("`toolmend watch` takes over saves and repairs");
+    let mut standing = None;
+    let mut is_outranked = || {
+        let own = Candidate { can_repair: Fixer::is_equipped(&toolbox.config()), is_separate };
+        if standing.as_ref().is_none_or(|(known, _)| *known != own) {
+            standing = toolbox.try_lock(Lock::Candidate(own)).ok().flatten().map(|it| (own, it));
         }
-        drop(held);
+        toolbox.best_candidate() > Some(own)
+    };
+    loop {
+        let is_due = !is_outranked();
+        let in_hand = lock.take().filter(|_| is_due);
+        if is_due && let Some(_lock) = in_hand.or_else(|| toolbox.try_lock(Lock::Watcher).ok()?) {
+            tracing::info!("watching {}", toolbox.root().display());
+            tokio::select! {
+                biased;
+                () = sources::follow(toolbox, progress) => {}
+                () = queue::follow(toolbox, store, &mut is_outranked) => {}
+            }
+            tracing::info!("another process takes over saves and repairs");
+        }
         tokio::time::sleep(GLANCE).await;
-    }
-}
-
-async fn follow(
-    toolbox: &Toolbox,
-    store: &Store,
-    progress: &dyn Progress,
-    is_relieved: &dyn Fn() -> bool,
-) {
-    tracing::info!("watching {}", toolbox.root().display());
-    tokio::select! {
-        biased;
-        () = sources::follow(toolbox, progress) => {}
-        () = queue::follow(toolbox, store, is_relieved) => {}
     }
 }

@@ -22,10 +22,10 @@ const TICK: Duration = Duration::from_millis(300);
 /// How long a chore or an item rests after it has failed, so that the other work goes on.
 const REST: Duration = Duration::from_secs(30);
 
-pub async fn follow(toolbox: &Toolbox, store: &Store, is_relieved: &dyn Fn() -> bool) {
+pub async fn follow(toolbox: &Toolbox, store: &Store, is_outranked: &mut dyn FnMut() -> bool) {
     let mut seen = Seen::default();
     let (mut failure, mut settings) = (Complaint::default(), Complaint::default());
-    while !is_relieved() {
+    while !is_outranked() {
         let problem = toolbox.config().problem.clone();
         settings.update(
             problem.map(|problem| format!("the last good settings stay in force: {problem}")),

@@ -30,7 +30,7 @@ pub struct Logs {
 #[derive(Args)]
 pub struct Service {
     pub action: ServiceAction,
-    /// Only print the unit, and change nothing
+    /// Only print the unit, or for remove its path, and change nothing
     #[arg(long)]
     pub print: bool,
 }

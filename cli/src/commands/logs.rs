@@ -110,7 +110,8 @@ impl App {
                 text += &followers.entry(attempt.id).or_insert_with(new).read_on();
             }
             print_last(&text, most.take())?;
-            let is_over = !options.follow || (item.status.is_settled() && !is_at_work);
+            let is_over = !options.follow
+                || ((item.status.is_settled() || item.needs_person()) && !is_at_work);
             if is_over || (is_first_look && text.is_empty()) {
                 let lack =
                     if is_first_look && text.is_empty() { ", and has no transcript" } else { "" };
@@ -125,9 +126,9 @@ impl App {
     }
 }
 
-/// Masks again, since a secret may have become known after it was logged.
 fn print_last(text: &str, most_lines: Option<usize>) -> io::Result<()> {
     let lines = Vec::from_iter(text.split_inclusive('\n'));
     let first = lines.len().saturating_sub(most_lines.unwrap_or(usize::MAX));
+    // Masked again, since a secret may have become known after it was logged.
     io::stdout().write_all(safe(&lines[first..].concat()).as_bytes())
 }

@@ -8,10 +8,10 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, ensure};
 use reqwest::Url;
 use serde_json::{Value, json};
-use toolmend_core::Receiver;
 use toolmend_core::notice::Notice;
 use toolmend_core::process::Command;
 use toolmend_core::text::one_line;
+use toolmend_core::{Receiver, digest};
 use toolmend_languages::Machine;
 use toolmend_runtime::disk::FileLock;
 use toolmend_runtime::secrets::names_a_secret;
@@ -19,7 +19,7 @@ use toolmend_runtime::settings::Config;
 use toolmend_runtime::{LocalBoxed, http};
 use toolmend_sandbox::{Jail, NETWORK_VARIABLES, Policy};
 use toolmend_server::mounts::Placeholders;
-use toolmend_store::Delivery;
+use toolmend_store::{Delivery, DueNotice, FailedDelivery};
 
 use super::App;
 
@@ -56,9 +56,7 @@ impl App {
 
     async fn start_delivery(&self, receiver: Receiver) -> Result<()> {
         // A new process could not read broken settings, so notices wait until they are mended.
-        if self.store.due_notice(receiver).await?.is_none()
-            || self.toolbox.config().problem.is_some()
-        {
+        if self.due_notice(receiver).await?.is_none() || self.toolbox.config().problem.is_some() {
             return Ok(());
         } else if !self.toolbox.config().settings.notify.has(receiver) {
             return Ok(self.store.skip_notices(receiver).await?);
@@ -78,20 +76,46 @@ impl App {
         Ok(())
     }
 
+    async fn due_notice(&self, receiver: Receiver) -> Result<Option<DueNotice>> {
+        Ok(self.store.due_notice(receiver, &self.address_hash(receiver)).await?)
+    }
+
+    fn address_hash(&self, receiver: Receiver) -> String {
+        let url = (receiver == Receiver::Url).then(|| self.webhook(&self.toolbox.config()).ok());
+        digest(url.flatten())
+    }
+
+    fn webhook(&self, config: &Config) -> Result<String> {
+        let placeholders = Placeholders { config, workspace: self.toolbox.root() };
+        placeholders.fill(config.settings.notify.url.as_deref().unwrap_or_default())
+    }
+
+    /// The latest delivery, if it failed or was cut short.
+    pub(super) async fn failed_delivery(
+        &self,
+        receiver: Receiver,
+    ) -> Result<Option<FailedDelivery>> {
+        let is_idle = || !FileLock::is_held(&self.delivery_lock(receiver));
+        let was_idle = is_idle();
+        let cut_short =
+            self.store.unended_delivery(receiver).await?.filter(|_| was_idle && is_idle());
+        Ok(cut_short.or(self.store.failed_delivery(receiver).await?))
+    }
+
     fn delivery_lock(&self, receiver: Receiver) -> PathBuf {
         self.toolbox.data(format!("notify-{receiver}.lock"))
     }
 
     /// It looks once more without the lock, since nobody starts another process while that is held.
     pub(super) async fn deliver(&self, receiver: Receiver) -> Result<()> {
-        while self.store.due_notice(receiver).await?.is_some() {
+        while self.due_notice(receiver).await?.is_some() {
             let _lock = FileLock::acquire(&self.delivery_lock(receiver)).await?;
             let config = self.toolbox.config();
             if !config.settings.notify.has(receiver) {
                 break;
             }
-            let Some(due) = self.store.due_notice(receiver).await? else { break };
-            self.store.begin_delivery(receiver, &due).await?;
+            let Some(due) = self.due_notice(receiver).await? else { break };
+            self.store.begin_delivery(receiver, &self.address_hash(receiver), &due).await?;
             let message = message_of(&due.notice, &config);
             let sent = match receiver {
                 Receiver::Command => self.run_receiver(&config, &message).await,
@@ -111,7 +135,7 @@ impl App {
         let program = config.find_program(&path.to_string_lossy());
         let program = program.with_context(|| format!("there is no program `{}`", words[0]))?;
         let mut variables = Machine::variables(config).clone();
-        variables.retain(|name, _| !names_a_secret(name));
+        variables.retain(|name, value| !names_a_secret(name) && !config.secrets.is_one(value));
         let command = Command::new(program).args(&words[1..]).envs(variables).cwd(root);
 
         let jail = Jail::start(&self.toolbox.surroundings(), &Policy::trusted()).await?;
@@ -122,8 +146,7 @@ impl App {
 
     /// No error names the address, which is often the key to a chat.
     async fn post(&self, config: &Config, message: &Value) -> Result<()> {
-        let placeholders = Placeholders { config, workspace: self.toolbox.root() };
-        let url = placeholders.fill(config.settings.notify.url.as_deref().unwrap_or_default())?;
+        let url = self.webhook(config)?;
         let url = url.parse().ok().filter(|url: &Url| matches!(url.scheme(), "http" | "https"));
         let url = url.context("it is not an http or https address")?;
         let client = http::client_for(&url, &config.variables(NETWORK_VARIABLES))?;

@@ -54,18 +54,16 @@ impl App {
     }
 
     pub(super) async fn watch(&self) -> Result<()> {
-        if self.toolbox.is_locked(Lock::Service) {
+        let lock = self.toolbox.try_lock(Lock::Watcher)?;
+        if lock.is_none() {
             tracing::info!(
-                "another process watches this toolbox; this one takes over when it ends"
-            );
-        } else if self.toolbox.is_locked(Lock::Watcher) {
-            tracing::info!(
-                "a server watches this toolbox; this process takes over once that is idle"
+                "another process watches this toolbox; this one takes over when that ends or gives way"
             );
         }
         self.announce_repairs();
         let progress = BuildProgress::default();
-        until_stopped(toolmend_watcher::watch(&self.toolbox, &self.store, &progress)).await
+        until_stopped(toolmend_watcher::watch(&self.toolbox, &self.store, &progress, true, lock))
+            .await
     }
 
     /// On a thread of its own, since git, parsing and hashing block. Returns whether this process
@@ -76,7 +74,7 @@ impl App {
         let watch = move |lock: Option<FileLock>| {
             let Self { toolbox, store, .. } = app.clone();
             crate::on_own_thread(move || async move {
-                toolmend_watcher::stand_in(&toolbox, &store, &P::default(), lock).await
+                toolmend_watcher::watch(&toolbox, &store, &P::default(), false, lock).await
             })
         };
         std::thread::spawn(move || {

@@ -9,9 +9,9 @@ use toolmend_core::upgrade::Upgrade;
 use toolmend_core::{ItemId, Receiver, Step};
 use toolmend_fixer::step::{self, AtStep};
 use toolmend_model::Fixer;
+use toolmend_runtime::build;
 use toolmend_runtime::logs::MOUNT_PREFIX;
 use toolmend_runtime::release::Releases;
-use toolmend_runtime::{Lock, build};
 use toolmend_server::Sources;
 use toolmend_server::mounts::{self, MountStatus};
 use toolmend_store::{FailedDelivery, now, timestamp};
@@ -135,9 +135,7 @@ impl App {
     pub(super) async fn notify_failures(&self) -> Result<Vec<NotifyFailure>> {
         let (config, mut failures) = (self.toolbox.config(), Vec::new());
         for receiver in Receiver::ALL.into_iter().filter(|it| config.settings.notify.has(*it)) {
-            if let Some(FailedDelivery { problem, at }) =
-                self.store.failed_delivery(receiver).await?
-            {
+            if let Some(FailedDelivery { problem, at }) = self.failed_delivery(receiver).await? {
                 failures.push(NotifyFailure { receiver, problem, failed_at: timestamp(at), at });
             }
         }
@@ -160,9 +158,9 @@ impl App {
         Ok(Overview {
             root: self.toolbox.root().display().to_string(),
             watching: self.toolbox.is_watched(),
-            watcher_is_separate: self.toolbox.is_locked(Lock::Service),
+            watcher_is_separate: self.toolbox.best_candidate().is_some_and(|it| it.is_separate),
             model: Fixer::configured(&config).ok().map(|fixer| fixer.name().to_owned()),
-            obstacle: Fixer::obstacle(&config).map(|obstacle| obstacle.to_string()),
+            obstacle: self.standing.obstacle().map(|obstacle| obstacle.to_string()),
             spent_today_usd: self.store.spent_today().await?.usd(),
             daily_usd: config.settings.budget.daily_usd,
             preparing: at_step.filter(|_| running.is_none()),
@@ -215,7 +213,10 @@ impl Overview {
         say!("Watcher   {watcher}");
         match &self.obstacle {
             Some(obstacle) => say!("Fixer     off: {}", one_line(obstacle, 300)),
-            None => say!("Fixer     {}", one_line(self.model.as_deref().unwrap_or_default(), 100)),
+            None => say!(
+                "Fixer     {}",
+                one_line(self.model.as_deref().unwrap_or("the watcher's"), 100)
+            ),
         }
         if let Some(Running { id, author, started_at, cost_usd, .. }) = &self.running {
             say!(

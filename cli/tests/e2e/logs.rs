@@ -62,4 +62,7 @@ fn an_attempt_is_followed_step_by_step_to_its_end() {
         .for_each(|it| assert_has(&rest, it));
     assert!(follower.wait().unwrap().success());
     assert_eq!(scratch.run(&["status", "--json"]).json()["running"], Value::Null);
+
+    let wish = scratch.report(&["--type", "feature", "More"]);
+    assert_has(scratch.run(&["logs", &wish, "--follow"]).stderr, "toolmend approve");
 }

@@ -14,9 +14,8 @@ fn each_event_reaches_each_receiver_once_whichever_process_caused_it() {
         (built(&["probe"]), triple_mender(), Listener::answering(Some(200)));
     scratch.report(&["--type", "feature", "From before anyone listened"]);
     let file = scratch.beside("events").join("all");
-    scratch.write(".env", &format!("SOME_TOKEN={SECRET}\nCHAT={}/hook", hook.url));
-    let notify =
-        json!({"url": "${CHAT}", "command": ["sh", "-c", "cat >> \"$0$SOME_TOKEN\"", file]});
+    scratch.write(".env", &format!("DB_PASS={SECRET}\nCHAT={}/hook", hook.url));
+    let notify = json!({"url": "${CHAT}", "command": ["sh", "-c", "cat >> \"$0$DB_PASS\"", file]});
     scratch.configure(
         json!({"model": model.settings("openai"), "deploy": "review", "notify": notify}),
     );
@@ -99,4 +98,18 @@ fn a_failure_is_named_and_only_a_notice_that_never_left_is_sent_again() {
     eventually("it is delivered", || failures(&scratch) == "[]");
     assert_eq!((back.bodies(1).len(), &back.bodies(1)[0]["title"]), (1, &json!("Two")));
     assert_eq!(refusing.requests().len(), 1);
+}
+
+#[test]
+fn a_delivery_that_is_killed_counts_as_failed() {
+    let scratch = built(&["probe"]);
+    let started = scratch.beside("signals").join("started");
+    let command = json!(["sh", "-c", "touch \"$0\"; sleep 600", started]);
+    scratch.configure(json!({"notify": {"command": command}}));
+    let server = scratch.serve_without_watching();
+    server.report(json!({"type": "feature", "title": "One"}));
+    eventually("the command runs", || started.exists());
+    let below = descendants(server.pid());
+    below.iter().filter(|(_, line)| line.contains(" deliver ")).for_each(|(pid, _)| kill(*pid));
+    eventually("status tells of it", || failures(&scratch).contains("FB-001"));
 }

@@ -65,6 +65,12 @@ fn the_queue_stays_current_and_its_items_are_rejected_and_retried() {
     browser.presses("Approve").sees("In the queue");
     assert_eq!([scratch.status_of(&bug), scratch.status_of(&wish)], ["open", "approved"]);
 
+    browser.follows("Queue").types("Search", "halve").follows("Queue").sees("triple doubles");
+    browser.run("await page.waitForFunction(() => !document.getElementById('search').value)");
+    browser.run("await page.getByText('Skip to').press('Enter')");
+    browser.follows("Add halve").sees("In the queue").run("await page.goBack()");
+    browser.sees("triple doubles");
+
     browser.run("await page.reload(); await page.setViewportSize({width: 340, height: 600})");
     for (link, text) in [
         ("Queue", "Add halve"),

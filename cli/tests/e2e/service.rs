@@ -27,6 +27,26 @@ fn a_repair_outlives_its_reporter_even_if_that_was_the_first_to_watch() {
 }
 
 #[test]
+fn a_watcher_without_the_key_gives_way_to_a_server_that_has_it() {
+    let (scratch, model) = (built(&["probe"]), triple_mender());
+    let mut settings = model.settings("openai");
+    settings["api_key_env"] = "OWN_KEY".into();
+    scratch.configure(json!({"model": settings}));
+    let with_key = |arguments: &[&str]| {
+        let mut command = scratch.toolmend(arguments);
+        command.env("OWN_KEY", SECRET);
+        command
+    };
+    let watcher = Server::spawn(scratch.toolmend(&["watch"]));
+    watcher.wait_for_log("watching");
+    assert_has(Ran::of(&mut with_key(&["status"]), "").ok(), "the watcher lacks the model's key");
+    let server = Server::stdio(with_key(&["serve", "--stdio"]));
+    watcher.wait_for_log("takes over");
+    assert_eq!(server.settle(&server.report(triple_report(5)))["status"], "resolved");
+    server.wait_for_log("attempt started");
+}
+
+#[test]
 fn an_interrupted_attempt_is_charged_only_for_requests_that_left() {
     let (scratch, silent) = (built(&["probe"]), Listener::answering(None));
     let id = report_triple(&scratch);

@@ -42,6 +42,13 @@ impl Fixer {
         Self::configured(config).err().map(|error| Obstacle::NoModel(format!("{error:#}")))
     }
 
+    /// Whether a model is set, and this process has the variables that the settings name for it.
+    pub fn is_equipped(config: &Config) -> bool {
+        let mut named =
+            config.settings.model.iter().flat_map(|it| it.api_key_env.iter().chain(&it.env));
+        named.all(|name| config.variable(name).is_some()) && Self::configured(config).is_ok()
+    }
+
     pub fn name(&self) -> &str {
         match self {
             Self::Model { client, .. } => &client.name,

@@ -22,6 +22,9 @@ const IS_LAUNCHD: bool = cfg!(target_os = "macos");
 impl App {
     pub(super) fn service(&self, Service { action, print }: Service) -> Result<()> {
         match action {
+            ServiceAction::Remove if print => {
+                say!("{}", printable(&self.unit_path()?.to_string_lossy()))
+            }
             _ if print => say!("{}", self.unit_text()?.trim_end()),
             ServiceAction::Install => self.install_service()?,
             ServiceAction::Remove => self.remove_service()?,
@@ -34,13 +37,16 @@ impl App {
         let earlier = std::fs::read(&path).ok();
         disk::write_atomically(&path, text.as_bytes(), 0o644)?;
         if let Err(error) = start(&name, &path.to_string_lossy()) {
-            match earlier {
-                Some(earlier) => disk::write_atomically(&path, &earlier, 0o644)?,
-                None => disk::remove(&path)?,
-            }
-            anyhow::bail!(
-                "{error:#}. Nothing is installed. Run `toolmend watch` in some other way, such as in tmux"
-            );
+            let Some(earlier) = earlier else {
+                let _ = stop(&name);
+                disk::remove(&path)?;
+                anyhow::bail!(
+                    "{error:#}. Nothing is installed. Run `toolmend watch` in some other way, such as in tmux"
+                );
+            };
+            disk::write_atomically(&path, &earlier, 0o644)?;
+            let _ = start(&name, &path.to_string_lossy());
+            anyhow::bail!("{error:#}. The unit is as it was before");
         }
         say!("The watcher runs as {name}, from {}.", printable(&path.to_string_lossy()));
         if !IS_LAUNCHD {

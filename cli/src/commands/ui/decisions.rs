@@ -15,7 +15,7 @@ use toolmend_core::money::Micros;
 use toolmend_core::upgrade::Upgrade;
 use toolmend_core::{ItemId, Status, digest};
 
-use super::{Page, Refusal};
+use super::{Page, PageError};
 use crate::arguments::dollars;
 use crate::commands::App;
 
@@ -49,7 +49,7 @@ pub struct Shown {
 }
 
 #[derive(Clone)]
-pub enum Progress {
+pub enum DecisionState {
     UnderWay(Choice),
     /// It is shown for as long as the item stays at this version.
     Failed {
@@ -59,7 +59,7 @@ pub enum Progress {
 }
 
 #[derive(Default)]
-pub struct Decisions(Mutex<BTreeMap<ItemId, Progress>>);
+pub struct Decisions(Mutex<BTreeMap<ItemId, DecisionState>>);
 
 impl Shown {
     pub async fn read(app: &App, id: ItemId) -> Result<Self> {
@@ -117,18 +117,22 @@ impl Shown {
 }
 
 impl Decisions {
-    pub fn progress(&self, id: ItemId) -> Option<Progress> {
+    pub fn state(&self, id: ItemId) -> Option<DecisionState> {
         self.lock().get(&id).cloned()
+    }
+
+    pub fn are_under_way(&self) -> bool {
+        self.lock().values().any(|it| matches!(it, DecisionState::UnderWay(_)))
     }
 
     /// False if another decision on the item is under way.
     fn begin(&self, id: ItemId, choice: Choice) -> bool {
         let mut all = self.lock();
-        let is_free = !matches!(all.get(&id), Some(Progress::UnderWay(_)));
-        is_free.then(|| all.insert(id, Progress::UnderWay(choice))).is_some()
+        let is_free = !matches!(all.get(&id), Some(DecisionState::UnderWay(_)));
+        is_free.then(|| all.insert(id, DecisionState::UnderWay(choice))).is_some()
     }
 
-    fn lock(&self) -> MutexGuard<'_, BTreeMap<ItemId, Progress>> {
+    fn lock(&self) -> MutexGuard<'_, BTreeMap<ItemId, DecisionState>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -136,17 +140,17 @@ impl Decisions {
 pub async fn decide(
     State(page): State<Arc<Page>>,
     Json(decision): Json<Decision>,
-) -> Result<StatusCode, Refusal> {
+) -> Result<StatusCode, PageError> {
     let Decision { id, version, choice, reason, budget } = decision;
     let more = if budget.trim().is_empty() { Ok(0.0) } else { dollars(budget.trim()) };
-    let more = Micros::from_usd(more.map_err(|why| Refusal(StatusCode::BAD_REQUEST, why))?);
+    let more = Micros::from_usd(more.map_err(|why| PageError(StatusCode::BAD_REQUEST, why))?);
     let shown = Shown::read(&page.app, id).await?;
     if shown.version() != version
         || !shown.choices().contains(&choice)
         || !page.decisions.begin(id, choice)
     {
         let words = format!("{id} has changed since this page showed it, so nothing was done.");
-        return Err(Refusal(StatusCode::CONFLICT, words));
+        return Err(PageError(StatusCode::CONFLICT, words));
     }
 
     // The gate blocks its thread, and goes on if the browser leaves.
@@ -161,7 +165,7 @@ pub async fn decide(
             Err(error) => {
                 let version = Shown::read(&page.app, id).await.map_or(version, |now| now.version());
                 let problem = format!("{error:#}");
-                page.decisions.lock().insert(id, Progress::Failed { problem, version })
+                page.decisions.lock().insert(id, DecisionState::Failed { problem, version })
             }
         };
     });

@@ -28,21 +28,24 @@ enum Kind {
     Remark,
 }
 
-/// The next line's number on one side of a hunk, and how many lines are left there.
+/// One side of a hunk.
 #[derive(Default)]
-struct Side(u32, u32);
+struct Side {
+    next_number: u32,
+    lines_left: u32,
+}
 
 impl Side {
     /// From `-12,3` or `+12`.
     fn parse(range: &str) -> Option<Self> {
         let (first, count) = range.get(1..)?.split_once(',').unwrap_or((&range[1..], "1"));
-        Some(Self(first.parse().ok()?, count.parse().ok()?))
+        Some(Self { next_number: first.parse().ok()?, lines_left: count.parse().ok()? })
     }
 
     fn take(&mut self) -> Option<u32> {
-        self.1 = self.1.checked_sub(1)?;
-        self.0 = self.0.saturating_add(1);
-        Some(self.0 - 1)
+        self.lines_left = self.lines_left.checked_sub(1)?;
+        self.next_number = self.next_number.saturating_add(1);
+        Some(self.next_number - 1)
     }
 }
 
@@ -51,7 +54,7 @@ pub fn files(diff: &str) -> Vec<File<'_>> {
     let (mut files, mut lines) = (vec![File::default()], diff.split_terminator('\n').peekable());
     let (mut old, mut new) = (Side::default(), Side::default());
     while let Some(text) = lines.next() {
-        let is_in_hunk = old.1 + new.1 > 0;
+        let is_in_hunk = old.lines_left > 0 || new.lines_left > 0;
         if let Some(from) = text.strip_prefix("--- ").filter(|_| !is_in_hunk)
             && let Some(to) = lines.next_if(|next| next.starts_with("+++ "))
         {

@@ -39,7 +39,7 @@ struct Page {
 }
 
 /// Why a request was not met, in words for the person at the page.
-struct Refusal(StatusCode, String);
+struct PageError(StatusCode, String);
 
 impl App {
     pub(super) async fn ui(&self, port: Option<u16>) -> Result<()> {
@@ -53,12 +53,22 @@ impl App {
         app.recover().await;
         app.keep_checking();
         let (decisions, local_fixes) = Default::default();
-        let page = Page { app, templates: Templates::new()?, decisions, local_fixes };
+        let page = Arc::new(Page { app, templates: Templates::new()?, decisions, local_fixes });
 
         until_stopped(async {
             say!("{address}");
             note("Open that address. It works once, and the page lasts until you press Ctrl-C.");
-            Ok(axum::serve(listener, routes(page.into(), access.into())).await?)
+            Ok(axum::serve(listener, routes(page.clone(), access.into())).await?)
+        })
+        .await?;
+        until_stopped(async {
+            if page.decisions.are_under_way() {
+                note("Finishing your decision first. Another Ctrl-C gives it up.");
+            }
+            while page.decisions.are_under_way() {
+                tokio::time::sleep(CHECK_INTERVAL / 20).await;
+            }
+            Ok(())
         })
         .await
     }
@@ -102,7 +112,7 @@ fn asset(kind: &'static str, content: &'static str) -> MethodRouter {
     get(move || async move { ([(header::CONTENT_TYPE, kind)], content) })
 }
 
-impl<E: Into<anyhow::Error>> From<E> for Refusal {
+impl<E: Into<anyhow::Error>> From<E> for PageError {
     fn from(error: E) -> Self {
         let error: anyhow::Error = error.into();
         let is_unknown = matches!(error.downcast_ref(), Some(toolmend_store::Error::Unknown(_)));
@@ -112,7 +122,7 @@ impl<E: Into<anyhow::Error>> From<E> for Refusal {
     }
 }
 
-impl IntoResponse for Refusal {
+impl IntoResponse for PageError {
     fn into_response(self) -> Response {
         (self.0, safe(&self.1)).into_response()
     }

@@ -94,6 +94,8 @@ async function refresh(why) {
   const answer = await ask(`/screen${location.pathname}${location.search}`);
   if (!answer || number !== latest) return;
   if (answer.status !== 200) {
+    element("away").hidden = why !== "background" || answer.status === 401 || !shownHtml;
+    if (!element("away").hidden) return;
     element("failure").textContent = answer.text;
     return showOnly(answer.status === 401 ? "locked" : "failed");
   }
@@ -129,6 +131,8 @@ async function go(address) {
   const isSameScreen = address.pathname === location.pathname && !address.searchParams.has("before");
   history.pushState(null, "", address);
   await refreshNow(isSameScreen ? "asked" : "new screen");
+  const search = document.getElementById("search");
+  if (search instanceof HTMLInputElement) search.value = search.defaultValue;
   if (isSameScreen) return;
   scrollTo(0, 0);
   document.getElementById("main")?.focus({ preventScroll: true });
@@ -154,7 +158,10 @@ async function decide(form) {
 document.addEventListener("click", (event) => {
   const target = /** @type {Element} */ (event.target);
   const [link, button] = [target.closest("a"), target.closest("button")];
-  if (link && !link.hash && !(event.ctrlKey || event.metaKey || event.shiftKey)) {
+  if (link?.hash) {
+    event.preventDefault();
+    element("main").focus();
+  } else if (link && !(event.ctrlKey || event.metaKey || event.shiftKey)) {
     event.preventDefault();
     go(new URL(link.href));
   } else if (button?.dataset.opens) {
@@ -191,7 +198,6 @@ document.addEventListener("keydown", (event) => {
 
 // Pasting an address into a tab that shows the page loads nothing.
 addEventListener("popstate", async () => {
-  if (location.hash === "#main") return;
   await tradeToken();
   refreshNow("new screen");
 });

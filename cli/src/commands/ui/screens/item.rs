@@ -16,8 +16,8 @@ use toolmend_fixer::{transcript_entries, transcript_path};
 use toolmend_runtime::Toolbox;
 
 use super::{Page, Screen};
-use crate::commands::ui::decisions::{Progress, Shown};
-use crate::commands::ui::{Refusal, diff};
+use crate::commands::ui::decisions::{DecisionState, Shown};
+use crate::commands::ui::{PageError, diff};
 
 /// Of the attempts, those that come with their transcripts and diffs.
 const DETAILED_ATTEMPTS: usize = 10;
@@ -26,14 +26,15 @@ const LINE_BYTES: usize = 120;
 const SHOWN_CHANGES: usize = 10;
 
 pub async fn item(State(page): State<Arc<Page>>, Path(id): Path<String>) -> Screen {
-    let id: ItemId = id.parse().map_err(|why| Refusal(StatusCode::NOT_FOUND, format!("{why}")))?;
+    let id: ItemId =
+        id.parse().map_err(|why| PageError(StatusCode::NOT_FOUND, format!("{why}")))?;
     // Read first, so that a decision which ends meanwhile is not offered again.
-    let (app, progress) = (&page.app, page.decisions.progress(id));
+    let (app, decided) = (&page.app, page.decisions.state(id));
     let shown = Shown::read(app, id).await?;
     let (item, version) = (&shown.item, shown.version());
-    let (under_way, failure) = match progress {
-        Some(Progress::UnderWay(choice)) => (Some(choice), None),
-        Some(Progress::Failed { problem, version: then }) if then == version => {
+    let (under_way, failure) = match decided {
+        Some(DecisionState::UnderWay(choice)) => (Some(choice), None),
+        Some(DecisionState::Failed { problem, version: then }) if then == version => {
             (None, Some(problem))
         }
         _ => (None, None),
@@ -67,6 +68,7 @@ pub async fn item(State(page): State<Arc<Page>>, Path(id): Path<String>) -> Scre
         "outlook": needs_telling.then(|| outlook.for_person(item)),
         "calls": Vec::from_iter(calls),
         "holds": Vec::from_iter(holds.iter().map(ToString::to_string)),
+        "is_held_by_latest": shown.held().map(|it| it.id) == shown.attempts.last().map(|it| it.id),
         "is_upgrade": shown.upgrade().is_some(),
         "fix": fix.map(fix_of),
         "attempts": Vec::from_iter(attempts),

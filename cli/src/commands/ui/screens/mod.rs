@@ -20,10 +20,10 @@ pub use self::queue::queue;
 pub use self::source::{LocalFixes, mount, pack};
 use super::charts::Range;
 use super::render::in_url;
-use super::{Page, Refusal};
+use super::{Page, PageError};
 use crate::commands::stats::figures;
 
-type Screen = Result<Html<String>, Refusal>;
+type Screen = Result<Html<String>, PageError>;
 
 impl Page {
     async fn show(&self, template: &str, mut data: Value) -> Screen {

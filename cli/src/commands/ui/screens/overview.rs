@@ -10,7 +10,6 @@ use toolmend_core::Lane;
 use toolmend_core::money::Micros;
 use toolmend_core::tally::Period;
 use toolmend_fixer::step;
-use toolmend_model::Fixer;
 use toolmend_runtime::build;
 use toolmend_server::mounts;
 use toolmend_store::{Search, now};
@@ -43,7 +42,7 @@ pub async fn overview(State(page): State<Arc<Page>>, Query(asked): Query<Asked>)
         "waiting": page.rows(&waiting),
         "running": page.rows(&running),
         "working_count": app.store.count(Lane::Working).await?,
-        "obstacle": Fixer::obstacle(&config).map(|obstacle| obstacle.to_string()),
+        "obstacle": app.standing.obstacle().map(|obstacle| obstacle.to_string()),
         "problems": Vec::from_iter(stale.chain(build::workspace_problem(&app.toolbox))),
         "notify_failures": app.notify_failures().await?,
         "ranges": RANGES,

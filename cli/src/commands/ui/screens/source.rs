@@ -21,7 +21,7 @@ use toolmend_server::mounts;
 use super::overview::Asked;
 use super::{Page, Screen};
 use crate::commands::forks::LocalFix;
-use crate::commands::ui::Refusal;
+use crate::commands::ui::PageError;
 use crate::commands::ui::charts::{RANGES, Range};
 
 const SHOWN_LOG_LINES: usize = 200;
@@ -80,8 +80,8 @@ pub async fn mount(
         .await
 }
 
-fn missing(what: &str, name: &str) -> Refusal {
-    Refusal(StatusCode::NOT_FOUND, format!("there is no {what} named {name}"))
+fn missing(what: &str, name: &str) -> PageError {
+    PageError(StatusCode::NOT_FOUND, format!("there is no {what} named {name}"))
 }
 
 async fn show(page: &Page, source: &str, asked: &Asked, mut data: Value) -> Screen {

@@ -165,11 +165,9 @@ async fn pruning_drops_the_bulk_of_long_closed_items_and_keeps_what_they_spent()
     for (title, ending) in [("closed", landed().ending), ("open", Ending::Refused)] {
         let ticket = begin(&store, title).await;
         for _ in 0..3 {
-            store
-                .reserve(Spender::Attempt(ticket), allowance, Micros(7)..=Micros(7))
-                .await
-                .unwrap()
-                .unwrap();
+            let reserved =
+                store.reserve(Spender::Attempt(ticket), allowance, Micros(7)..=Micros(7));
+            store.mark_sent(&reserved.await.unwrap().unwrap()).await.unwrap();
         }
         let (diff, commit, ban) = ("+x".into(), Some("c".into()), Some(ban.clone()));
         store

@@ -16,6 +16,8 @@ pub struct Attempt {
     pub item: ItemId,
     /// A model's name, or the command that a person ran.
     pub author: String,
+    /// In a team, the person on whose machine it ran.
+    pub by: Option<String>,
     pub prior_status: Status,
     pub started_at: i64,
     pub finished_at: Option<i64>,

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
+
 use crate::case::Case;
 use crate::sighting::Sighting;
 use crate::{ItemKind, Origin};
 
 /// Whose tool was called.
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub enum Owner {
     /// The tool does not exist yet, or the item is from before packs were recorded.
     #[default]
@@ -17,7 +19,7 @@ pub enum Owner {
     Foreign(String),
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Evidence {
     pub owner: Owner,
     pub call: Case,
@@ -28,7 +30,7 @@ pub struct Evidence {
 }
 
 /// What an agent, a person or a defect files.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Report {
     pub kind: ItemKind,
     pub origin: Origin,
@@ -40,6 +42,10 @@ pub struct Report {
     pub keys: Vec<String>,
     /// Keys that name no pack or no workspace. They find earlier items, and are not given to this one.
     pub packless_keys: Vec<String>,
+    /// In a team, the person on whose machine it was made.
+    pub by: Option<String>,
+    /// Whether it was made without the fix of the item that it joins.
+    pub predates_fix: bool,
 }
 
 /// Where a defect arose, as its pack said it and in a form that edits elsewhere do not change.
@@ -87,7 +93,7 @@ impl Evidence {
         let mut sightings = self.sightings.clone();
         for (key, new) in &later.sightings {
             let known = sightings.entry(key.clone()).or_insert_with(|| new.clone());
-            if known.workspace == new.workspace {
+            if (&known.machine, &known.workspace) == (&new.machine, &new.workspace) {
                 let failure = known.failure.take().filter(|_| new.answer.is_none());
                 *known = Sighting { failure: new.failure.clone().or(failure), ..new.clone() };
             // A right answer stays with the workspace that it was stated for.
@@ -143,6 +149,8 @@ impl Report {
             evidence: None,
             keys: Vec::new(),
             packless_keys: Vec::new(),
+            by: None,
+            predates_fix: false,
         }
     }
 

@@ -1,6 +1,6 @@
 //! What commit messages say about fixes. Trailers last through rebases, and hashes do not.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::de::DeserializeOwned;
 
@@ -93,6 +93,14 @@ impl Revert {
         })
     }
 
+    /// Two stores that were moved into one may have given one id twice, so a known hash decides.
+    fn by_hash_if_among(self, hashes: &BTreeSet<&str>) -> Self {
+        match hashes.contains(&*self.hash) {
+            true => Self { subject: None, item: None, ..self },
+            false => self,
+        }
+    }
+
     fn undoes(&self, commit: &Commit) -> bool {
         self.hash == commit.hash
             || self.subject.as_deref().is_some_and(|own| commit.message.lines().next() == Some(own))
@@ -111,12 +119,14 @@ pub fn since_adoption(mut newest_first: Vec<Commit>, pack: &str) -> Vec<Commit> 
 /// By an item's UUID, its latest fix that no later commit reverts.
 pub fn standing_fixes(newest_first: impl IntoIterator<Item = Commit>) -> BTreeMap<String, Commit> {
     let (mut standing, mut reverts) = (BTreeMap::new(), Vec::<Revert>::new());
-    for commit in newest_first {
-        if let Some(at) = reverts.iter().position(|revert| revert.undoes(&commit)) {
+    let commits = Vec::from_iter(newest_first);
+    let hashes = commits.iter().map(|commit| &*commit.hash).collect();
+    for commit in &commits {
+        if let Some(at) = reverts.iter().position(|revert| revert.undoes(commit)) {
             reverts.remove(at);
             continue;
         }
-        reverts.extend(Revert::of(&commit));
+        reverts.extend(Revert::of(commit).map(|revert| revert.by_hash_if_among(&hashes)));
         let trailers = Trailers(&commit.message);
         for (_, uuid) in trailers.items().into_iter().filter(|(id, _)| !trailers.cancels(*id)) {
             standing.entry(uuid.to_owned()).or_insert_with(|| commit.clone());
@@ -151,6 +161,7 @@ mod tests {
             (&[FIX, ROLLBACK, FIX], Some("0")),
             (&[ROLLBACK, FIX, FIX], Some("2")),
             (&[RESTORE, ROLLBACK, FIX], Some("2")),
+            (&["Roll back FB-001\n\nThis reverts commit 2.\n", FIX, "Other"], Some("1")),
         ] {
             let commits = newest_first.iter().enumerate().map(|(at, message)| Commit {
                 hash: at.to_string(),

@@ -14,6 +14,7 @@ pub enum Obstacle {
     /// What is wrong with the model's settings.
     NoModel(String),
     NoWatcher,
+    NoFixerInTeam,
 }
 
 /// What the machine says about repairs.
@@ -22,6 +23,8 @@ pub struct Conditions {
     pub obstacle: Option<Obstacle>,
     /// Whether any process is at work on an attempt.
     pub is_repairing: bool,
+    /// Whether a teammate's fix comes to this machine by itself.
+    pub is_following: bool,
     pub now: i64,
 }
 
@@ -33,6 +36,10 @@ pub enum Outlook {
     ResolvedElsewhere,
     Held,
     AwaitsItsFix,
+    /// It is resolved for the team, and not on this machine.
+    Arriving {
+        by_itself: bool,
+    },
     Stalled,
     Closed,
     Working,
@@ -46,9 +53,10 @@ pub enum Outlook {
 
 impl Outlook {
     pub fn of(item: &Item, conditions: &Conditions) -> Self {
-        let Conditions { obstacle, is_repairing, now } = conditions.clone();
+        let Conditions { obstacle, is_repairing, is_following, now } = conditions.clone();
         let fixed_for = item.fix.as_ref().map(|fix| fix.commit.as_ref().map(|commit| commit.item));
         match (item.status, obstacle) {
+            _ if item.is_arriving() => Self::Arriving { by_itself: is_following },
             (Status::Resolved, _) => match fixed_for {
                 None if item.origin == Origin::Import && item.reason.is_empty() => {
                     Self::ResolvedElsewhere
@@ -73,6 +81,7 @@ impl Outlook {
     pub fn is_worth_waiting(&self, at_most: i64) -> bool {
         match self {
             Self::Working | Self::Queued | Self::NeedsApproval => true,
+            Self::Arriving { by_itself } => *by_itself,
             Self::Delayed { seconds } => *seconds <= at_most,
             _ => false,
         }
@@ -95,6 +104,12 @@ impl Outlook {
                  Do not retry until a person runs `toolmend approve {id}`."
             ),
             Self::AwaitsItsFix => format!("Do not retry yet: {reason}."),
+            Self::Arriving { by_itself: true } => {
+                format!("Do not retry yet: {reason}. Wait again.")
+            }
+            Self::Arriving { by_itself: false } => {
+                format!("Do not retry yet: {reason}. A person can run `toolmend follow`.")
+            }
             Self::Stalled => format!(
                 "Work has stopped: {reason}. Do not retry; a person can run `toolmend retry {id}`."
             ),
@@ -131,6 +146,10 @@ impl Outlook {
                 "Its fix is not served now. Bring it back and run `toolmend build`, \
                  or start anew with `toolmend retry {id}`."
             ),
+            Self::Arriving { by_itself: true } => "Its fix is on its way to this machine.".into(),
+            Self::Arriving { by_itself: false } => {
+                "`toolmend follow` brings its fix to this machine.".into()
+            }
             Self::Stalled => format!(
                 "Go on with `toolmend retry {id} [--budget USD]` or \
                  `toolmend fix {id} --patch FILE`, or `toolmend reject {id}`."
@@ -164,6 +183,9 @@ impl fmt::Display for Obstacle {
             Self::SwitchedOff => formatter.write_str("`feedback_agent` is false in the settings"),
             Self::NoModel(problem) => formatter.write_str(&one_line(problem, 300)),
             Self::NoWatcher => formatter.write_str("no watcher is running"),
+            Self::NoFixerInTeam => {
+                formatter.write_str("no machine of the team that can repair is watching now")
+            }
         }
     }
 }

@@ -17,6 +17,9 @@ const COMPARED_CHARS: usize = 500;
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Sighting {
     pub workspace: String,
+    /// In a team, the id of the machine that has that workspace.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub machine: Option<String>,
     /// Whether its pack reads files, so that the same call elsewhere is another call.
     pub is_local: bool,
     /// `None` if it answered, or if the journal does not say.

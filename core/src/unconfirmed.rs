@@ -31,6 +31,7 @@ pub enum Unconfirmed {
     /// The item is from before workspaces were recorded.
     NoWorkspace {},
     WorkspaceGone {},
+    OtherMachine {},
     TooLarge {
         pack: String,
     },
@@ -57,6 +58,7 @@ impl Unconfirmed {
                 | Self::NeedsSockets {}
                 | Self::NoSandbox {}
                 | Self::NoWorkspace {}
+                | Self::OtherMachine {}
         )
     }
 }
@@ -92,6 +94,7 @@ impl fmt::Display for Unconfirmed {
                 "the item does not say which workspace it was made in. Report it again".into()
             }
             Self::WorkspaceGone {} => format!("its reporter's workspace is gone. {OWN_WORLD}"),
+            Self::OtherMachine {} => format!("its reporter's workspace is on another machine. {OWN_WORLD}"),
             Self::TooLarge { pack } => format!(
                 "what it may write is too large to copy: the limit is {MAX_COPIED_MEGABYTES} MB or \
                  {MAX_COPIED_FILES} files. A narrower `packs.{pack}.write` may allow the run. \

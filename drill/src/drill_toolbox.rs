@@ -108,6 +108,7 @@ fn settings_for(user: &Toolbox, packs: &[String]) -> Config {
     let mut config = Config::clone(&user.config());
     let settings = &mut config.settings;
     (settings.push, settings.deploy, settings.feedback_agent) = (None, Deploy::Auto, true);
+    (settings.follow, settings.store_url) = (false, None);
     for pack in user.pack_names() {
         let own = settings.packs.entry(pack.clone()).or_default();
         (own.enabled, own.deploy, own.try_upgrade) = (packs.contains(&pack), None, false);

@@ -5,14 +5,12 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use git2::build::TreeUpdateBuilder;
 use git2::{Oid, Repository, Signature};
-use toolmend_core::item::Item;
-use toolmend_core::process::Command;
 use toolmend_core::tree::Tree;
 use toolmend_runtime::Toolbox;
 use toolmend_runtime::git::{self, Base};
-use toolmend_sandbox::{Jail, NETWORK_VARIABLES, Policy};
 
 use crate::patch::{is_as_git_wrote_it, normalise};
+use crate::user_git;
 
 /// The parent of a commit, and its files with all of that commit's changes, source or not.
 pub fn before(toolbox: &Toolbox, commit: Oid) -> Result<(Base, Tree)> {
@@ -84,11 +82,13 @@ pub fn carry(toolbox: &Toolbox, base: &Base, changed: &Tree, onto: &Base) -> Res
 pub async fn patched(toolbox: &Toolbox, base: &Base, patch: &str) -> Result<Tree> {
     let scratch = tempfile::tempdir_in(toolbox.data(""))?;
     let git = |arguments: &[&str]| {
-        git_command(toolbox).args(arguments).env("GIT_INDEX_FILE", scratch.path().join("index"))
+        user_git::command(toolbox)
+            .args(arguments)
+            .env("GIT_INDEX_FILE", scratch.path().join("index"))
     };
-    run(toolbox, git(&["read-tree", &base.commit.to_string()]), "").await?;
+    user_git::run(toolbox, git(&["read-tree", &base.commit.to_string()]), "").await?;
     let apply = || git(&["apply", "--cached", "--recount", "--allow-empty", "--whitespace=nowarn"]);
-    if !(is_as_git_wrote_it(patch) && run(toolbox, apply(), patch).await.is_ok()) {
+    if !(is_as_git_wrote_it(patch) && user_git::run(toolbox, apply(), patch).await.is_ok()) {
         let patch = {
             let repository = git::open(toolbox)?;
             let files = git::read_tree(&repository, &repository.find_commit(base.commit)?.tree()?)?;
@@ -96,9 +96,11 @@ pub async fn patched(toolbox: &Toolbox, base: &Base, patch: &str) -> Result<Tree
         };
         let has_context = patch.lines().any(|line| line.starts_with(' '));
         let apply = || apply().args((!has_context).then_some("--unidiff-zero"));
-        if let Err(refusal) = run(toolbox, apply(), &patch).await {
+        if let Err(refusal) = user_git::run(toolbox, apply(), &patch).await {
             ensure!(
-                run(toolbox, apply().args(["--reverse", "--check"]), &patch).await.is_err(),
+                user_git::run(toolbox, apply().args(["--reverse", "--check"]), &patch)
+                    .await
+                    .is_err(),
                 "the patch does not apply: HEAD already has its change, or its two sides are \
                  swapped. Make it from HEAD to the mended file"
             );
@@ -107,7 +109,7 @@ pub async fn patched(toolbox: &Toolbox, base: &Base, patch: &str) -> Result<Tree
             );
         }
     }
-    let tree = run(toolbox, git(&["write-tree"]), "").await?.trim().parse()?;
+    let tree = user_git::run(toolbox, git(&["write-tree"]), "").await?.trim().parse()?;
     changed_to(toolbox, base, &git::open(toolbox)?, tree)
 }
 
@@ -133,54 +135,6 @@ pub fn clear_stale_lock(repository: &Repository, reference: &str) {
             return;
         }
     }
-}
-
-/// Pushes the item's branch, if the settings name a remote. A failure is only logged.
-pub async fn push(toolbox: &Toolbox, item: &Item) {
-    if let Some(remote) = &toolbox.config().settings.push
-        && let Err(error) = push_branch(toolbox, remote, &item.branch()).await
-    {
-        tracing::warn!("{}: its branch was not pushed to {remote}: {error:#}", item.id);
-    }
-}
-
-/// With the user's own git, which knows their credentials.
-async fn push_branch(toolbox: &Toolbox, remote: &str, branch: &str) -> Result<()> {
-    let config = toolbox.config();
-    let credentials =
-        ["SSH_AUTH_SOCK", "GIT_SSH_COMMAND", "GIT_ASKPASS", "GH_TOKEN", "GITHUB_TOKEN"];
-    let push = git_command(toolbox)
-        .args([
-            "push",
-            "--quiet",
-            "--",
-            remote,
-            &format!("+refs/heads/{branch}:refs/heads/{branch}"),
-        ])
-        .envs(config.variables(&credentials))
-        .envs(config.variables(NETWORK_VARIABLES))
-        .env("GIT_TERMINAL_PROMPT", "0");
-    run(toolbox, push, "").await.map(drop)
-}
-
-fn git_command(toolbox: &Toolbox) -> Command {
-    let config = toolbox.config();
-    Command::new(config.find_program("git").unwrap_or_else(|| "git".into()))
-        .envs(config.variables(&["PATH", "HOME", "XDG_CONFIG_HOME"]))
-        .cwd(toolbox.root())
-}
-
-async fn run(toolbox: &Toolbox, git: Command, input: &str) -> Result<String> {
-    let output = Jail::run_once(
-        &toolbox.surroundings(),
-        &Policy::trusted(),
-        git,
-        input,
-        Duration::from_secs(30),
-    )
-    .await?;
-    ensure!(output.succeeded(), "git {}: {}", output.exit, output.stderr.trim());
-    Ok(output.stdout)
 }
 
 pub fn diff(before: &Tree, after: &Tree) -> String {

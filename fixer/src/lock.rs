@@ -6,7 +6,7 @@ use toolmend_core::attempt::AttemptResult;
 use toolmend_core::item::Item;
 use toolmend_runtime::disk::FileLock;
 use toolmend_runtime::{Lock, Toolbox};
-use toolmend_store::Store;
+use toolmend_store::{Store, unless_away};
 
 use crate::land::intent;
 use crate::step;
@@ -25,12 +25,17 @@ impl RepairLock {
 
     /// Mends what a process that died left behind, if there is any such thing.
     pub async fn recover(toolbox: &Toolbox, store: &Store) -> Result<()> {
-        let unfinished =
-            toolbox.landing_path().exists() || !store.running_attempts().await?.is_empty();
+        let unfinished = toolbox.landing_path().exists()
+            || !store.possibly_abandoned_attempts().await?.is_empty();
         if unfinished && let Some(lock) = toolbox.try_lock(Lock::Repair)? {
             Self::holding(lock, toolbox, store).await?;
         }
         Ok(())
+    }
+
+    pub(crate) fn patient(mut self) -> Self {
+        self.store = self.store.patient();
+        self
     }
 
     /// Gives up a landing that cannot finish, and returns its item where that is known.
@@ -43,7 +48,7 @@ impl RepairLock {
         step::clear(toolbox);
         intent::finish(toolbox, store).await?;
         let stopped = AttemptResult::interrupted("toolmend stopped during the attempt");
-        store.end_abandoned_attempts(&stopped).await?;
+        unless_away(store.end_abandoned_attempts(&stopped).await)?;
         Ok(Self { toolbox: toolbox.clone(), store: store.clone(), _lock: lock })
     }
 }

@@ -5,7 +5,7 @@ use anyhow::{Context, Result};
 use toolmend_core::Outcome;
 use toolmend_core::attempt::{Attempt, last_held};
 use toolmend_core::fault::{Blame, Fault, separate};
-use toolmend_core::item::{Denied, Event, Item, Why};
+use toolmend_core::item::{Denied, Item, Why};
 use toolmend_core::tree::Tree;
 use toolmend_gate::{GateMode, Submission};
 use toolmend_languages::pack;
@@ -21,11 +21,28 @@ use crate::breaker::{self, Outage};
 use crate::lock::RepairLock;
 use crate::prove::MAX_BREAKDOWNS;
 use crate::reproduce::Findings;
-use crate::{commits, land};
+use crate::{commits, follow, land, merged, remote};
 
 /// How long an item rests. What only a person can mend is not worth a reporter's wait.
 const MACHINE_REST_SECONDS: i64 = 30;
 const SETUP_REST_SECONDS: i64 = 60;
+
+/// Takes what the team has, and returns the item as it then is. Its fix may be among that.
+pub async fn meet_team(lock: &RepairLock, item: &Item) -> Result<Item, Fault> {
+    let RepairLock { toolbox, store, .. } = lock;
+    let settings = &toolbox.config().settings;
+    if let Some(remote) = settings.push.as_ref().filter(|_| settings.follow) {
+        remote::check_can_push(toolbox, remote).await?;
+    }
+    follow::check_is_level(toolbox, None).await?;
+    if settings.follow {
+        merged::resolve_among(lock, std::slice::from_ref(item)).await?;
+    }
+    if store.is_shared() {
+        follow::check_has_teams_code(toolbox, item)?;
+    }
+    Ok(store.item(item.id).await?)
+}
 
 pub async fn check(
     toolbox: &Toolbox,
@@ -75,8 +92,16 @@ pub async fn check(
             let read = || {
                 commits::before(toolbox, held.git_commit.as_deref().unwrap_or_default().parse()?)
             };
+            if read().is_err() && store.is_shared() {
+                remote::fetch_branch_of(toolbox, item).await?;
+            }
             let (base, tree) = read().with_context(|| {
-                format!("the held commit is gone. Start again with `toolmend retry {id}`")
+                let elsewhere =
+                    held.by.as_ref().map(|by| format!(". Approve it on the machine of {by}"));
+                let elsewhere = elsewhere.unwrap_or_default();
+                format!(
+                    "the held commit is gone{elsewhere}. Start again with `toolmend retry {id}`"
+                )
             })?;
             land::check_way_is_clear(toolbox, &base.tree.changed_paths(&tree))?;
             let receipt = held.receipt.clone().unwrap_or_default();
@@ -155,12 +180,10 @@ async fn unjudged(
     }))
 }
 
-/// The event that has an item wait with the rest of the queue, if the provider is down. A kept
-/// submission needs none.
-pub fn wait_for_provider(toolbox: &Toolbox, start: &Start) -> Option<Event> {
+/// The provider's, which the item waits out with the rest of the queue. A kept submission need not.
+pub fn outage(toolbox: &Toolbox, start: &Start) -> Option<Outage> {
     let Source::Fixer(fixer) = &start.source else { return None };
-    let Outage { until, reason, .. } = breaker::open_for(toolbox, fixer.provider())?;
-    Some(Event::Delayed { until, reason })
+    breaker::open_for(toolbox, fixer.provider())
 }
 
 /// Lets a queued item rest, with the remedy as its reason. A person who asked gets the error.
@@ -176,5 +199,5 @@ pub async fn postpone(
     let reason = lock.toolbox.config().secrets.mask(&fault.with_remedy());
     tracing::warn!("{}: {reason}", item.id);
     let rest = if fault.blame == Blame::Setup { SETUP_REST_SECONDS } else { MACHINE_REST_SECONDS };
-    Ok(lock.store.apply(item.id, Event::Delayed { until: now() + rest, reason }).await?)
+    Ok(lock.store.delay(item.id, now() + rest, reason).await?)
 }

@@ -2,6 +2,7 @@
 
 use toolmend_core::attempt::{AttemptResult, Ending, Starter, Unjudged};
 use toolmend_core::fault::Fault;
+use toolmend_core::history::standing_fixes;
 use toolmend_core::hold::{self, Hold};
 use toolmend_core::receipt::Receipt;
 use toolmend_core::tree::Tree;
@@ -12,7 +13,7 @@ use toolmend_runtime::git::{self, Base};
 
 use crate::attempt::{RunningAttempt, lasting};
 use crate::author::Submitted;
-use crate::{commits, message, real_paths};
+use crate::{commits, follow, message, real_paths, remote};
 
 /// After the gate has broken down so often on one submission, the item waits for a person.
 pub const MAX_BREAKDOWNS: usize = 5;
@@ -24,7 +25,7 @@ pub enum Judged {
 
 pub struct Proven {
     pub verified: Verified,
-    pub approach: String,
+    pub submitted: Submitted,
     /// Held until the fix has landed, so that no save is built from half of it.
     pub _build_dir: BuildDir,
 }
@@ -56,11 +57,11 @@ pub async fn broke_down(attempt: &RunningAttempt<'_>, fault: &Fault) -> AttemptR
 }
 
 async fn judge(attempt: &RunningAttempt<'_>, submitted: Submitted) -> Result<Judged, Fault> {
-    let Submitted { mut base, mut submission, mode, bans_apply } = submitted;
+    let Submitted { mut base, mut submission, mode: given_mode, bans_apply } = submitted;
     let RunningAttempt { toolbox, item, lock, .. } = attempt;
     let ended = |result: AttemptResult| Ok(Judged::Ended(result.into()));
     let folders = toolbox.folders();
-    let mode = real_paths::for_gate(&folders, mode);
+    let mode = real_paths::for_gate(&folders, given_mode.clone());
     // Before the gate would say the same, since git cannot hold a file that has no real path.
     if let Err(refusal) = folders.check_change(toolbox.languages(), &base.tree, &submission.tree) {
         return ended(AttemptResult::new(Ending::Refused, refusal.to_string()));
@@ -82,6 +83,10 @@ async fn judge(attempt: &RunningAttempt<'_>, submitted: Submitted) -> Result<Jud
         on_step: &|step| attempt.reach(step),
     };
     loop {
+        follow::check_is_level(toolbox, Some(&build_dir)).await?;
+        if let Some(reason) = why_superseded(attempt, &base).await? {
+            return ended(AttemptResult::interrupted(reason));
+        }
         let conflicts = !follow_head(attempt, &mut base, &mut submission.tree)?;
         let ban = ban_for(toolbox.languages(), item, &base.tree, &submission.tree);
         let ban = ban.map(|ban| ban.with_request(&submission.request));
@@ -110,9 +115,9 @@ async fn judge(attempt: &RunningAttempt<'_>, submitted: Submitted) -> Result<Jud
                 ));
             }
             Verdict::Passed(verified) => {
-                let approach = submission.approach;
+                let submitted = Submitted { base, submission, mode: given_mode, bans_apply };
                 return Ok(Judged::Passed(
-                    Proven { verified, approach, _build_dir: build_dir }.into(),
+                    Proven { verified, submitted, _build_dir: build_dir }.into(),
                 ));
             }
         };
@@ -121,6 +126,21 @@ async fn judge(attempt: &RunningAttempt<'_>, submitted: Submitted) -> Result<Jud
             hold(attempt, &base, Submission { tree, ..submission }, receipt, &mode).await?,
         );
     }
+}
+
+/// A machine that was frozen past its lease wakes to find that another has gone on.
+async fn why_superseded(
+    attempt: &RunningAttempt<'_>,
+    base: &Base,
+) -> Result<Option<&'static str>, Fault> {
+    let (toolbox, store) = (attempt.toolbox, &attempt.lock.store);
+    if !store.is_shared() {
+        return Ok(None);
+    } else if !store.is_wanted(&attempt.ticket).await? {
+        return Ok(Some("the item changed during the attempt"));
+    }
+    let since = git::commits_between(&git::open(toolbox)?, base.commit, git::head(toolbox)?)?;
+    Ok(standing_fixes(since).get(&attempt.item.uuid).map(|_| "another fix of it has landed"))
 }
 
 /// Notes a fixer's submission in git and the store, so that no crash makes it be paid for twice.
@@ -169,7 +189,7 @@ async fn hold(
     receipt: Receipt,
     mode: &GateMode,
 ) -> Result<AttemptResult, Fault> {
-    let reason = match mode {
+    let mut reason = match mode {
         GateMode::Approved { shown } => {
             let unseen = hold::in_words(hold::unwaived(&receipt.holds, shown));
             let again = if unseen.is_empty() { hold::in_words(&receipt.holds) } else { unseen };
@@ -177,10 +197,17 @@ async fn hold(
         }
         GateMode::Unattended | GateMode::Review => hold::in_words(&receipt.holds),
     };
+    // Its branch must not take the place of another machine's.
+    if let Some(reason) = why_superseded(attempt, &Base::head(attempt.toolbox)?).await? {
+        return Ok(AttemptResult::interrupted(reason));
+    }
     let is_private = receipt.holds.iter().any(|hold| matches!(hold, Hold::CopiedData { .. }));
     let result = commit(attempt, base, &submission.tree, &submission.approach, receipt).await?;
-    if !is_private {
-        commits::push(attempt.toolbox, &attempt.item).await;
+    if !is_private
+        && let Err(fault) = remote::push_branch_of(attempt.toolbox, &attempt.item).await
+        && attempt.lock.store.is_shared()
+    {
+        reason += &format!(". Only one machine has the fix: {fault}");
     }
     Ok(AttemptResult { reason: attempt.toolbox.folders().in_words(&reason), ..result })
 }

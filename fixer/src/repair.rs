@@ -6,11 +6,13 @@ use anyhow::Result;
 use toolmend_core::item::Item;
 use toolmend_core::{ItemId, Step};
 use toolmend_runtime::failpoint::Failpoint;
-use toolmend_runtime::{LocalBoxed, Toolbox, granted};
-use toolmend_store::{Store, now};
+use toolmend_runtime::{LocalBoxed, Toolbox, granted, team};
+use toolmend_store::{Error, Store, now};
 
 use crate::attempt::{self, RunningAttempt};
 use crate::author::{Author, Halt, Writer};
+use crate::breaker::Outage;
+use crate::land::Landing;
 use crate::lock::RepairLock;
 use crate::prove::{Judged, prove};
 use crate::reproduce::reproduce;
@@ -26,8 +28,16 @@ pub fn repair<'a>(
     Box::pin(async move {
         loop {
             // Taken anew each time, so that a person's decision or a rollback can come in between.
-            let item =
-                attempt_once(&RepairLock::acquire(toolbox, store).await?, id, author).await?;
+            let lock = RepairLock::acquire(toolbox, store).await?;
+            let lease = match store.hold(id).await {
+                Err(Error::Held { .. }) if author == Author::Queue => {
+                    return Ok(store.item(id).await?);
+                }
+                lease => lease?,
+            };
+            let item = attempt_once(&lock.patient(), id, author).await;
+            lease.release().await;
+            let item = item?;
             let goes_on = author == Author::Queue && toolbox.config().settings.feedback_agent;
             if !goes_on || !item.is_ready(now()) || store.next_suspect().await?.is_some() {
                 return Ok(item);
@@ -38,10 +48,15 @@ pub fn repair<'a>(
 
 async fn attempt_once(lock: &RepairLock, id: ItemId, author: Author<'_>) -> Result<Item> {
     let (store, item) = (&lock.store, lock.store.item(id).await?);
-    let toolbox = &for_item(&lock.toolbox, &item);
-    if !author.may_start(toolbox, &item)? {
+    if !author.may_start(&lock.toolbox, &item)? {
         return Ok(item);
     }
+    let item = match preflight::meet_team(lock, &item).await {
+        Ok(now) if now.seen() != item.seen() => return Ok(now),
+        Ok(item) => item,
+        Err(fault) => return preflight::postpone(lock, &item, author, fault).await,
+    };
+    let toolbox = &for_item(&lock.toolbox, &item);
 
     // Nothing is spent on a call that is right, or on a machine that could not use the fix.
     step::note(toolbox, id, Step::Reproducing);
@@ -65,20 +80,24 @@ async fn attempt_once(lock: &RepairLock, id: ItemId, author: Author<'_>) -> Resu
         Err(fault) => return preflight::postpone(lock, &item, author, fault).await,
     };
     if author == Author::Queue
-        && let Some(delay) = preflight::wait_for_provider(toolbox, &start)
+        && let Some(Outage { until, reason, .. }) = preflight::outage(toolbox, &start)
     {
-        return Ok(store.apply(id, delay).await?);
+        return Ok(store.delay(id, until, reason).await?);
     }
 
     let mut attempt = RunningAttempt::begin(lock, toolbox, item, findings, &start).await?;
-    let judged = write_and_prove(&mut attempt, Writer::new(start)).await?;
-    Failpoint::GateDecided.reach();
-    let item = match judged {
-        Judged::Passed(proven) => {
-            attempt.reach(Step::Landing);
-            land::land(&attempt, *proven).await?
+    let mut judged = write_and_prove(&mut attempt, Writer::new(start)).await?;
+    let item = loop {
+        Failpoint::GateDecided.reach();
+        let proven = match judged {
+            Judged::Passed(proven) => *proven,
+            Judged::Ended(result) => break attempt.end(*result).await?,
+        };
+        attempt.reach(Step::Landing);
+        match land::land(&attempt, proven).await? {
+            Landing::Ended(item) => break *item,
+            Landing::Overtaken(submitted) => judged = prove(&attempt, *submitted).await,
         }
-        Judged::Ended(result) => attempt.end(*result).await?,
     };
     attempt::stall_if_spent(toolbox, store, item).await
 }
@@ -87,7 +106,10 @@ async fn attempt_once(lock: &RepairLock, id: ItemId, author: Author<'_>) -> Resu
 pub(crate) fn for_item(toolbox: &Toolbox, item: &Item) -> Toolbox {
     let toolbox = toolbox.snapshot();
     let Some(evidence) = &item.evidence else { return toolbox };
-    let workspace_of = |case| Some(Path::new(&evidence.sighting_of(case)?.workspace));
+    let workspace_of = |case| {
+        let own = evidence.sighting_of(case).filter(|seen| team::is_local(&toolbox, seen));
+        Some(Path::new(&own?.workspace))
+    };
     let (pack, first) = (item.pack().unwrap_or_default(), workspace_of(&evidence.call));
     let private = |case| Some(granted::private_folders(&toolbox, pack, case, workspace_of(case)?));
     let private = Vec::from_iter(evidence.calls().filter_map(private).flatten());

@@ -16,11 +16,13 @@ use toolmend_runtime::build::{self, BuildDir, Rebuilt, Silent};
 use toolmend_runtime::git::{self, Base};
 use toolmend_runtime::release::Releases;
 use toolmend_runtime::replay::{Reach, Replayer};
+use toolmend_runtime::team::Following;
 use toolmend_store::{Store, Suspect};
 
 use crate::land::intent::{Advance, Intent};
 use crate::lock::RepairLock;
-use crate::{commits, dropped, land, message};
+use crate::remote::{self, Pushed};
+use crate::{commits, dropped, follow, land, message};
 
 enum Cause<'a> {
     Person,
@@ -96,7 +98,19 @@ async fn new_crash(toolbox: &Toolbox, suspect: &Suspect) -> Result<Option<Reply>
 }
 
 async fn undo(lock: &RepairLock, id: ItemId, cause: &Cause<'_>) -> Result<Item> {
+    let lease = lock.store.hold(id).await?;
+    let undone = undo_held(lock, id, cause).await;
+    lease.release().await;
+    undone
+}
+
+async fn undo_held(lock: &RepairLock, id: ItemId, cause: &Cause<'_>) -> Result<Item> {
     let RepairLock { toolbox, store, .. } = lock;
+    let by_person = matches!(cause, Cause::Person);
+    // A release that fails its probation stops being served here, whatever the remote says.
+    follow::check_is_level(toolbox, None)
+        .await
+        .or_else(|it| if by_person { Err(it) } else { Ok(()) })?;
     let (item, attempts) = (store.item(id).await?, store.attempts(id).await?);
     let commit: Oid = match item.fix.as_ref().map(|fix| &fix.commit) {
         None => bail!(Denied { id, why: Why::NothingToRollBack }),
@@ -132,17 +146,18 @@ async fn undo(lock: &RepairLock, id: ItemId, cause: &Cause<'_>) -> Result<Item> 
             publish.push((swap.pack.clone(), swap.predecessor.clone()));
         }
     }
-    let mut reason = cause.in_full();
-    let advance = match revert(toolbox, &build_dir, &item, commit, &before, cause).await {
+    let (mut reason, follows) = (cause.in_full(), toolbox.config().settings.follow);
+    let advance = match revert_everywhere(toolbox, &build_dir, &item, commit, &before, cause).await
+    {
         Ok(advance) => Some(advance),
         Err(obstacle) => {
             let advice = format!("{obstacle:#}. Revert commit {commit:.10} by hand");
-            ensure!(!publish.is_empty(), "{id} cannot be rolled back: {advice}");
+            let helps_here = !(publish.is_empty() || follows && by_person);
+            ensure!(helps_here, "{id} cannot be rolled back: {advice}");
             reason += &format!(". The release before it is live, but {advice}");
             None
         }
     };
-    let by_person = matches!(cause, Cause::Person);
     let ban = ban_for(toolbox.languages(), &item, &before.tree, &fixed);
     let result = AttemptResult {
         approach: landed.approach.clone(),
@@ -155,9 +170,14 @@ async fn undo(lock: &RepairLock, id: ItemId, cause: &Cause<'_>) -> Result<Item> 
         )
     };
 
+    // Teammates may have seen the revert already, and have stalled the item.
+    let item = if follows { store.item(id).await? } else { item };
     let author = if by_person { "toolmend rollback" } else { "probation" };
     let ticket = store.begin_attempt(&item, Starter::Rollback, author).await?;
-    let (grant, revoke) = (Default::default(), receipt.granted);
+    // The receipt has what was granted on the machine that landed it.
+    let own_grants = || Following::read(toolbox).granted.remove(&item.uuid).unwrap_or_default();
+    let revoke = if store.is_shared() && follows { own_grants() } else { receipt.granted };
+    let grant = Default::default();
     let restored: Vec<_> = publish.iter().map(|(pack, _)| pack.clone()).collect();
     let intent = Intent { ticket, result, advance, publish, retire, grant, revoke };
     let item = intent.carry_out(toolbox, store).await?;
@@ -174,6 +194,29 @@ async fn undo(lock: &RepairLock, id: ItemId, cause: &Cause<'_>) -> Result<Item> 
         }
     }
     Ok(item)
+}
+
+/// With `follow`, the remote has the revert when this returns.
+async fn revert_everywhere(
+    toolbox: &Toolbox,
+    build_dir: &BuildDir,
+    item: &Item,
+    commit: Oid,
+    before: &Base,
+    cause: &Cause<'_>,
+) -> Result<Advance> {
+    loop {
+        follow::check_is_level(toolbox, Some(build_dir)).await?;
+        let advance = revert(toolbox, build_dir, item, commit, before, cause).await?;
+        if !toolbox.config().settings.follow {
+            return Ok(advance);
+        }
+        match remote::push_commit(toolbox, advance.to.parse()?).await? {
+            Pushed::Taken => return Ok(advance),
+            Pushed::Overtaken => {}
+            Pushed::Declined(fault) => bail!("{}", fault.problem),
+        }
+    }
 }
 
 async fn revert(

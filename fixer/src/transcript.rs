@@ -9,7 +9,9 @@ use toolmend_core::text::{fenced, one_line, printable};
 use toolmend_runtime::Toolbox;
 
 pub fn transcript_path(toolbox: &Toolbox, item: ItemId, attempt: i64) -> PathBuf {
-    toolbox.data(format!("transcripts/{item}-{attempt}.md"))
+    // A team's store numbers its attempts anew.
+    let store = if toolbox.last_config().settings.store_url.is_some() { "team-" } else { "" };
+    toolbox.data(format!("transcripts/{store}{item}-{attempt}.md"))
 }
 
 /// Each heading with its text, which may be empty.

@@ -8,6 +8,7 @@ pub enum Failpoint {
     RequestReserved,
     Submitted,
     GateDecided,
+    FixPushed,
     IntentRecorded,
     LandingBegun,
     BranchMoved,

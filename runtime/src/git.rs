@@ -141,13 +141,39 @@ pub fn commits_since(repository: &Repository, tip: Oid, since: i64) -> Result<Ve
         if commit.time().seconds() < since - CLOCK_SLACK_SECONDS {
             break;
         }
-        commits.push(Commit {
-            hash: commit.id().to_string(),
-            message: String::from_utf8_lossy(commit.message_bytes()).into_owned(),
-            written_at: commit.author().when().seconds(),
-        });
+        commits.push(described(&commit));
     }
     Ok(commits)
+}
+
+/// Those that `to` has and `from` lacks, newest first.
+pub fn commits_between(repository: &Repository, from: Oid, to: Oid) -> Result<Vec<Commit>> {
+    let mut walk = repository.revwalk()?;
+    walk.set_sorting(git2::Sort::TOPOLOGICAL)?;
+    walk.push(to)?;
+    walk.hide(from)?;
+    walk.map(|id| Ok(described(&repository.find_commit(id?)?))).collect()
+}
+
+fn described(commit: &git2::Commit) -> Commit {
+    Commit {
+        hash: commit.id().to_string(),
+        message: String::from_utf8_lossy(commit.message_bytes()).into_owned(),
+        written_at: commit.author().when().seconds(),
+    }
+}
+
+/// Whether `tip` is this commit, or descends from it.
+pub fn contains(repository: &Repository, tip: Oid, commit: Oid) -> bool {
+    tip == commit || repository.graph_descendant_of(tip, commit).unwrap_or(false)
+}
+
+/// The real paths of all files that differ, whether or not they are source.
+pub fn changed_paths(repository: &Repository, from: Oid, to: Oid) -> Result<Vec<String>> {
+    let (from, to) = (repository.find_commit(from)?.tree()?, repository.find_commit(to)?.tree()?);
+    let diff = repository.diff_tree_to_tree(Some(&from), Some(&to), None)?;
+    let paths = diff.deltas().filter_map(|delta| delta.new_file().path_bytes());
+    Ok(paths.map(|path| String::from_utf8_lossy(path).into_owned()).collect())
 }
 
 pub fn has_file(repository: &Repository, commit: Oid, path: &str) -> bool {

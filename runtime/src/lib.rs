@@ -24,6 +24,7 @@ pub mod replay;
 pub mod secrets;
 pub mod served;
 pub mod settings;
+pub mod team;
 mod toolbox;
 pub mod triage;
 pub mod upgrade_trials;

@@ -2,7 +2,7 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -96,6 +96,20 @@ fn mask_one(text: String, secret: &str) -> String {
     masked + &text[copied..]
 }
 
+/// A database's address that holds a password, and that password. One that is a plain word, such as
+/// `postgres`, counts only in its place, or it would be masked in all code.
+pub fn secrets_in_url(url: &str) -> Vec<String> {
+    let before_host = || url.split_once("://")?.1.rsplit_once('@')?.0.split_once(':');
+    let in_query = || url.split_once("password=")?.1.split('&').next();
+    let password = before_host().map(|(_user, password)| password).or_else(in_query);
+    let Some(password) = password.filter(|it| !it.is_empty() && !it.contains("${")) else {
+        return Vec::new();
+    };
+    let alone = [password.into(), percent_decode_str(password).decode_utf8_lossy().into_owned()];
+    let in_place = [url.to_owned(), format!(":{password}@"), format!("password={password}")];
+    in_place.into_iter().chain(alone.into_iter().filter(|it: &String| !is_word(it))).collect()
+}
+
 /// Whether a variable's or setting's name says that it holds a secret.
 pub fn names_a_secret(name: &str) -> bool {
     const WORDS: &str = "KEY TOKEN SECRET PASSWORD PASSWD PASSPHRASE CREDENTIALS AUTHORIZATION";
@@ -177,6 +191,19 @@ mod tests {
             secrets.mask_json(json!({"expected": "stable"})),
             json!({"expected": "[secret]"})
         );
+    }
+
+    #[test]
+    fn the_password_of_a_store_is_masked_and_a_plain_word_only_in_its_place() {
+        for (url, text, masked) in [
+            ("postgres://u:s3s%40me!@db/d", "s3s@me! s3s%40me!", "[secret] [secret]"),
+            ("postgres://db/d?password=s3same&user=u", "s3same", "[secret]"),
+            ("postgres://u:postgres@db/d", "postgres u:postgres@x", "postgres u[secret]x"),
+            ("postgres://u:${PASSWORD}@db/d", "${PASSWORD}", "${PASSWORD}"),
+        ] {
+            let secrets = secrets_in_url(url);
+            assert_eq!(Secrets::new(secrets.iter().map(String::as_str)).mask(text), masked);
+        }
     }
 
     #[test]

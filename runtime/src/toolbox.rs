@@ -42,6 +42,8 @@ pub enum Lock {
     Drill,
     Repair,
     Build,
+    /// For a fetch or a push.
+    Remote,
 }
 
 /// A process that would watch the toolbox. The watcher gives way to a greater one.
@@ -331,6 +333,7 @@ impl Toolbox {
             Lock::Drill => "drill.lock",
             Lock::Repair => "repair.lock",
             Lock::Build => "build.lock",
+            Lock::Remote => "remote.lock",
         }))
     }
 

@@ -5,7 +5,7 @@ import shutil
 import sys
 from collections.abc import Callable, Iterator
 
-from . import building, changing, gateways, queueing, report, seeing, serving
+from . import building, changing, gateways, queueing, report, seeing, serving, team
 from .report import Result
 from .servers import FOLDER, PROJECT, RELEASED, Bench, binary_of
 
@@ -22,6 +22,7 @@ MEASURES: dict[str, Callable[[Bench], Iterator[Result]]] = {
     "feedback": queueing.feedback,
     "page": seeing.page,
     "counting": seeing.counting,
+    "team": team.queue,
 }
 
 

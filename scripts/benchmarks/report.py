@@ -68,7 +68,19 @@ class Gateway:
         return [self.name, figure(self.small), figure(self.long / 1000)]
 
 
-Result = Row | Bound | Gateway
+@dataclass
+class TeamFigure:
+    """With ten thousand items, and with a million."""
+
+    name: str
+    few: float
+    many: float
+
+    def cells(self) -> list[str]:
+        return [self.name, figure(self.few), figure(self.many)]
+
+
+Result = Row | Bound | Gateway | TeamFigure
 
 
 def figure(value: float | None) -> str:
@@ -95,6 +107,7 @@ def tables(results: list[Result]) -> dict[str, str]:
         "servers": of(Row, "Measure", *servers, "Better by") + "\n" + machine(),
         "gateways": of(Gateway, "Gateway", *added),
         "bounds": of(Bound, "Measure", "toolmend", "Baseline", "Ratio"),
+        "team": of(TeamFigure, "50 machines", "10,000 items", "1,000,000 items"),
     }
 
 

@@ -1,32 +1,45 @@
 //! Where items stand on this machine now. The CLI and `feedback` both ask here.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::Result;
+use toolmend_core::Status;
 use toolmend_core::item::{Event, Item};
 use toolmend_core::outlook::{Conditions, Obstacle, Outlook};
 use toolmend_model::Fixer;
 use toolmend_runtime::release::Releases;
-use toolmend_runtime::served::ServedNow;
+use toolmend_runtime::served::{ServedNow, what_is_missing};
 use toolmend_runtime::settings::Config;
+use toolmend_runtime::team::Following;
 use toolmend_runtime::upgrade_trials::DueTrial;
 use toolmend_runtime::{Lock, Toolbox};
-use toolmend_store::{Store, now};
+use toolmend_store::{Store, is_unsent, now, unless_away};
 
 pub struct Standing {
     toolbox: Toolbox,
     store: Store,
     /// The releases and settings that all fixes were last checked against.
     checked: Mutex<Option<(u64, Arc<Config>)>>,
+    /// Whether a machine of the team that can repair was last seen watching.
+    team_has_fixer: AtomicBool,
 }
+
+/// How far two machines' clocks may differ.
+const CLOCK_SLACK_SECONDS: i64 = 30;
 
 impl Standing {
     pub fn new(toolbox: &Toolbox, store: &Store) -> Self {
-        Self { toolbox: toolbox.clone(), store: store.clone(), checked: Mutex::default() }
+        let (toolbox, store) = (toolbox.clone(), store.clone());
+        Self { toolbox, store, checked: Mutex::default(), team_has_fixer: true.into() }
     }
 
     /// Stalls each resolved item whose fix is no longer served, and resolves it again once it is.
+    /// What one machine of a team serves changes no item.
     pub async fn check_fixes(&self) -> Result<()> {
+        if self.store.is_shared() {
+            return self.look_for_fixer().await;
+        }
         let (generation, config) =
             (Releases::of(&self.toolbox).generation(), self.toolbox.config());
         let checked = || self.checked.lock().unwrap_or_else(PoisonError::into_inner);
@@ -42,6 +55,9 @@ impl Standing {
 
     /// The same for one item, which is returned as it then is.
     pub async fn check_fix(&self, item: Item) -> Result<Item> {
+        if self.store.is_shared() {
+            return Ok(item);
+        }
         let (id, mut items) = (item.id, Vec::new());
         // Another item's fix may be older than this item.
         if let Some(fix) =
@@ -77,8 +93,54 @@ impl Standing {
         Ok(())
     }
 
+    async fn look_for_fixer(&self) -> Result<()> {
+        if let Some(teammates) = unless_away(self.store.teammates().await)? {
+            self.team_has_fixer.store(teammates.iter().any(|it| it.can_repair), Ordering::Relaxed);
+        }
+        Ok(())
+    }
+
+    /// A team's item is not resolved on a machine that lacks its fix.
+    pub fn as_here(&self, item: Item) -> Item {
+        let may_lack_it = self.store.is_shared() && item.status == Status::Resolved;
+        match may_lack_it.then(|| what_is_missing(&self.toolbox, &item)).flatten() {
+            Some(reason) => item.still_arriving(reason.trim_end_matches('.').to_owned()),
+            None => item,
+        }
+    }
+
+    /// Nor is it for its reporter, until this machine has made the call again.
+    pub async fn as_confirmed(&self, item: Item) -> Result<Item> {
+        self.look_for_fixer().await?;
+        let item = self.as_here(item);
+        if item.status == Status::Resolved && self.store.awaits_confirmation(&item).await? {
+            return Ok(item.still_arriving("this machine has yet to try its fix".into()));
+        }
+        Ok(item)
+    }
+
+    pub fn for_agent(&self, item: &Item) -> String {
+        self.in_words(item, Outlook::for_agent)
+    }
+
+    pub fn for_person(&self, item: &Item) -> String {
+        self.in_words(item, Outlook::for_person)
+    }
+
+    fn in_words(&self, item: &Item, words: fn(&Outlook, &Item) -> String) -> String {
+        if is_unsent(item.id) {
+            return "The team's store is away, so the report is kept on this machine and sent later."
+                .into();
+        }
+        let item = self.as_here(item.clone());
+        words(&self.outlook(&item), &item)
+    }
+
     /// Why no repair would start. The watcher's variables decide that, and not this process's.
     pub fn obstacle(&self) -> Option<Obstacle> {
+        if self.store.is_shared() {
+            return self.team_obstacle();
+        }
         let (config, watcher) = (self.toolbox.config(), self.toolbox.best_candidate());
         match (Fixer::obstacle(&config), watcher.map(|it| it.can_repair)) {
             (Some(Obstacle::NoModel(_)), Some(true)) => None,
@@ -90,7 +152,37 @@ impl Standing {
         }
     }
 
+    fn team_obstacle(&self) -> Option<Obstacle> {
+        let settings = &self.toolbox.config().settings;
+        let own = self.toolbox.best_candidate().is_some_and(|it| it.can_repair);
+        let has_fixer =
+            self.team_has_fixer.load(Ordering::Relaxed) || own && settings.feedback_agent;
+        (!has_fixer).then_some(Obstacle::NoFixerInTeam)
+    }
+
+    /// Whether its fix is on its way, or has only to be tried here.
+    fn is_coming(&self, item: &Item) -> bool {
+        let (toolbox, following) = (&self.toolbox, Following::read(&self.toolbox));
+        let may_come = || {
+            let is_recent = following.tried_at < item.updated_at + CLOCK_SLACK_SECONDS;
+            let is_under_way = following.problem.is_none() && following.wanted(toolbox).is_empty();
+            toolbox.config().settings.follow && is_under_way && is_recent
+        };
+        toolbox.is_watched()
+            && (toolbox.is_locked(Lock::Build)
+                || may_come()
+                || what_is_missing(toolbox, item).is_none())
+    }
+
     pub fn outlook(&self, item: &Item) -> Outlook {
+        if self.store.is_shared() {
+            let (obstacle, is_following) =
+                (self.team_obstacle(), item.is_arriving() && self.is_coming(item));
+            return Outlook::of(
+                item,
+                &Conditions { obstacle, is_repairing: true, is_following, now: now() },
+            );
+        }
         let unwatched = || (!self.toolbox.is_watched()).then_some(Obstacle::NoWatcher);
         // Trying a newer release needs no model.
         let is_in_the_way = |obstacle: &Obstacle| {
@@ -103,6 +195,7 @@ impl Standing {
                 .filter(is_in_the_way)
                 .or_else(unwatched),
             is_repairing: self.toolbox.is_locked(Lock::Repair),
+            is_following: false,
             now: now(),
         };
         Outlook::of(item, &conditions)

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use toolmend_core::item::Item;
 use toolmend_core::{ItemId, Lane};
 
-use crate::{Result, Store, rows};
+use crate::sql::{json, sql};
+use crate::{Result, Store, is_unsent, rows};
 
 #[derive(Default)]
 pub struct Search<'a> {
@@ -17,14 +18,20 @@ pub struct Search<'a> {
 
 macro_rules! newest_where {
     ($condition:literal) => {
-        concat!(
-            "SELECT * FROM items WHERE ",
-            $condition,
-            " AND id < ?2 AND NOT EXISTS (SELECT 1 FROM json_each(?3) WHERE NOT instr(lower(
+        sql(concat!(
+            "SELECT * FROM items WHERE ", $condition,
+            " AND id < $2 AND NOT EXISTS (SELECT 1 FROM json_each($3) WHERE NOT instr(lower(
                 concat_ws(' ', printf('FB-%03d', items.id), title, description, pack,
                     foreign_owner, evidence ->> 'tool')), lower(value)))
-            ORDER BY id DESC LIMIT ?4"
-        )
+            ORDER BY id DESC LIMIT $4"
+        ))
+        .on_postgres(concat!(
+            "SELECT * FROM items WHERE ", $condition,
+            r#" AND id < $2 AND NOT EXISTS (SELECT 1 FROM json_array_elements_text($3::json) AS word
+                WHERE strpos(lower(concat_ws(' ', to_char(id, 'FM"FB-"999999000'), title, description,
+                    pack, foreign_owner, substring(evidence FROM '^[{]"tool":"([^"]*)'))), lower(word)) = 0)
+            ORDER BY id DESC LIMIT $4"#
+        ))
     };
 }
 
@@ -32,32 +39,40 @@ impl Store {
     /// Newest first.
     pub async fn search(&self, search: &Search<'_>, limit: usize) -> Result<Vec<Item>> {
         let query = match search.lane {
-            Some(_) => newest_where!("lane = ?1"),
-            None => newest_where!("?1 IS NULL"),
+            Some(_) => newest_where!("lane = $1"),
+            None => newest_where!("$1 IS NULL"),
         };
-        let query = sqlx::query(query)
+        let words = search.words.split(|c: char| c.is_whitespace() || c.is_control());
+        let query = query
             .bind(search.lane.map(|lane| lane.to_string()))
-            .bind(search.before.map_or(i64::MAX, |id| id.0))
-            .bind(sqlx::types::Json(Vec::from_iter(search.words.split_whitespace())))
+            .bind(search.before.unwrap_or(ItemId(i64::MAX)))
+            .bind(json(&Vec::from_iter(words.filter(|word| !word.is_empty()))))
             .bind(limit as i64);
-        Ok(query.try_map(rows::item).fetch_all(self.pool().await?).await?)
+        query.each(&mut self.connect().await?, rows::item).await
     }
 
     pub async fn count(&self, lane: Lane) -> Result<i64> {
-        let query = sqlx::query_scalar("SELECT items FROM lanes WHERE lane = ?");
-        Ok(query.bind(lane.to_string()).fetch_one(self.pool().await?).await?)
+        let query = sql(
+            "SELECT CAST(coalesce(sum(items), 0) AS BIGINT) AS value FROM lanes WHERE lane = $1",
+        );
+        Ok(query.bind(lane.to_string()).value(&mut self.connect().await?).await?.unwrap_or(0))
     }
 
     pub async fn keep_wrong_answer(&self, id: ItemId, call_key: &str, answer: &str) -> Result<()> {
-        let insert = sqlx::query("INSERT OR REPLACE INTO wrong_answers VALUES (?, ?, ?)");
-        insert.bind(id.0).bind(call_key).bind(answer).execute(self.pool().await?).await?;
-        Ok(())
+        let insert = sql("INSERT INTO wrong_answers VALUES ($1, $2, $3)
+            ON CONFLICT (item, call) DO UPDATE SET answer = $3");
+        insert.bind(id).bind(call_key).bind(answer).run(&mut self.connect().await?).await
     }
 
     /// By the key of each call.
     pub async fn wrong_answers(&self, id: ItemId) -> Result<BTreeMap<String, String>> {
-        let query = sqlx::query_as("SELECT call, answer FROM wrong_answers WHERE item = ?");
-        Ok(query.bind(id.0).fetch_all(self.pool().await?).await?.into_iter().collect())
+        if is_unsent(id) {
+            return Ok(BTreeMap::new());
+        }
+        let query = sql("SELECT call, answer FROM wrong_answers WHERE item = $1").bind(id);
+        let mut connection = self.connect().await?;
+        let found = query.each(&mut connection, |row| Ok((row.get("call")?, row.get("answer")?)));
+        Ok(found.await?.into_iter().collect())
     }
 }
 
@@ -70,9 +85,9 @@ mod tests {
 
     use super::*;
 
-    #[tokio::test]
-    async fn lanes_follow_their_items_and_a_search_takes_its_words_as_text() {
-        let (_folder, store) = crate::tests::store();
+    crate::tests::on_both_engines!(lanes_follow_their_items_and_a_search_takes_its_words_as_text);
+
+    async fn lanes_follow_their_items_and_a_search_takes_its_words_as_text(store: Store) {
         for (kind, title) in [
             (ItemKind::Feature, "50% Off"),
             (ItemKind::Bug, "off by one"),
@@ -81,6 +96,7 @@ mod tests {
             store.file(&Report::new(kind, Origin::Agent, title.into())).await.unwrap();
         }
         let second = store.item(ItemId(2)).await.unwrap();
+        let _lease = store.hold(second.id).await.unwrap();
         let ticket = store.begin_attempt(&second, Starter::Patch, "test").await.unwrap();
         store.end_attempt(&ticket, &AttemptResult::new(Ending::Held, "")).await.unwrap();
         store.apply(ItemId(3), Event::Withdrawn).await.unwrap();

@@ -58,7 +58,7 @@ impl OpenFile {
             let _ = is_empty().then(|| fs::remove_file(path));
             failed(&error)
         })?;
-        crate::migrations::all().run(&pool).await.map_err(|error| match error {
+        crate::migrations::for_sqlite().run(&pool).await.map_err(|error| match error {
             MigrateError::VersionMissing(_) => Fault::setup(
                 format!("{name} was written by a newer toolmend"),
                 "Upgrade toolmend to open it",

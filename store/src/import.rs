@@ -4,7 +4,9 @@ use toolmend_core::evidence::Report;
 use toolmend_core::item::{Event, Item};
 use toolmend_core::{Outcome, Status};
 
-use crate::queue::{Among, add_keys, apply, insert, with_key};
+use crate::filing::{Among, add_keys, insert, new_uuid, with_key};
+use crate::queue::apply;
+use crate::sql::sql;
 use crate::{Result, Store};
 
 pub struct ImportedItem {
@@ -31,6 +33,7 @@ impl Store {
     /// Adds all of them or none. Each is returned as it is stored, or as `None` if it was here already.
     pub async fn import(&self, items: &[ImportedItem]) -> Result<Vec<Option<Item>>> {
         let mut transaction = self.begin().await?;
+        transaction.lock(&["import".into()]).await?;
         let mut stored = Vec::new();
         for imported in items {
             let key = format!("import:{}", imported.identity);
@@ -38,28 +41,27 @@ impl Store {
                 stored.push(None);
                 continue;
             }
-            let id = insert(&mut transaction, &imported.report).await?.id;
+            let report = Report { by: transaction.person(), ..imported.report.clone() };
+            let id = insert(&mut transaction, &report, new_uuid()).await?.id;
             let (status, resolution_notes) = (imported.status, imported.resolution_notes.clone());
             let item =
                 apply(&mut transaction, id, Event::Imported { status, resolution_notes }).await?;
-            let dates = sqlx::query("UPDATE items SET created_at = ?, updated_at = ? WHERE id = ?");
-            let dates = dates.bind(imported.created_at).bind(imported.updated_at).bind(item.id.0);
-            dates.execute(&mut *transaction).await?;
+            let dates = sql("UPDATE items SET created_at = $1, updated_at = $2 WHERE id = $3");
+            let dates = dates.bind(imported.created_at).bind(imported.updated_at).bind(item.id);
+            dates.run(&mut transaction).await?;
             add_keys(&mut transaction, item.id, &[key, imported.report.title_key()]).await?;
             for attempt in &imported.attempts {
-                sqlx::query(
-                    "INSERT INTO attempts (item, author, prior_status, started_at, finished_at,
+                sql("INSERT INTO attempts (item, author, prior_status, started_at, finished_at,
                         outcome, approach, reason, test_result)
-                     VALUES (?, 'import', 'open', ?, ?, ?, ?, ?, ?)",
-                )
-                .bind(item.id.0)
+                     VALUES ($1, 'import', 'open', $2, $3, $4, $5, $6, $7)")
+                .bind(item.id)
                 .bind(attempt.started_at)
                 .bind(attempt.finished_at)
                 .bind(attempt.outcome.to_string())
                 .bind(&attempt.approach)
                 .bind(&attempt.reason)
                 .bind(&attempt.test_result)
-                .execute(&mut *transaction)
+                .run(&mut transaction)
                 .await?;
             }
             stored.push(Some(item));

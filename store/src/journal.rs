@@ -2,12 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use sqlx::SqliteConnection;
+use sqlx::sqlite::SqliteRow;
 use sqlx::types::Json;
+use sqlx::{Row, SqliteConnection};
 use toolmend_core::case::Case;
 use toolmend_core::sighting::AnswerHash;
 
-use crate::{Result, Store, now, probation, rows};
+use crate::{Result, Store, now, probation};
 
 const KEPT_FAILURES: i64 = 1000;
 const KEPT_ANSWERS: i64 = 2000;
@@ -38,7 +39,7 @@ impl Store {
         entries: &[JournalEntry],
         calls: &BTreeMap<String, i64>,
     ) -> Result<()> {
-        let mut transaction = self.begin().await?;
+        let mut transaction = self.begin_on_file().await?;
         for entry in entries {
             insert(&mut transaction, entry).await?;
         }
@@ -57,12 +58,15 @@ impl Store {
                 WHERE failure IS NOT NULL ORDER BY sequence DESC LIMIT -1 OFFSET ?)";
             sqlx::query(trim).bind(KEPT_FAILURES).execute(&mut *transaction).await?;
         }
-        self.commit(transaction).await
+        transaction.commit().await?;
+        // A suspect is work for the watcher.
+        self.0.changed.notify_waiters();
+        Ok(())
     }
 
     /// By a hash of each call, its latest answer, or `None` if it has failed since.
     pub async fn note_answers(&self, answers: &[(String, Option<AnswerHash>)]) -> Result<()> {
-        let mut transaction = self.begin().await?;
+        let mut transaction = self.begin_on_file().await?;
         for (call, answer) in answers {
             let query = match answer {
                 Some(answer) => {
@@ -85,7 +89,7 @@ impl Store {
     }
 
     pub async fn journal_entry(&self, id: &str) -> Result<Option<JournalEntry>> {
-        let query = sqlx::query("SELECT * FROM calls WHERE id = ?").bind(id).try_map(rows::call);
+        let query = sqlx::query("SELECT * FROM calls WHERE id = ?").bind(id).try_map(entry_of);
         Ok(query.fetch_optional(self.pool().await?).await?)
     }
 
@@ -99,7 +103,7 @@ impl Store {
         let query = "SELECT * FROM calls WHERE pack = ? AND tool = ? AND release = ?
             AND workspace = ? AND failure IS NOT NULL ORDER BY sequence DESC LIMIT ?";
         let query = sqlx::query(query).bind(pack).bind(&call.tool).bind(release);
-        let query = query.bind(workspace).bind(SEARCHED_FAILURES).try_map(rows::call);
+        let query = query.bind(workspace).bind(SEARCHED_FAILURES).try_map(entry_of);
         let latest: Vec<JournalEntry> = query.fetch_all(self.pool().await?).await?;
         Ok(latest.into_iter().find(|entry| entry.call.is_same_call(call)))
     }
@@ -137,4 +141,18 @@ async fn insert(connection: &mut SqliteConnection, entry: &JournalEntry) -> Resu
         Some(_) => probation::suspect(connection, &entry.pack, &entry.id).await,
         None => Ok(()),
     }
+}
+
+fn entry_of(row: SqliteRow) -> sqlx::Result<JournalEntry> {
+    Ok(JournalEntry {
+        id: row.try_get("id")?,
+        pack: row.try_get("pack")?,
+        release: row.try_get("release")?,
+        tool: row.try_get("tool")?,
+        pure: row.try_get("pure")?,
+        call: row.try_get::<Json<_>, _>("call")?.0,
+        failure: row.try_get("failure")?,
+        cause: row.try_get("cause")?,
+        workspace: row.try_get("workspace")?,
+    })
 }

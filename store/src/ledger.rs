@@ -2,12 +2,13 @@
 
 use std::ops::RangeInclusive;
 
-use sqlx::SqliteConnection;
 use toolmend_core::ItemId;
 use toolmend_core::attempt::Ticket;
 use toolmend_core::money::{Allowance, Micros, Shortfall};
 
-use crate::{DAY, Result, Store, now};
+use crate::attempts::check_is_running;
+use crate::sql::{Connection, sql};
+use crate::{DAY, Result, Store, is_unsent, now};
 
 #[derive(Debug, Clone, Copy)]
 pub enum Spender {
@@ -33,9 +34,13 @@ impl Store {
         wanted: RangeInclusive<Micros>,
     ) -> Result<Result<Charge, Shortfall>> {
         let mut transaction = self.begin().await?;
+        if self.is_shared() {
+            sql("SELECT id FROM team FOR UPDATE").run(&mut transaction).await?;
+        }
         let (spent, item, attempt) = match spender {
-            Spender::Attempt(Ticket { item, attempt, .. }) => {
-                (spent_on(&mut transaction, item).await?, Some(item.0), Some(attempt))
+            Spender::Attempt(ticket @ Ticket { item, attempt, .. }) => {
+                check_is_running(&mut transaction, &ticket).await?;
+                (spent_on(&mut transaction, item).await?, Some(item), Some(attempt))
             }
             Spender::Other { spent } => (spent, None, None),
         };
@@ -43,37 +48,39 @@ impl Store {
             Ok(amount) => amount,
             Err(shortfall) => return Ok(Err(shortfall)),
         };
-        let insert = sqlx::query(
-            "INSERT INTO charges (item, attempt, at, micros, is_sent)
-             VALUES (?1, ?2, ?3, ?4, ?2 IS NULL)",
-        );
-        let insert = insert.bind(item).bind(attempt).bind(now()).bind(amount.0);
-        let id = insert.execute(&mut *transaction).await?.last_insert_rowid();
-        transaction.commit().await?;
+        let insert = sql("INSERT INTO charges (item, attempt, at, micros, is_sent)
+            VALUES ($1, $2, unixepoch(), $3, $4) RETURNING id");
+        let insert = insert.bind(item).bind(attempt).bind(amount.0).bind(attempt.is_none());
+        let id = insert.each(&mut transaction, |row| row.get("id")).await?[0];
+        self.commit(transaction).await?;
         Ok(Ok(Charge { id, amount }))
     }
 
-    /// An attempt's request is about to leave. Until then, the attempt's end gives the money back.
-    pub async fn mark_sent(&self, charge: &Charge) -> Result<()> {
-        let update = sqlx::query("UPDATE charges SET is_sent = 1 WHERE id = ?");
-        update.bind(charge.id).execute(self.pool().await?).await?;
-        Ok(())
+    /// An attempt's request is about to leave. Until then, the attempt's end gives the money back,
+    /// and after that this is false.
+    pub async fn mark_sent(&self, charge: &Charge) -> Result<bool> {
+        let update =
+            sql("UPDATE charges SET is_sent = 1 WHERE id = $1 AND micros = $2 RETURNING id");
+        let update = update.bind(charge.id).bind(charge.amount.0);
+        Ok(update.first(&mut self.connect().await?).await?.is_some())
     }
 
     /// Replaces a reservation with what the request really cost.
     pub async fn settle(&self, charge: Charge, cost: Micros) -> Result<()> {
-        let update = sqlx::query("UPDATE charges SET micros = max(?, 0), is_sent = 1 WHERE id = ?");
-        update.bind(cost.0).bind(charge.id).execute(self.pool().await?).await?;
-        Ok(())
+        let update = sql("UPDATE charges SET micros = $1, is_sent = 1 WHERE id = $2");
+        update.bind(cost.0.max(0)).bind(charge.id).run(&mut self.connect().await?).await
     }
 
     pub async fn spent_on(&self, id: ItemId) -> Result<Micros> {
-        spent_on(&mut *self.pool().await?.acquire().await?, id).await
+        if is_unsent(id) {
+            return Ok(Micros(0));
+        }
+        spent_on(&mut self.connect().await?, id).await
     }
 
     /// Since midnight, UTC.
     pub async fn spent_today(&self) -> Result<Micros> {
-        spent_today(&mut *self.pool().await?.acquire().await?).await
+        spent_today(&mut self.connect().await?).await
     }
 }
 
@@ -82,19 +89,22 @@ pub fn next_midnight() -> i64 {
     (now() / DAY + 1) * DAY
 }
 
-pub(crate) async fn refund_unsent(connection: &mut SqliteConnection, attempt: i64) -> Result<()> {
-    let update = "UPDATE charges SET micros = 0
-        WHERE item = (SELECT item FROM attempts WHERE id = ?1) AND attempt = ?1 AND NOT is_sent";
-    sqlx::query(update).bind(attempt).execute(connection).await?;
-    Ok(())
+pub(crate) async fn refund_unsent(connection: &mut Connection, attempt: i64) -> Result<()> {
+    let update = sql("UPDATE charges SET micros = 0
+        WHERE item = (SELECT item FROM attempts WHERE id = $1) AND attempt = $1 AND is_sent = 0");
+    update.bind(attempt).run(connection).await
 }
 
-async fn spent_on(connection: &mut SqliteConnection, id: ItemId) -> Result<Micros> {
-    let query = sqlx::query_scalar("SELECT coalesce(sum(micros), 0) FROM charges WHERE item = ?");
-    Ok(Micros(query.bind(id.0).fetch_one(connection).await?))
+async fn spent_on(connection: &mut Connection, id: ItemId) -> Result<Micros> {
+    let query = sql(
+        "SELECT CAST(coalesce(sum(micros), 0) AS BIGINT) AS value FROM charges WHERE item = $1",
+    );
+    Ok(Micros(query.bind(id).value(connection).await?.unwrap_or(0)))
 }
 
-async fn spent_today(connection: &mut SqliteConnection) -> Result<Micros> {
-    let query = sqlx::query_scalar("SELECT coalesce(sum(micros), 0) FROM charges WHERE at >= ?");
-    Ok(Micros(query.bind(next_midnight() - DAY).fetch_one(connection).await?))
+/// By the store's clock, on which a team's machines agree.
+async fn spent_today(connection: &mut Connection) -> Result<Micros> {
+    let query = sql("SELECT CAST(coalesce(sum(micros), 0) AS BIGINT) AS value FROM charges
+        WHERE at >= unixepoch() / $1 * $1");
+    Ok(Micros(query.bind(DAY).value(connection).await?.unwrap_or(0)))
 }

@@ -4,7 +4,7 @@ use sqlx::SqliteConnection;
 use sqlx::types::Json;
 use toolmend_core::ItemId;
 use toolmend_core::case::Case;
-use toolmend_core::fix::Fix;
+use toolmend_core::receipt::Swap;
 
 use crate::{Result, Store, now};
 
@@ -33,8 +33,9 @@ impl Store {
             "SELECT id, calls.call, suspects.item, calls.pack, probations.release, predecessor
             FROM suspects JOIN calls ON calls.id = suspects.call
             JOIN probations ON (probations.pack, probations.item) = (calls.pack, suspects.item)
-            ORDER BY failed_replays, sequence, probations.rowid DESC LIMIT 1";
-        let found = sqlx::query_as(query).fetch_optional(self.pool().await?).await?;
+            WHERE is_teams = ? ORDER BY failed_replays, sequence, probations.rowid DESC LIMIT 1";
+        let found =
+            sqlx::query_as(query).bind(self.is_shared()).fetch_optional(self.pool().await?).await?;
         Ok(found.map(|(call_id, Json(call), item, pack, release, predecessor)| Suspect {
             call_id,
             call,
@@ -62,28 +63,31 @@ impl Store {
             false => Ok(()),
         }
     }
-}
 
-pub(crate) async fn start(
-    connection: &mut SqliteConnection,
-    item: ItemId,
-    fix: &Fix,
-) -> Result<()> {
-    for swap in fix.swaps.iter().filter(|swap| swap.key.is_some() && swap.predecessor.is_some()) {
-        let insert =
-            "INSERT OR REPLACE INTO probations (pack, release, predecessor, item, started_at)
-            VALUES (?, ?, ?, ?, ?)";
-        let insert = sqlx::query(insert).bind(&swap.pack).bind(&swap.key).bind(&swap.predecessor);
-        insert.bind(item.0).bind(now()).execute(&mut *connection).await?;
+    pub async fn start_probation(&self, item: ItemId, swaps: &[Swap]) -> Result<()> {
+        for swap in swaps.iter().filter(|swap| swap.key.is_some() && swap.predecessor.is_some()) {
+            let insert = "INSERT OR REPLACE INTO probations
+                (pack, release, predecessor, item, started_at, is_teams) VALUES (?, ?, ?, ?, ?, ?)";
+            let insert =
+                sqlx::query(insert).bind(&swap.pack).bind(&swap.key).bind(&swap.predecessor);
+            insert
+                .bind(item.0)
+                .bind(now())
+                .bind(self.is_shared())
+                .execute(self.pool().await?)
+                .await?;
+        }
+        Ok(())
     }
-    Ok(())
-}
 
-pub(crate) async fn end(connection: &mut SqliteConnection, item: ItemId) -> Result<()> {
-    for delete in ["DELETE FROM probations WHERE item = ?", "DELETE FROM suspects WHERE item = ?"] {
-        sqlx::query(delete).bind(item.0).execute(&mut *connection).await?;
+    pub async fn end_probation(&self, item: ItemId) -> Result<()> {
+        for delete in
+            ["DELETE FROM probations WHERE item = ?", "DELETE FROM suspects WHERE item = ?"]
+        {
+            sqlx::query(delete).bind(item.0).execute(self.pool().await?).await?;
+        }
+        Ok(())
     }
-    Ok(())
 }
 
 /// Suspects each of the pack's fixes that is on probation of this defect.

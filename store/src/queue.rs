@@ -1,43 +1,23 @@
-//! Filing and finding items, and applying events to them.
+//! Finding items, and applying events to them.
 
-use sqlx::SqliteConnection;
-use sqlx::types::Json;
-use toolmend_core::evidence::Report;
 use toolmend_core::item::{Applied, Event, Item};
 use toolmend_core::notice::Notice;
 use toolmend_core::{ItemId, Status};
 
-use crate::{Error, Result, Store, notices, now, rows};
+use crate::filing::add_keys;
+use crate::sql::{Connection, News, sql};
+use crate::{Error, Result, Store, is_unsent, notices, now, rows};
 
 const KEPT_NOTES: i64 = 50;
-
-pub struct Filed {
-    pub item: Item,
-    pub duplicate: bool,
-}
 
 #[derive(Debug, Clone)]
 pub struct Note {
     pub at: i64,
+    pub by: Option<String>,
     pub text: String,
 }
 
 impl Store {
-    /// Creates an item, or joins the earlier one that this report duplicates.
-    pub async fn file(&self, report: &Report) -> Result<Filed> {
-        let mut transaction = self.begin().await?;
-        let earlier = find_duplicate(&mut transaction, report).await?;
-        let duplicate = earlier.is_some();
-        let item = match earlier {
-            Some(id) => apply(&mut transaction, id, Event::ReportedAgain(report.clone())).await?,
-            None => insert(&mut transaction, report).await?,
-        };
-        let keys = [report.keys.clone(), vec![report.title_key()]].concat();
-        add_keys(&mut transaction, item.id, &keys).await?;
-        self.commit(transaction).await?;
-        Ok(Filed { item, duplicate })
-    }
-
     pub async fn apply(&self, id: ItemId, event: Event) -> Result<Item> {
         self.apply_all(id, vec![event], &[]).await
     }
@@ -45,7 +25,7 @@ impl Store {
     /// Applies all the events or none, and makes later reports with these keys duplicates.
     pub async fn apply_all(&self, id: ItemId, events: Vec<Event>, keys: &[String]) -> Result<Item> {
         let mut transaction = self.begin().await?;
-        let mut item = load(&mut transaction, id).await?;
+        let mut item = lock(&mut transaction, id).await?;
         for event in events {
             item = apply(&mut transaction, id, event).await?;
         }
@@ -54,77 +34,122 @@ impl Store {
         Ok(item)
     }
 
-    pub async fn item(&self, id: ItemId) -> Result<Item> {
-        load(&mut *self.pool().await?.acquire().await?, id).await
+    pub async fn item(&self, mut id: ItemId) -> Result<Item> {
+        if is_unsent(id) {
+            match self.unsent_item(id).await? {
+                Some(item) => return Ok(item),
+                None => id = Box::pin(self.resolve(id)).await?,
+            }
+        }
+        let query = sql("SELECT * FROM items WHERE id = $1").bind(id);
+        query.each(&mut self.connect().await?, rows::item).await?.pop().ok_or(Error::Unknown(id))
+    }
+
+    pub async fn item_with_uuid(&self, uuid: &str) -> Result<Option<Item>> {
+        let query = sql("SELECT * FROM items WHERE uuid = $1").bind(uuid);
+        Ok(query.each(&mut self.connect().await?, rows::item).await?.pop())
     }
 
     /// Newest first.
     pub async fn items(&self, status: Option<Status>, limit: i64) -> Result<Vec<Item>> {
         let query = match status {
-            Some(status) => {
-                sqlx::query("SELECT * FROM items WHERE status = ? ORDER BY id DESC LIMIT ?")
-                    .bind(status.to_string())
-            }
-            None => sqlx::query("SELECT * FROM items ORDER BY id DESC LIMIT ?"),
+            Some(status) => sql("SELECT * FROM items WHERE status = $1 ORDER BY id DESC LIMIT $2")
+                .bind(status.to_string()),
+            None => sql("SELECT * FROM items ORDER BY id DESC LIMIT $1"),
         };
-        Ok(query.bind(limit).try_map(rows::item).fetch_all(self.pool().await?).await?)
+        query.bind(limit).each(&mut self.connect().await?, rows::item).await
     }
 
     /// All that are neither resolved nor rejected, oldest first.
     pub async fn unfinished(&self) -> Result<Vec<Item>> {
-        let query =
-            "SELECT * FROM items WHERE status IN (SELECT value FROM json_each(?)) ORDER BY id";
-        let query = sqlx::query(query).bind(Json(Status::UNFINISHED));
-        Ok(query.try_map(rows::item).fetch_all(self.pool().await?).await?)
+        let query = sql("SELECT * FROM items WHERE lane IN ('waiting', 'working') ORDER BY id");
+        query.each(&mut self.connect().await?, rows::item).await
     }
 
-    /// Those that a fix has resolved at some time, oldest first.
+    /// Those that a fix has resolved at some time, oldest first. Of a team's, only the latest.
     pub async fn fixed(&self, status: Option<Status>) -> Result<Vec<Item>> {
-        let query = "SELECT * FROM items INDEXED BY items_with_a_fix
-            WHERE fix IS NOT NULL AND status = coalesce(?, status) ORDER BY id";
-        let query = sqlx::query(query).bind(status.map(|status| status.to_string()));
-        Ok(query.try_map(rows::item).fetch_all(self.pool().await?).await?)
+        let query = sql("SELECT * FROM items INDEXED BY items_with_a_fix
+            WHERE fix IS NOT NULL AND status = coalesce($1, status) ORDER BY id")
+        .on_postgres(
+            "SELECT * FROM (SELECT * FROM items WHERE fix IS NOT NULL
+                AND status = coalesce($1, status) ORDER BY id DESC LIMIT 2000) AS latest ORDER BY id",
+        );
+        let query = query.bind(status.map(|status| status.to_string()));
+        query.each(&mut self.connect().await?, rows::item).await
     }
 
-    /// The oldest item that the fixer may start now.
+    /// The oldest item that the fixer may start now. In a team, it is this machine's for a moment.
     pub async fn next_ready(&self) -> Result<Option<Item>> {
-        let query = "SELECT * FROM items
-            WHERE lane = 'working' AND status != 'in_progress' AND not_before <= ?
-            ORDER BY id LIMIT 1";
-        let query = sqlx::query(query).bind(now()).try_map(rows::item);
-        Ok(query.fetch_optional(self.pool().await?).await?)
+        if let Some(team) = &self.0.team {
+            return self.claim_next(team).await;
+        }
+        let query = sql("SELECT * FROM items
+            WHERE lane = 'working' AND status != 'in_progress' AND not_before <= $1
+            ORDER BY id LIMIT 1");
+        Ok(query.bind(now()).each(&mut self.connect().await?, rows::item).await?.pop())
+    }
+
+    /// Lets a queued item rest for a fault of this machine. In a team, the others need not wait.
+    pub async fn delay(&self, id: ItemId, until: i64, reason: String) -> Result<Item> {
+        let Some(team) = &self.0.team else {
+            return self.apply(id, Event::Delayed { until, reason }).await;
+        };
+        team.rests().insert(id, until);
+        self.keep_here(id, false).await?;
+        let reason = format!("on the machine of {}, {reason}", team.member.person);
+        Ok(Item { not_before: until, ..self.apply(id, Event::Delayed { until: 0, reason }).await? })
+    }
+
+    /// Whether an item of a team rests for a fault of this machine.
+    pub fn has_rests(&self) -> bool {
+        self.0.team.as_ref().is_some_and(|team| !team.rests().is_empty())
     }
 
     /// Tells each delayed item that the settings have changed.
     pub async fn settings_changed(&self) -> Result<()> {
-        let query = sqlx::query_scalar("SELECT id FROM items WHERE not_before > ?").bind(now());
-        for id in query.fetch_all(self.pool().await?).await? {
-            self.apply(ItemId(id), Event::SettingsChanged).await?;
+        self.0.team.iter().for_each(|team| team.rests().clear());
+        let query =
+            sql("SELECT id FROM items WHERE not_before > 0 AND not_before > $1").bind(now());
+        let delayed = query.each(&mut self.connect().await?, |row| row.id("id")).await?;
+        for id in delayed {
+            self.apply(id, Event::SettingsChanged).await?;
         }
         Ok(())
     }
 
     pub async fn notes(&self, id: ItemId) -> Result<Vec<Note>> {
-        let query = "SELECT at, text FROM notes WHERE item = ? ORDER BY id";
-        let query = sqlx::query(query).bind(id.0).try_map(rows::note);
-        Ok(query.fetch_all(self.pool().await?).await?)
+        if is_unsent(id) {
+            return Ok(Vec::new());
+        }
+        let query = sql("SELECT at, person, text FROM notes WHERE item = $1 ORDER BY id");
+        query.bind(id).each(&mut self.connect().await?, rows::note).await
     }
 }
 
-pub(crate) async fn load(connection: &mut SqliteConnection, id: ItemId) -> Result<Item> {
-    let query = sqlx::query("SELECT * FROM items WHERE id = ?").bind(id.0).try_map(rows::item);
-    query.fetch_optional(connection).await?.ok_or(Error::Unknown(id))
+/// The item, which no other transaction can change until this one ends. Each takes this lock before
+/// it touches the item's attempts.
+pub(crate) async fn lock(connection: &mut Connection, id: ItemId) -> Result<Item> {
+    let query = sql("SELECT * FROM items WHERE id = $1")
+        .on_postgres("SELECT * FROM items WHERE id = $1 FOR NO KEY UPDATE");
+    query.bind(id).each(connection, rows::item).await?.pop().ok_or(Error::Unknown(id))
 }
 
 /// The one way in which a stored item changes.
-pub(crate) async fn apply(
-    connection: &mut SqliteConnection,
-    id: ItemId,
-    event: Event,
-) -> Result<Item> {
-    let before = load(connection, id).await?;
-    let Applied { item, notes } = before.apply(event.clone(), now())?;
+pub(crate) async fn apply(connection: &mut Connection, id: ItemId, event: Event) -> Result<Item> {
+    let before = lock(connection, id).await?;
+    let Applied { item, mut notes } = before.apply(event.clone(), now())?;
     rows::save(connection, &item).await?;
+    if item.fix != before.fix {
+        connection.tell(News::Branch);
+    } else if connection.team.is_none()
+        || (item.seen(), item.not_before) != (before.seen(), before.not_before)
+    {
+        connection.tell(News::Queue);
+    }
+    notes.extend(event.deed().filter(|_| connection.team.is_some()).map(str::to_owned));
+    for text in notes {
+        add_note(connection, id, Note { at: now(), by: connection.person(), text }).await?;
+    }
     if let Some(notice) = Notice::of_change(&before, &event, &item) {
         // A fix that is served again is no news, unless it never was before.
         let is_return = matches!(event, Event::FixChecked { .. });
@@ -132,84 +157,13 @@ pub(crate) async fn apply(
             notices::add(connection, &notice).await?;
         }
     }
-    for note in notes {
-        let insert = sqlx::query("INSERT INTO notes (item, at, text) VALUES (?, ?, ?)");
-        insert.bind(id.0).bind(now()).bind(note.trim()).execute(&mut *connection).await?;
-        let trim = "DELETE FROM notes WHERE id IN
-            (SELECT id FROM notes WHERE item = ? ORDER BY id DESC LIMIT -1 OFFSET ?)";
-        sqlx::query(trim).bind(id.0).bind(KEPT_NOTES).execute(&mut *connection).await?;
-    }
     Ok(item)
 }
 
-pub(crate) async fn insert(connection: &mut SqliteConnection, report: &Report) -> Result<Item> {
-    let (uuid, now) = (uuid::Uuid::new_v4().to_string(), now());
-    let query = sqlx::query(
-        "INSERT INTO items (uuid, kind, origin, title, description, context, created_at, updated_at)
-         VALUES (?1, ?2, ?3, ?4, '', ?5, ?6, ?6)",
-    )
-    .bind(&uuid)
-    .bind(report.kind.to_string())
-    .bind(report.origin.to_string())
-    .bind(&report.title)
-    .bind(&report.context)
-    .bind(now);
-    let id = ItemId(query.execute(&mut *connection).await?.last_insert_rowid());
-    let item = Item::new(id, uuid, report, now);
-    rows::save(connection, &item).await?;
-    if let Some(notice) = Notice::of_new(&item) {
-        notices::add(connection, &notice).await?;
-    }
-    Ok(item)
-}
-
-pub(crate) async fn add_keys(
-    connection: &mut SqliteConnection,
-    id: ItemId,
-    keys: &[String],
-) -> Result<()> {
-    for key in keys {
-        let query = sqlx::query("INSERT OR IGNORE INTO item_keys (key, item) VALUES (?, ?)");
-        query.bind(key).bind(id.0).execute(&mut *connection).await?;
-    }
-    Ok(())
-}
-
-/// Which of the items with a key count.
-#[derive(Clone, Copy)]
-pub(crate) enum Among<'a> {
-    All,
-    WithoutEvidence,
-    /// Those about this pack, or about none.
-    Pack(Option<&'a str>),
-}
-
-/// The oldest item with this key.
-pub(crate) async fn with_key(
-    connection: &mut SqliteConnection,
-    key: &str,
-    among: Among<'_>,
-) -> Result<Option<ItemId>> {
-    let query = "SELECT item FROM item_keys JOIN items ON items.id = item
-        WHERE key = ?1 AND (NOT ?2 OR evidence IS NULL) AND coalesce(pack = ?3, TRUE)
-        ORDER BY item LIMIT 1";
-    let pack = if let Among::Pack(pack) = among { pack } else { None };
-    let query = sqlx::query_scalar(query).bind(key);
-    let query = query.bind(matches!(among, Among::WithoutEvidence)).bind(pack);
-    Ok(query.fetch_optional(connection).await?.map(ItemId))
-}
-
-async fn find_duplicate(
-    connection: &mut SqliteConnection,
-    report: &Report,
-) -> Result<Option<ItemId>> {
-    let same_pack = Among::Pack(report.evidence.as_ref().and_then(|evidence| evidence.pack()));
-    for key in report.keys.iter().chain(&report.packless_keys) {
-        if let Some(id) = with_key(connection, key, same_pack).await? {
-            return Ok(Some(id));
-        }
-    }
-    // Two different calls are two bugs, whatever their titles.
-    let among = if report.evidence.is_some() { Among::WithoutEvidence } else { Among::All };
-    with_key(connection, &report.title_key(), among).await
+pub(crate) async fn add_note(connection: &mut Connection, id: ItemId, note: Note) -> Result<()> {
+    let insert = sql("INSERT INTO notes (item, at, person, text) VALUES ($1, $2, $3, $4)");
+    insert.bind(id).bind(note.at).bind(note.by).bind(note.text.trim()).run(connection).await?;
+    let trim = sql("DELETE FROM notes WHERE item = $1
+        AND id <= (SELECT id FROM notes WHERE item = $1 ORDER BY id DESC LIMIT 1 OFFSET $2)");
+    trim.bind(id).bind(KEPT_NOTES).run(connection).await
 }

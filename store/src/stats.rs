@@ -6,6 +6,7 @@ use sqlx::types::Json;
 use toolmend_core::money::Micros;
 use toolmend_core::tally::{Period, Tally};
 
+use crate::sql::sql;
 use crate::{DAY, Result, Store};
 
 /// A tool's calls in the period that starts `at`.
@@ -29,7 +30,7 @@ impl Store {
     /// Adds each to its minute, hour and day, and forgets the periods that are over by then.
     pub async fn add_counts(&self, counts: &[Counted]) -> Result<()> {
         let Some(latest) = counts.iter().map(|it| it.at).max() else { return Ok(()) };
-        let mut transaction = self.begin().await?;
+        let mut transaction = self.begin_on_file().await?;
         for period in Period::ALL {
             for Counted { at, source, tool, tally } in counts {
                 let of_row = |statement| {
@@ -64,19 +65,21 @@ impl Store {
     }
 
     pub async fn repairs(&self, since: i64) -> Result<Vec<Repair>> {
-        let query = "SELECT finished_at, finished_at - coalesce(wanted_since, created_at)
-            FROM attempts INDEXED BY repairs_by_time JOIN items ON items.id = item
-            WHERE outcome = 'resolved' AND finished_at >= ? AND author != 'import'";
-        let found = sqlx::query_as(query).bind(since).fetch_all(self.pool().await?).await?;
-        Ok(found.into_iter().map(|(at, seconds)| Repair { at, seconds }).collect())
+        let query = sql("SELECT finished_at, finished_at - coalesce(wanted_since,
+                (SELECT created_at FROM items WHERE items.id = item)) AS seconds
+            FROM attempts WHERE outcome = 'resolved' AND finished_at >= $1 AND author != 'import'");
+        let repair = |row: &crate::sql::Row| {
+            Ok(Repair { at: row.get("finished_at")?, seconds: row.get("seconds")? })
+        };
+        query.bind(since).each(&mut self.connect().await?, repair).await
     }
 
     /// By the start of each day.
     pub async fn spending(&self, since: i64) -> Result<Vec<(i64, Micros)>> {
-        let query = "SELECT at / ?1 * ?1, sum(micros) FROM charges WHERE at >= ?2 GROUP BY 1";
-        let found = sqlx::query_as(query).bind(DAY).bind(since);
-        let found = found.fetch_all(self.pool().await?).await?;
-        Ok(found.into_iter().map(|(day, micros)| (day, Micros(micros))).collect())
+        let query = sql("SELECT at / $1 * $1 AS day, CAST(sum(micros) AS BIGINT) AS micros
+            FROM charges WHERE at >= $2 GROUP BY 1");
+        let (query, mut connection) = (query.bind(DAY).bind(since), self.connect().await?);
+        query.each(&mut connection, |row| Ok((row.get("day")?, Micros(row.get("micros")?)))).await
     }
 }
 

@@ -7,15 +7,19 @@ mod complaint;
 mod queue;
 mod saves;
 mod sources;
+mod team;
 
 use std::time::Duration;
 
 use anyhow::Result;
+use toolmend_fixer::follow;
 use toolmend_model::Fixer;
 use toolmend_runtime::build::Progress;
 use toolmend_runtime::disk::FileLock;
 use toolmend_runtime::{Candidate, Lock, Toolbox};
 use toolmend_store::Store;
+
+pub use self::team::take_in;
 
 /// How often a process that does not watch looks whether it should.
 const GLANCE: Duration = Duration::from_millis(200);
@@ -45,10 +49,28 @@ pub async fn watch(
             tokio::select! {
                 biased;
                 () = sources::follow(toolbox, progress) => {}
+                () = team::stay_present(toolbox, store) => {}
+                () = team::follow(toolbox, store, progress) => {}
                 () = queue::follow(toolbox, store, &mut is_outranked) => {}
             }
             tracing::info!("another process takes over saves and repairs");
         }
         tokio::time::sleep(GLANCE).await;
+    }
+}
+
+/// Takes what the team has, and repairs until no item is ready.
+pub async fn until_idle(toolbox: &Toolbox, store: &Store, progress: &dyn Progress) -> Result<()> {
+    let work = async {
+        if toolbox.config().settings.follow {
+            follow::catch_up(toolbox, None).await?;
+        }
+        take_in(toolbox, store, progress).await?;
+        queue::until_idle(toolbox, store).await?;
+        take_in(toolbox, store, progress).await
+    };
+    tokio::select! {
+        done = work => done,
+        () = team::stay_present(toolbox, store) => Ok(()),
     }
 }

@@ -4,20 +4,23 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
-use toolmend_core::item::Event;
+use anyhow::{Result, ensure};
 use toolmend_core::{ItemId, Status};
 use toolmend_fixer::{self as fixer, Author, RepairLock, newer_release};
 use toolmend_model::Fixer;
+use toolmend_runtime::Toolbox;
 use toolmend_runtime::release::Releases;
 use toolmend_runtime::settings::Config;
-use toolmend_runtime::{Toolbox, git};
 use toolmend_store::{Store, now};
 
 use crate::complaint::Complaint;
+use crate::team;
 
 /// How soon a change by another process is noticed.
 const TICK: Duration = Duration::from_millis(300);
+
+/// A team's store tells of its changes, but not of a lease that has run out.
+const TEAM_TICK: Duration = Duration::from_secs(2);
 
 /// How long a chore or an item rests after it has failed, so that the other work goes on.
 const REST: Duration = Duration::from_secs(30);
@@ -34,10 +37,16 @@ pub async fn follow(toolbox: &Toolbox, store: &Store, is_outranked: &mut dyn FnM
         failure.update(worked.as_ref().err().map(|error| format!("{error:#}")));
         match worked {
             Ok(true) => {}
-            Ok(false) => store.changed(TICK).await,
+            Ok(false) => store.changed(if store.is_shared() { TEAM_TICK } else { TICK }).await,
             Err(_) => tokio::time::sleep(TICK * 4).await,
         }
     }
+}
+
+pub async fn until_idle(toolbox: &Toolbox, store: &Store) -> Result<()> {
+    let mut seen = Seen::default();
+    while tick(toolbox, store, &mut seen).await? {}
+    Ok(())
 }
 
 /// What earlier ticks have dealt with.
@@ -87,8 +96,16 @@ async fn tick(toolbox: &Toolbox, store: &Store, seen: &mut Seen) -> Result<bool>
 }
 
 async fn serve_queue(toolbox: &Toolbox, store: &Store, seen: &mut Seen) -> Result<bool> {
-    RepairLock::recover(toolbox, store).await?;
     let config = toolbox.config();
+    ensure!(
+        store.is_shared() == config.settings.store_url.is_some(),
+        "`store_url` has changed, so no repair starts until toolmend is started again"
+    );
+    // A machine that died may have pushed its fix.
+    if store.is_shared() && !store.possibly_abandoned_attempts().await?.is_empty() {
+        seen.head = None;
+    }
+    RepairLock::recover(toolbox, store).await?;
     // A new key or a higher cap may be just what a delayed item waits for.
     if !seen.config.as_ref().is_some_and(|known| Arc::ptr_eq(known, &config)) {
         fixer::breaker::close(toolbox);
@@ -102,7 +119,7 @@ async fn serve_queue(toolbox: &Toolbox, store: &Store, seen: &mut Seen) -> Resul
             .note("judge a probation", fixer::judge_probation(toolbox, store, &suspect).await);
         return Ok(true);
     }
-    let head = git::head(toolbox).ok().map(|commit| commit.to_string());
+    let head = fixer::follow::truth(toolbox, store).ok().map(|commit| commit.to_string());
     if head.is_some()
         && head != seen.head
         && seen.merges.is_due()
@@ -111,7 +128,9 @@ async fn serve_queue(toolbox: &Toolbox, store: &Store, seen: &mut Seen) -> Resul
         seen.head = head;
     }
 
-    if Fixer::obstacle(&config).is_some() {
+    if store.is_shared() && !team::can_repair(toolbox) {
+        return Ok(false);
+    } else if Fixer::obstacle(&config).is_some() {
         // Trying a newer release needs no model.
         if config.settings.feedback_agent
             && seen.upgrades.is_due()
@@ -127,9 +146,7 @@ async fn serve_queue(toolbox: &Toolbox, store: &Store, seen: &mut Seen) -> Resul
     if let Err(error) = fixer::repair(toolbox, store, item.id, Author::Queue).await {
         let reason = config.secrets.mask(&format!("{error:#}"));
         tracing::warn!("{}: {reason}", item.id);
-        store
-            .apply(item.id, Event::Delayed { until: now() + REST.as_secs() as i64, reason })
-            .await?;
+        store.delay(item.id, now() + REST.as_secs() as i64, reason).await?;
     }
     Ok(true)
 }

@@ -2,6 +2,7 @@
 
 mod connect;
 mod seeing;
+mod team;
 
 use std::net::IpAddr;
 use std::path::PathBuf;
@@ -13,6 +14,7 @@ use toolmend_core::{ItemId, ItemKind, Receiver};
 
 pub use self::connect::{Connect, Host, Reach};
 pub use self::seeing::{Logs, Service, ServiceAction, Stats};
+pub use self::team::{Follow, StoreAction, Watch};
 
 /// An MCP toolbox for coding agents that repairs itself.
 #[derive(Parser)]
@@ -41,7 +43,7 @@ pub enum Command {
     /// Serve the tools over MCP, rebuild them on save, and repair what is reported
     Serve(Serve),
     /// Rebuild on save and repair what is reported, without serving
-    Watch,
+    Watch(Watch),
     /// Talk to the configured model, which can use the tools and report their faults
     Chat(Chat),
     /// Build the packs whose sources have changed, and make them live
@@ -104,6 +106,11 @@ pub enum Command {
     },
     /// Keep a watcher running under systemd or launchd, so that repairs outlive the agent
     Service(Service),
+    /// Fast-forward to the tracked branch, and decide on a change that waits for a person
+    Follow(Follow),
+    /// Manage where the queue is kept
+    #[command(subcommand)]
+    Store(StoreAction),
     /// Send a receiver of `notify` what is due. The other commands start this
     #[command(hide = true)]
     Deliver { receiver: Receiver },

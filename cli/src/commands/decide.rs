@@ -55,7 +55,7 @@ impl App {
     /// Lands this very attempt, or fails if another has taken its place.
     pub(super) async fn land(&self, held: &Attempt) -> Result<bool> {
         if let Some(upgrade) = Upgrade::of(held) {
-            return forks::approve_upgrade(self, held, upgrade).await;
+            return self.sharing(Box::pin(forks::approve_upgrade(self, held, upgrade))).await;
         }
         say!("Verifying it again.");
         self.repair(held.item, Author::HeldFix { attempt: held.id }).await
@@ -99,6 +99,7 @@ impl App {
     pub(super) async fn rollback(&self, id: ItemId, shown: Option<&Fix>) -> Result<()> {
         self.mention_running_repair();
         let item = toolmend_fixer::roll_back(&self.toolbox, &self.store, id, shown).await?;
+        self.take_in().await;
         say!("{id} is {}:\n{}", coloured(item.status), indented(&item.reason));
         Ok(())
     }
@@ -134,6 +135,7 @@ impl App {
         let latest = async || anyhow::Ok(self.store.attempts(id).await?.pop());
         let before = latest().await?.map(|attempt| attempt.id);
         let item = toolmend_fixer::repair(&self.toolbox, &self.store, id, author).await?;
+        self.take_in().await;
         let made = latest().await?.filter(|attempt| Some(attempt.id) != before);
         if let Some(outcome) = made.and_then(|attempt| attempt.outcome) {
             say!("Outcome: {outcome}");

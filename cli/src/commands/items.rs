@@ -14,7 +14,7 @@ use toolmend_core::{ItemId, ItemKind, Origin, Status};
 use toolmend_fixer::transcript_path;
 use toolmend_server::Sources;
 use toolmend_server::feedback::{Arguments, Feedback, view};
-use toolmend_store::Filed;
+use toolmend_store::{Filed, Note};
 
 use super::App;
 use crate::arguments::{Format, Report};
@@ -44,6 +44,10 @@ impl App {
         };
         let sources = Sources::open(&self.toolbox, true).await;
         let feedback = Feedback::new(&self.toolbox, &self.store, sources, self.standing.clone());
+        self.send_outbox().await;
+        if self.store.is_shared() {
+            self.standing.check_fixes().await?;
+        }
         let filed = feedback.report(&arguments, Origin::Person).await?;
         if report.format.json {
             print_json(&feedback.describe(&filed));
@@ -140,7 +144,7 @@ impl App {
             item.kind,
             coloured(item.status),
             age(item.created_at),
-            item.origin
+            with_person(&item.origin.to_string(), &item.reported_by)
         );
         let calls = item.evidence.iter().flat_map(Evidence::calls);
         let describe = |call: &Case| {
@@ -148,8 +152,8 @@ impl App {
             format!("{made}\nshould {}", call.expectation())
         };
         let evidence: Vec<_> = calls.map(describe).collect();
-        let notes: Vec<String> =
-            self.store.notes(item.id).await?.into_iter().map(|note| note.text).collect();
+        let signed = |Note { by, text, .. }| by.map_or(text.clone(), |by| format!("{by}: {text}"));
+        let notes: Vec<String> = self.store.notes(item.id).await?.into_iter().map(signed).collect();
         let sections = [
             ("Reason", &item.reason),
             ("Description", &item.description),
@@ -169,7 +173,7 @@ impl App {
         let heading = style(format!("Attempt {number}: {outcome}")).bold();
         say!(
             "\n{heading} ({}, {}, {} ago)",
-            one_line(&attempt.author, 100),
+            with_person(&attempt.author, &attempt.by),
             attempt.cost,
             age(attempt.started_at)
         );
@@ -204,7 +208,13 @@ impl App {
         let attempts = self.store.attempts(item.id).await.unwrap_or_default();
         match Upgrade::held(item, &attempts) {
             Some(upgrade) => one_line(&upgrade.next_step(item.id), 500),
-            None => self.standing.outlook(item).for_person(item),
+            None => self.standing.for_person(item),
         }
     }
+}
+
+/// In a team, with the person on whose machine it was.
+pub(super) fn with_person(who: &str, person: &Option<String>) -> String {
+    let person = person.as_ref().map(|person| format!(" ({})", one_line(person, 80)));
+    one_line(who, 100) + &person.unwrap_or_default()
 }

@@ -24,7 +24,10 @@ impl App {
             let subject = options.subject.as_deref();
             match subject.filter(|_| self.log_sources(subject).is_empty()) {
                 None => self.source_logs(&options).await,
-                Some(other) => self.attempt_log(self.item_named(other)?, &options).await,
+                Some(other) => {
+                    let id = self.store.resolve(self.item_named(other)?).await?;
+                    self.attempt_log(id, &options).await
+                }
             }
         };
         until_stopped(shown).await.or_else(|error| match error.downcast_ref::<io::Error>() {

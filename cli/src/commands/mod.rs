@@ -17,6 +17,7 @@ mod service;
 mod setup;
 mod stats;
 mod status;
+mod team;
 mod tool_reference;
 mod triage;
 mod ui;
@@ -30,9 +31,9 @@ use toolmend_fixer::{RepairLock, newer_release};
 use toolmend_languages::Languages;
 use toolmend_runtime::{Lock, Toolbox};
 use toolmend_server::{Gateway, Options, Standing};
-use toolmend_store::Store;
+use toolmend_store::{Error, Store};
 
-use crate::arguments::{Action, Cli, Command, ReviewFormat};
+use crate::arguments::{Action, Cli, Command, ReviewFormat, StoreAction, Watch};
 use crate::terminal;
 
 /// A mistake on the command line that clap could not see. It exits with status 2.
@@ -86,10 +87,16 @@ async fn run_on_toolbox(
     }
 }
 
-async fn run_command(app: &App, command: Command) -> Result<bool> {
+async fn run_command(app: &App, mut command: Command) -> Result<bool> {
+    if let Some(id) = command.id_mut() {
+        *id = app.store.resolve(*id).await?;
+    }
     match command {
         Command::Serve(options) => app.serve(options).await.map(|()| true),
-        Command::Watch => app.watch().await.map(|()| true),
+        Command::Watch(Watch { until_idle: false }) => app.watch().await.map(|()| true),
+        Command::Watch(Watch { until_idle: true }) => app.watch_until_idle().await,
+        Command::Follow(options) => app.follow(options.yes).await,
+        Command::Store(StoreAction::Move { url }) => app.move_store(url).await.map(|()| true),
         Command::Chat(options) => app.chat(options).await,
         Command::Build { packs } => app.build(&packs).await,
         Command::Tools { format, markdown } => app.tools(format, markdown).await.map(|()| true),
@@ -97,7 +104,7 @@ async fn run_command(app: &App, command: Command) -> Result<bool> {
         Command::New { pack, language } => {
             app.new_pack(&pack, language.as_deref()).await.map(|()| true)
         }
-        Command::Adopt(options) => adopt::run(app, *options).await,
+        Command::Adopt(options) => app.sharing(Box::pin(adopt::run(app, *options))).await,
         Command::Export { id } => forks::export(app, id).await.map(|()| true),
         Command::Restart { name } => app.restart(&name).await.map(|()| true),
         Command::Login { name, forget } => app.login(&name, forget).await.map(|()| true),
@@ -131,7 +138,7 @@ impl App {
     fn open(root: Option<&Path>, workspace: Option<&Path>, languages: Languages) -> Result<Self> {
         let toolbox = Toolbox::open(root, workspace, languages)?;
         terminal::mask_secrets_of(&toolbox);
-        let store = Store::at(&toolbox.store_path());
+        let store = team::store_of(&toolbox);
         Ok(Self { standing: Standing::new(&toolbox, &store).into(), store, toolbox, may_ask: true })
     }
 
@@ -153,9 +160,13 @@ impl App {
         if !self.store.exists() {
             return;
         }
+        self.send_outbox().await;
         // The queue must stay readable while something, such as a full disk, prevents it.
-        if let Err(error) = RepairLock::recover(&self.toolbox, &self.store).await {
-            tracing::warn!("{error:#}");
+        match RepairLock::recover(&self.toolbox, &self.store).await {
+            Err(error) if !matches!(error.downcast_ref(), Some(Error::Away(_))) => {
+                tracing::warn!("{error:#}");
+            }
+            _ => {}
         }
         if let Err(error) = newer_release::settle_if_idle(&self.toolbox, &self.store).await {
             tracing::warn!("{error:#}");

@@ -19,7 +19,7 @@ use toolmend_runtime::settings::Config;
 use toolmend_runtime::{LocalBoxed, http};
 use toolmend_sandbox::{Jail, NETWORK_VARIABLES, Policy};
 use toolmend_server::mounts::Placeholders;
-use toolmend_store::{Delivery, DueNotice, FailedDelivery};
+use toolmend_store::{Delivery, DueNotice, FailedDelivery, Recipient, unless_away};
 
 use super::App;
 
@@ -34,6 +34,7 @@ impl App {
         let keep_sending = async {
             loop {
                 self.store.changed(GLANCE).await;
+                self.send_outbox().await;
                 self.start_deliveries().await;
             }
         };
@@ -56,12 +57,13 @@ impl App {
 
     async fn start_delivery(&self, receiver: Receiver) -> Result<()> {
         // A new process could not read broken settings, so notices wait until they are mended.
-        if self.due_notice(receiver).await?.is_none() || self.toolbox.config().problem.is_some() {
+        if self.toolbox.config().problem.is_some() {
             return Ok(());
         } else if !self.toolbox.config().settings.notify.has(receiver) {
-            return Ok(self.store.skip_notices(receiver).await?);
+            return Ok(self.store.skip_notices(&self.recipient(receiver)).await?);
         }
-        if !FileLock::is_held(&self.delivery_lock(receiver)) {
+        let is_due = self.due_notice(receiver).await?.is_some();
+        if is_due && !FileLock::is_held(&self.delivery_lock(receiver)) {
             tokio::process::Command::new(toolmend_sandbox::executable()?)
                 .arg0("toolmend")
                 .args(["deliver", &receiver.to_string(), "--root"])
@@ -77,12 +79,12 @@ impl App {
     }
 
     async fn due_notice(&self, receiver: Receiver) -> Result<Option<DueNotice>> {
-        Ok(self.store.due_notice(receiver, &self.address_hash(receiver)).await?)
+        Ok(self.store.due_notice(&self.recipient(receiver)).await?)
     }
 
-    fn address_hash(&self, receiver: Receiver) -> String {
+    fn recipient(&self, receiver: Receiver) -> Recipient {
         let url = (receiver == Receiver::Url).then(|| self.webhook(&self.toolbox.config()).ok());
-        digest(url.flatten())
+        Recipient { receiver, address: digest(url.flatten()) }
     }
 
     fn webhook(&self, config: &Config) -> Result<String> {
@@ -95,11 +97,7 @@ impl App {
         &self,
         receiver: Receiver,
     ) -> Result<Option<FailedDelivery>> {
-        let is_idle = || !FileLock::is_held(&self.delivery_lock(receiver));
-        let was_idle = is_idle();
-        let cut_short =
-            self.store.unended_delivery(receiver).await?.filter(|_| was_idle && is_idle());
-        Ok(cut_short.or(self.store.failed_delivery(receiver).await?))
+        Ok(unless_away(self.store.failed_delivery(&self.recipient(receiver)).await)?.flatten())
     }
 
     fn delivery_lock(&self, receiver: Receiver) -> PathBuf {
@@ -115,7 +113,10 @@ impl App {
                 break;
             }
             let Some(due) = self.due_notice(receiver).await? else { break };
-            self.store.begin_delivery(receiver, &self.address_hash(receiver), &due).await?;
+            let recipient = self.recipient(receiver);
+            if !self.store.begin_delivery(&recipient, &due).await? {
+                continue;
+            }
             let message = message_of(&due.notice, &config);
             let sent = match receiver {
                 Receiver::Command => self.run_receiver(&config, &message).await,
@@ -123,7 +124,7 @@ impl App {
             };
             let delivery = sent
                 .map_or_else(|error| failure(&due.notice, &error, &config), |()| Delivery::Made);
-            self.store.end_delivery(receiver, due, delivery).await?;
+            self.store.end_delivery(&recipient, due, delivery).await?;
         }
         Ok(())
     }

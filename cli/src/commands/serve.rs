@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use tokio::signal::unix::{SignalKind, signal};
+use toolmend_core::text::one_line;
 use toolmend_model::Fixer;
 use toolmend_runtime::Lock;
 use toolmend_runtime::build::{self, Progress};
@@ -66,6 +67,24 @@ impl App {
             .await
     }
 
+    /// False if an item is left that this machine could not work on.
+    pub(super) async fn watch_until_idle(&self) -> Result<bool> {
+        self.announce_repairs();
+        let progress = BuildProgress::default();
+        until_stopped(toolmend_watcher::until_idle(&self.toolbox, &self.store, &progress)).await?;
+        let mut left = self.store.unfinished().await?;
+        let for_a_person = left.extract_if(.., |item| item.needs_person()).count();
+        left.retain(|item| item.is_queued());
+        for item in &left {
+            say!("{} is still queued. {}", item.id, one_line(&item.reason, 2000));
+        }
+        say!("Idle: {} for the fixer later, {for_a_person} for a person.", left.len());
+        match Fixer::obstacle(&self.toolbox.config()).filter(|_| !left.is_empty()) {
+            Some(obstacle) => bail!("nothing was repaired: {obstacle}"),
+            None => Ok(!self.store.has_rests()),
+        }
+    }
+
     /// On a thread of its own, since git, parsing and hashing block. Returns whether this process
     /// is the watcher: the lock is taken first, so that no early report is told that there is none.
     pub(super) fn watch_in_background<P: Progress + Default>(&self) -> Result<bool> {
@@ -93,7 +112,12 @@ impl App {
         let config = self.toolbox.config();
         let budget = &config.settings.budget;
         if let Some(obstacle) = Fixer::obstacle(&config) {
-            tracing::info!("reports will only queue: {obstacle}");
+            let what = if self.store.is_shared() {
+                "repairs are left to teammates"
+            } else {
+                "reports will only queue"
+            };
+            tracing::info!("{what}: {obstacle}");
         } else if let Ok(fixer) = Fixer::configured(&config) {
             tracing::info!(
                 "repairs use {}, up to ${} a bug, ${} a feature and ${} a day",

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use serde::Serialize;
+use toolmend_core::item::Item;
 use toolmend_core::money::Micros;
 use toolmend_core::tally::Period;
 use toolmend_core::text::{one_line, printable};
@@ -14,10 +15,12 @@ use toolmend_runtime::logs::MOUNT_PREFIX;
 use toolmend_runtime::release::Releases;
 use toolmend_server::Sources;
 use toolmend_server::mounts::{self, MountStatus};
-use toolmend_store::{FailedDelivery, now, timestamp};
+use toolmend_store::{FailedDelivery, now, timestamp, unless_away};
 
 use super::App;
+use super::items::with_person;
 use super::stats::figures;
+use super::team::TeamStatus;
 use crate::arguments::Format;
 use crate::terminal::{age, indented, print_json, print_table};
 
@@ -30,13 +33,16 @@ struct Overview {
     model: Option<String>,
     /// Why no repair would start.
     obstacle: Option<String>,
-    spent_today_usd: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    team: Option<TeamStatus>,
+    /// This and the counts of items are missing while a team's store is away.
+    spent_today_usd: Option<f64>,
     daily_usd: f64,
     running: Option<Running>,
     /// A repair that has not begun its attempt yet.
     preparing: Option<AtStep>,
-    queued: usize,
-    needs_person: usize,
+    queued: Option<usize>,
+    needs_person: Option<usize>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     held_upgrades: Vec<HeldUpgrade>,
     packs: Vec<Used<Pack>>,
@@ -49,6 +55,7 @@ struct Overview {
 struct Running {
     id: ItemId,
     author: String,
+    by: Option<String>,
     #[serde(skip)]
     started_at: i64,
     cost_usd: f64,
@@ -147,13 +154,18 @@ impl App {
         let tools =
             figures::tools(&self.store, Period::Hour, now() - Period::Day.seconds()).await?;
         let at_step = step::current(&self.toolbox);
-        let items = self.store.unfinished().await?;
+        let items = unless_away(self.store.unfinished().await)?;
+        let count =
+            |counts: fn(&&Item) -> bool| Some(items.as_ref()?.iter().filter(counts).count());
         let mut held_upgrades = Vec::new();
-        for item in items.iter().filter(|item| item.needs_person()) {
+        for item in items.iter().flatten().filter(|item| item.needs_person()) {
             let held = Upgrade::held(item, &self.store.attempts(item.id).await?).cloned();
             held_upgrades.extend(held.map(|upgrade| HeldUpgrade { id: item.id, upgrade }));
         }
-        let running = self.store.running_attempts().await?.pop();
+        let mut running = unless_away(self.store.running_attempts().await)?.unwrap_or_default();
+        // This machine's own, before any teammate's.
+        running.sort_by_key(|attempt| at_step.is_some_and(|at| at.id == attempt.item));
+        let running = running.pop();
         let left_out = Sources::open(&self.toolbox, true).await.catalog().left_out.clone();
         Ok(Overview {
             root: self.toolbox.root().display().to_string(),
@@ -161,18 +173,20 @@ impl App {
             watcher_is_separate: self.toolbox.best_candidate().is_some_and(|it| it.is_separate),
             model: Fixer::configured(&config).ok().map(|fixer| fixer.name().to_owned()),
             obstacle: self.standing.obstacle().map(|obstacle| obstacle.to_string()),
-            spent_today_usd: self.store.spent_today().await?.usd(),
+            team: self.team_status().await?,
+            spent_today_usd: unless_away(self.store.spent_today().await)?.map(Micros::usd),
             daily_usd: config.settings.budget.daily_usd,
-            preparing: at_step.filter(|_| running.is_none()),
+            preparing: at_step.filter(|at| running.as_ref().is_none_or(|it| it.item != at.id)),
             running: running.map(|attempt| Running {
                 step: at_step.filter(|at| at.id == attempt.item).map(|at| at.step),
                 id: attempt.item,
                 author: attempt.author,
+                by: attempt.by,
                 started_at: attempt.started_at,
                 cost_usd: attempt.cost.usd(),
             }),
-            queued: items.iter().filter(|item| item.is_queued() && !item.needs_person()).count(),
-            needs_person: items.iter().filter(|item| item.needs_person()).count(),
+            queued: count(|item| item.is_queued() && !item.needs_person()),
+            needs_person: count(|item| item.needs_person()),
             held_upgrades,
             packs: Used::each(self.pack_statuses(), &tools, |it| it.name.clone()),
             mounts: Used::each(mounts::statuses(&self.toolbox).await, &tools, |it| {
@@ -211,17 +225,19 @@ impl Overview {
             _ => "not running; `toolmend serve` or `toolmend watch` starts it",
         };
         say!("Watcher   {watcher}");
+        for line in self.team.iter().flat_map(TeamStatus::lines) {
+            say!("{:<10}{}", line.label, line.text);
+        }
+        let other =
+            if self.team.is_some() { "a teammate's, or the watcher's" } else { "the watcher's" };
         match &self.obstacle {
             Some(obstacle) => say!("Fixer     off: {}", one_line(obstacle, 300)),
-            None => say!(
-                "Fixer     {}",
-                one_line(self.model.as_deref().unwrap_or("the watcher's"), 100)
-            ),
+            None => say!("Fixer     {}", one_line(self.model.as_deref().unwrap_or(other), 100)),
         }
-        if let Some(Running { id, author, started_at, cost_usd, .. }) = &self.running {
+        if let Some(Running { id, author, by, started_at, cost_usd, .. }) = &self.running {
             say!(
                 "Attempt   {id} by {}, for {}, {} so far",
-                one_line(author, 100),
+                with_person(author, by),
                 age(*started_at),
                 dollars(*cost_usd)
             );
@@ -237,8 +253,12 @@ impl Overview {
                 printable(problem)
             );
         }
-        say!("Today     {} of {}", dollars(self.spent_today_usd), dollars(self.daily_usd));
-        say!("Queue     {} for the fixer, {} for a person", self.queued, self.needs_person);
+        if let Some(spent) = self.spent_today_usd {
+            say!("Today     {} of {}", dollars(spent), dollars(self.daily_usd));
+        }
+        if let Some((queued, needs_person)) = self.queued.zip(self.needs_person) {
+            say!("Queue     {queued} for the fixer, {needs_person} for a person");
+        }
         for HeldUpgrade { id, upgrade } in &self.held_upgrades {
             say!("Held      {id} waits for {upgrade}: `toolmend approve {id}`");
         }

@@ -2,7 +2,7 @@
 
 use crate::support::*;
 
-const ROWS: &str = include_str!("fixtures/first-format/rows.sql");
+pub const ROWS: &str = include_str!("fixtures/first-format/rows.sql");
 const TABLES: &str = include_str!("../../../migrations/0001_feedback.sql");
 const INTERFACE: &str = include_str!("fixtures/first-format/interface.json");
 
@@ -29,14 +29,17 @@ fn toolbox_of_format_1() -> Scratch {
     let held = commit_fix(&scratch, "FB-003", "df817298-6258-4c07-9f7a-b73ff42194f7", case);
     scratch.git(&["switch", "-q", "main"]);
     scratch.run(&["build"]).ok();
+    load_store(&scratch, &ROWS.replace(LANDED, &landed).replace(HELD, &held));
+    scratch
+}
 
+pub fn load_store(scratch: &Scratch, rows: &str) {
     for suffix in ["db", "db-wal", "db-shm"] {
         let _ = std::fs::remove_file(scratch.root.join(format!(".toolmend/feedback.{suffix}")));
     }
     let load = "import sqlite3, sys; sqlite3.connect(sys.argv[1]).executescript(sys.stdin.read())";
-    let script = TABLES.to_owned() + &ROWS.replace(LANDED, &landed).replace(HELD, &held);
+    let script = TABLES.to_owned() + rows;
     Ran::of(scratch.command("python3").args(["-c", load, ".toolmend/feedback.db"]), &script).ok();
-    scratch
 }
 
 #[test]

@@ -60,6 +60,7 @@ mod short_path;
 mod ssh;
 mod stats;
 mod swapping;
+mod team;
 mod triage;
 mod withheld_errors;
 mod workers;

@@ -94,6 +94,14 @@ pub enum Event {
         fix: Fix,
         absence: Option<Absence>,
     },
+    /// Its reporter's machine has made the call under this fix.
+    CallRepeated {
+        fix: Fix,
+        /// What is still wrong, if anything.
+        fault: Option<String>,
+        /// Whether it has said so before, to no avail.
+        is_second_time: bool,
+    },
     /// Its fix failed probation, and could not be rolled back.
     RollbackFailed {
         reason: String,
@@ -103,6 +111,22 @@ pub enum Event {
         reason: String,
     },
     SettingsChanged,
+}
+
+impl Event {
+    /// What a team's notes say that someone did.
+    pub fn deed(&self) -> Option<&'static str> {
+        Some(match self {
+            Self::Amended { .. } => "Updated by their agent",
+            Self::Withdrawn => "Withdrawn by their agent",
+            Self::Reopened => "Reopened by their agent",
+            Self::Approved { .. } => "Approved",
+            Self::Rejected { .. } => "Rejected",
+            Self::Retried { .. } => "Retried",
+            Self::AttemptBegan { starter: Starter::Approval, .. } => "Approved its fix",
+            _ => return None,
+        })
+    }
 }
 
 /// The state of an item that a decision was based on.

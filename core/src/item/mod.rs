@@ -21,6 +21,8 @@ pub struct Item {
     pub uuid: String,
     pub kind: ItemKind,
     pub origin: Origin,
+    /// In a team, who made the first report.
+    pub reported_by: Option<String>,
     pub title: String,
     pub description: String,
     pub context: String,
@@ -58,6 +60,7 @@ impl Item {
             uuid,
             kind: report.kind,
             origin: report.origin,
+            reported_by: report.by.clone(),
             title: report.title.clone(),
             description: report.description.clone(),
             context: report.context.clone(),
@@ -106,6 +109,15 @@ impl Item {
     /// Whether an attempt that began at this revision may still land.
     pub fn still_wants(&self, revision: i64) -> bool {
         self.status == Status::InProgress && self.revision == revision
+    }
+
+    /// This resolved item as a machine sees it that does not have its fix yet. It is never stored.
+    pub fn still_arriving(self, reason: String) -> Self {
+        Self { status: Status::InProgress, awaits_its_fix: true, reason, ..self }
+    }
+
+    pub fn is_arriving(&self) -> bool {
+        self.status == Status::InProgress && self.awaits_its_fix
     }
 
     /// The pack of the reported tool.

@@ -61,7 +61,8 @@ pub async fn ask(
         let Reservation { charge, max_tokens } = reserved.map_err(|why| halt(&meter, why))?;
         Failpoint::RequestReserved.reach();
         let before = job.clock.elapsed();
-        let mark_sent = || Box::pin(async { job.store.mark_sent(&charge).await.is_ok() }) as _;
+        let mark_sent =
+            || Box::pin(async { job.store.mark_sent(&charge).await.unwrap_or(false) }) as _;
         let answered = client.respond(conversation, max_tokens, &mark_sent).await;
         let cost = answered.as_ref().err().map(|error| error.cost);
         let is_outages = || {

@@ -196,8 +196,7 @@ async fn supervise(job: &Job<'_>, live: &Toolbox) -> Halt {
     let minutes = settings.budget.max_minutes;
     while job.clock.elapsed() < Duration::from_secs(u64::from(minutes) * 60) {
         let is_switched_off = settings.feedback_agent && !live.config().settings.feedback_agent;
-        let item = job.store.item(job.item.id).await;
-        if is_switched_off || item.is_ok_and(|item| !item.still_wants(job.ticket.revision)) {
+        if is_switched_off || job.store.is_wanted(job.ticket).await.is_ok_and(|wanted| !wanted) {
             return Halt::Unwanted;
         }
         job.store.changed(Duration::from_millis(500)).await;

@@ -1,33 +1,31 @@
 //! Writes the grants that a person approved into `settings.local.json`, keeping its comments, and
 //! takes them out again when their fix is rolled back.
 
-use std::collections::BTreeMap;
-
 use anyhow::Result;
-use jsonc_parser::cst::{CstInputValue, CstObject, CstRootNode};
-use toolmend_core::request::Grants;
-use toolmend_runtime::settings::{INHERITED, JSON_AS_SAVED};
-use toolmend_runtime::{Toolbox, disk};
+use jsonc_parser::cst::CstObject;
+use toolmend_runtime::Toolbox;
+use toolmend_runtime::settings::INHERITED;
+use toolmend_runtime::settings::local::{self, set};
+use toolmend_runtime::team::{Following, GrantsByPack};
 
-type ByPack = BTreeMap<String, Grants>;
-
-/// What is asked for and not granted yet.
-pub fn missing(toolbox: &Toolbox, asked: &ByPack) -> ByPack {
-    let settings = &toolbox.config().settings;
-    let beyond = asked
-        .iter()
-        .map(|(pack, asked)| (pack.clone(), asked.beyond(&settings.pack(pack).grants())));
-    beyond.filter(|(_, grants)| *grants != Grants::default()).collect()
+/// With `follow`, a rollback may come from any machine, so each knows what it has granted.
+pub fn note_for(toolbox: &Toolbox, uuid: &str, granted: &GrantsByPack) -> Result<()> {
+    if granted.is_empty() || !toolbox.config().settings.follow {
+        return Ok(());
+    }
+    Following::change(toolbox, |it| drop(it.granted.insert(uuid.to_owned(), granted.clone())))
 }
 
-pub fn change(toolbox: &Toolbox, grant: &ByPack, revoke: &ByPack) -> Result<()> {
+pub fn change(toolbox: &Toolbox, grant: &GrantsByPack, revoke: &GrantsByPack) -> Result<()> {
     if grant.is_empty() && revoke.is_empty() {
         return Ok(());
     }
-    let path = toolbox.root().join("settings.local.json");
-    let saved = if path.exists() { std::fs::read_to_string(&path)? } else { String::new() };
-    let document = CstRootNode::parse(saved.trim_start_matches('\u{feff}'), &JSON_AS_SAVED)?;
-    let packs = document.object_value_or_set().object_value_or_set("packs");
+    local::edit(toolbox, |settings| {
+        change_in(&settings.object_value_or_set("packs"), grant, revoke)
+    })
+}
+
+fn change_in(packs: &CstObject, grant: &GrantsByPack, revoke: &GrantsByPack) {
     let changes =
         grant.iter().map(|change| (change, true)).chain(revoke.iter().map(|c| (c, false)));
     for ((name, changed), is_granted) in changes {
@@ -48,16 +46,8 @@ pub fn change(toolbox: &Toolbox, grant: &ByPack, revoke: &ByPack) -> Result<()> 
             }
         }
     }
-    disk::write_atomically(&path, document.to_string().as_bytes(), 0o600)
 }
 
 fn own_list(pack: &CstObject, key: &str) -> Option<Vec<String>> {
     serde_json::from_value(pack.get(key)?.to_serde_value()?).ok()
-}
-
-fn set(object: &CstObject, key: &str, value: CstInputValue) {
-    match object.get(key) {
-        Some(property) => property.set_value(value),
-        None => drop(object.append(key, value)),
-    }
 }

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use toolmend_core::attempt::{AttemptResult, Ending, Ticket};
 use toolmend_core::fault::Fault;
 use toolmend_core::fix::{Fix, FixCommit};
-use toolmend_core::item::{Event, Item};
+use toolmend_core::item::Item;
 use toolmend_core::request::Grants;
 use toolmend_runtime::build::{self, BuildDir, Silent};
 use toolmend_runtime::failpoint::Failpoint;
@@ -133,9 +133,9 @@ impl Intent {
             diff: self.result.diff.clone(),
             ..AttemptResult::interrupted(why)
         };
-        let is_wanted = match store.apply(ticket.item, Event::LandingBegan { ticket }).await {
+        let is_wanted = match store.begin_landing(&ticket).await {
             Err(Error::Denied(_)) => false,
-            applied => applied.map(|_| true)?,
+            applied => applied.map(|()| true)?,
         };
         Failpoint::LandingBegun.reach();
         let result = if !is_wanted {
@@ -212,9 +212,7 @@ impl Advance {
         if !(on_branch && (tip == Some(from) || tip == Some(to))) {
             // After a crash the user may have gone on, with the commit or without it.
             checkout::IndexLock::clear_own(&repository);
-            let contains =
-                |tip| tip == to || repository.graph_descendant_of(tip, to).unwrap_or(false);
-            return Ok(tip.is_some_and(contains));
+            return Ok(tip.is_some_and(|tip| git::contains(&repository, tip, to)));
         }
 
         // The index is locked first, so that no commit of the user's can come in between.

@@ -56,7 +56,11 @@ pub async fn settle(lock: &RepairLock) -> Result<Vec<Item>> {
 
 /// The same for a command that waits for no repair. It covers an upgrade that was cut short.
 pub async fn settle_if_idle(toolbox: &Toolbox, store: &Store) -> Result<()> {
-    if !outdated(toolbox, store).await?.is_empty() && !toolbox.is_locked(Lock::Repair) {
+    // In a team, a pack that differs here may only be behind.
+    if !store.is_shared()
+        && !outdated(toolbox, store).await?.is_empty()
+        && !toolbox.is_locked(Lock::Repair)
+    {
         settle(&RepairLock::acquire(toolbox, store).await?).await?;
     }
     Ok(())

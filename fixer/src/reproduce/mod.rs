@@ -57,6 +57,10 @@ impl Findings {
         self.calls.first().is_some_and(|call| call.binding)
     }
 
+    pub fn is_right(&self) -> bool {
+        self.already_right.is_some()
+    }
+
     /// The reported call and its wrong reply, if the sandbox shows the fault.
     pub fn reproduced(&self) -> Option<(&Case, &Reply)> {
         let call = self.calls.first().filter(|call| call.binding && call.runs_in_sandbox)?;
@@ -138,7 +142,9 @@ pub async fn reproduce(toolbox: &Toolbox, store: &Store, item: &Item) -> Result<
         let examiner =
             Examiner { toolbox, item, release: &release, sighting: evidence.sighting_of(case) };
         let found = examiner.examine(case).await?;
-        let wrong = found.call.symptom().filter(|_| found.state != State::Right);
+        // What a reporter's own files made it say stays on their machine.
+        let is_private = store.is_shared() && !found.call.runs_in_sandbox;
+        let wrong = found.call.symptom().filter(|_| found.state != State::Right && !is_private);
         // Structured content mostly repeats the text.
         let structured =
             wrong.as_ref().and_then(|it| case.structured.as_ref().and(it.structured.clone()));

@@ -15,7 +15,7 @@ use toolmend_runtime::listing::is_read_only;
 use toolmend_runtime::release::Release;
 use toolmend_runtime::replay::{Access, Outcome, Reach, RealWorkspace, Replayer};
 use toolmend_runtime::settings::Confirm;
-use toolmend_runtime::{Toolbox, granted, launch, triage};
+use toolmend_runtime::{Toolbox, granted, launch, team, triage};
 use toolmend_sandbox::SandboxMode;
 
 use super::verdict::{Dependence, Needs, Report, Verdict, are_alike};
@@ -81,7 +81,9 @@ impl Examiner<'_> {
             answer: answer.filter(|it| {
                 it.release == self.release.key && !is_through_link(reported, case, workspace)
             }),
-            have_files_changed: self.sighting.is_some_and(|seen| have_files_changed(seen, case)),
+            have_files_changed: self
+                .sighting
+                .is_some_and(|seen| have_files_changed(toolbox, seen, case)),
             has_failed: failure.is_some() || self.item.origin == Origin::Defect,
             has_fix: self.item.fix.is_some(),
         };
@@ -262,9 +264,10 @@ impl Examiner<'_> {
     }
 }
 
-fn have_files_changed(seen: &Sighting, case: &Case) -> bool {
+fn have_files_changed(toolbox: &Toolbox, seen: &Sighting, case: &Case) -> bool {
     let now = || granted::hash_of_files(case, seen.workspace.as_ref(), &seen.originals);
-    seen.is_stale || seen.files.as_ref().is_some_and(|reported| *reported != now())
+    let reported = seen.files.as_ref().filter(|_| team::is_local(toolbox, seen));
+    seen.is_stale || reported.is_some_and(|reported| *reported != now())
 }
 
 fn is_through_link(reported: &Case, named: &Case, workspace: &Path) -> bool {

@@ -3,6 +3,7 @@
 
 use std::io;
 use std::os::fd::AsFd;
+use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
@@ -24,8 +25,11 @@ pub const SUPERVISE: &str = "--internal-supervise";
 pub const READ_ONLY: &str = "--internal-read-only";
 
 pub fn executable() -> io::Result<PathBuf> {
-    // This path still works after an upgrade has replaced the file.
-    if cfg!(target_os = "linux") { Ok("/proc/self/exe".into()) } else { std::env::current_exe() }
+    // This path still works after an upgrade has replaced the file. Under valgrind, it is valgrind.
+    let (own, named) = (PathBuf::from("/proc/self/exe"), std::env::current_exe());
+    let inode = |path: &PathBuf| path.metadata().ok().map(|found| found.ino());
+    let is_other = named.as_ref().ok().and_then(inode).is_some_and(|it| Some(it) != inode(&own));
+    if cfg!(target_os = "linux") && !is_other { Ok(own) } else { named }
 }
 
 /// If this process was started as part of a sandbox, does that job and exits.

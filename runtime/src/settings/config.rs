@@ -10,11 +10,11 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use toolmend_languages::Machine;
 
-use super::Settings;
 use super::dotenv::parse_dotenv;
 use super::parse::{merge, parse_settings};
+use super::{LOCAL_SETTINGS, Settings};
 use crate::folders::{Folders, OWN_SETTINGS};
-use crate::secrets::{Secrets, is_secret_entry, names_a_secret};
+use crate::secrets::{Secrets, is_secret_entry, names_a_secret, secrets_in_url};
 
 #[derive(Clone, Default)]
 pub struct Config {
@@ -44,6 +44,12 @@ impl Config {
         let by_name = (inherited.iter().map(|(name, value)| (name, value)).chain(&dotenv))
             .filter(|(name, _)| names_a_secret(name) || key_name == Some(name));
         secret_values.extend(from_file.chain(by_name).map(|(_, value)| value.clone()));
+        if let Some(url) = &config.settings.store_url {
+            let named = inherited.iter().map(|(name, value)| (name, value)).chain(&dotenv);
+            let filled_in = named.filter(|(name, _)| url.contains(&format!("{{{name}")));
+            let urls = filled_in.map(|(_, value)| value).chain([url]);
+            secret_values.extend(urls.flat_map(|url| secrets_in_url(url)));
+        }
         config.secrets = Secrets::new(secret_values.iter().map(String::as_str));
 
         config.saved = dotenv.iter().filter(|it| !it.1.is_empty()).map(|it| it.0.clone()).collect();
@@ -140,7 +146,7 @@ pub(crate) struct ConfigFiles {
 
 impl ConfigFiles {
     pub(crate) fn load(root: &Path, settings_file: &str) -> Result<Self> {
-        let paths = [settings_file, "settings.local.json", ".env"].map(|name| root.join(name));
+        let paths = [settings_file, LOCAL_SETTINGS, ".env"].map(|name| root.join(name));
         let paths = paths.to_vec();
         let loaded = Mutex::new((stamps(&paths), Arc::new(read(&paths, false)?)));
         Ok(Self { paths, loaded })
@@ -204,6 +210,16 @@ fn read(paths: &[PathBuf], reloading: bool) -> Result<Config> {
     let root = paths[0].parent().context("a file has a folder")?;
     Folders::check(&config.settings, name_of(&paths[0]), root)?;
     Ok(config)
+}
+
+/// The settings that would be in force here if the committed file had this content.
+pub(crate) fn with_committed(root: &Path, name: &str, content: &[u8]) -> Result<Settings> {
+    let mut settings = serde_json::json!({});
+    merge(&mut settings, parse_settings(name, content)?);
+    if let Ok(local) = fs::read(root.join(LOCAL_SETTINGS)) {
+        merge(&mut settings, parse_settings(LOCAL_SETTINGS, &local)?);
+    }
+    Ok(serde_json::from_value(settings)?)
 }
 
 fn name_of(path: &Path) -> &str {

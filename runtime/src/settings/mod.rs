@@ -3,10 +3,12 @@
 mod config;
 mod confirm;
 mod dotenv;
+pub mod local;
 mod model;
 mod mount;
 mod notify;
 mod parse;
+mod widening;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -21,12 +23,15 @@ use toolmend_core::request::Grants;
 use toolmend_sandbox::SandboxMode;
 
 pub use self::config::Config;
-pub(crate) use self::config::ConfigFiles;
+pub(crate) use self::config::{ConfigFiles, with_committed};
 pub use self::confirm::Confirm;
 pub use self::model::{Api, Edits, Model, Provider};
 pub use self::mount::MountSettings;
 pub use self::notify::Notify;
 pub use self::parse::{INHERITED, JSON_AS_SAVED, check_keys, parse_json, parse_settings};
+
+/// This machine's own settings, which override the committed ones.
+pub const LOCAL_SETTINGS: &str = "settings.local.json";
 
 /// The settings of a toolmend toolbox.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -41,6 +46,12 @@ pub struct Settings {
     pub deploy: Deploy,
     /// The git remote that fix branches are pushed to.
     pub push: Option<String>,
+    /// Whether to fast-forward to the remote branch that the current one tracks, and to land fixes
+    /// by pushing them there. A machine that repairs needs `push` too.
+    pub follow: bool,
+    /// A team's PostgreSQL, such as `${TOOLMEND_STORE}` or `postgres://USER:PASSWORD@HOST/DATABASE`.
+    /// Without it, the queue is this machine's own.
+    pub store_url: Option<String>,
     /// Whether to keep failed calls and a sample of pure ones, for the gate to replay.
     pub journal: bool,
     /// Whether to count each tool's calls, errors and times, for `toolmend stats` and the page.
@@ -79,6 +90,8 @@ impl Default for Settings {
             feedback_agent: true,
             deploy: Deploy::Auto,
             push: None,
+            follow: false,
+            store_url: None,
             journal: true,
             stats: true,
             notify: Notify::default(),

@@ -88,7 +88,10 @@ pub async fn gather(
     check_case(toolbox, called.pack().unwrap_or_default(), &call)?;
     let call = toolbox.config().secrets.mask_all(&call)?;
     if call.brings_world() {
-        sighting = Sighting::new(sighting.workspace, sighting.is_local);
+        sighting = Sighting {
+            machine: sighting.machine,
+            ..Sighting::new(sighting.workspace, sighting.is_local)
+        };
     } else if sighting.is_local {
         let pack = called.pack().unwrap_or_default().to_owned();
         let is_replayed = toolbox.config().settings.pack(&pack).confirm != Confirm::Nowhere;

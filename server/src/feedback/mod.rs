@@ -78,7 +78,7 @@ impl Feedback {
                     .collect())
             }
             "get" => {
-                let item = self.store.item(arguments.id()?).await?;
+                let item = self.item(&arguments).await?;
                 view::detail(&self.store, &item).await.map(view::without_bulk)
             }
             "update" => self.update(&arguments).await,
@@ -114,7 +114,13 @@ impl Feedback {
             report = report.with_evidence(evidence, defect.as_ref());
         }
         let Filed { item, duplicate } = self.store.file(&report).await?;
-        Ok(Filed { item: self.triage(item).await, duplicate })
+        // A teammate's machine has other grants, and must not close what another has reported.
+        let is_others = duplicate && self.store.is_shared();
+        Ok(Filed { item: if is_others { item } else { self.triage(item).await }, duplicate })
+    }
+
+    async fn item(&self, arguments: &Arguments) -> Result<Item> {
+        Ok(self.store.item(self.store.resolve(arguments.id()?).await?).await?)
     }
 
     /// Closes an item that no patch can help. If the fixer has it already, that does the same.
@@ -145,14 +151,15 @@ impl Feedback {
                  `arguments` and `expected`. Evidence is committed to git."
             }
         };
-        let message = format!("{filed} {} {advice}", self.standing.outlook(item).for_agent(item));
-        json!({"id": item.id, "status": item.status, "duplicate": duplicate, "message": message.trim_end()})
+        let message = format!("{filed} {} {advice}", self.standing.for_agent(item));
+        let status = self.standing.as_here(item.clone()).status;
+        json!({"id": item.id, "status": status, "duplicate": duplicate, "message": message.trim_end()})
     }
 
     async fn update(&self, arguments: &Arguments) -> Result<Value> {
         self.reports.admit()?;
         arguments.check_sizes()?;
-        let before = self.store.item(arguments.id()?).await?;
+        let before = self.item(arguments).await?;
         let id = before.id;
         let decision = match arguments.status()? {
             None => None,
@@ -176,7 +183,7 @@ impl Feedback {
         let events = [amended].into_iter().chain(decision).collect();
         let item = self.store.apply_all(id, events, &keys.unwrap_or_default()).await?;
         let item = self.triage(item).await;
-        let message = format!("Updated. {}", self.standing.outlook(&item).for_agent(&item));
+        let message = format!("Updated. {}", self.standing.for_agent(&item));
         Ok(json!({"id": id, "status": item.status, "message": message}))
     }
 

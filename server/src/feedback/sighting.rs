@@ -9,7 +9,7 @@ use toolmend_core::evidence::Evidence;
 use toolmend_core::sighting::Sighting;
 use toolmend_runtime::named_files::NamedFiles;
 use toolmend_runtime::release::Releases;
-use toolmend_runtime::{Toolbox, granted};
+use toolmend_runtime::{Toolbox, granted, team};
 use toolmend_store::Store;
 
 use crate::journal;
@@ -21,7 +21,8 @@ pub async fn of(
     earlier: Option<&Evidence>,
 ) -> Result<Sighting> {
     let known = called.sighting_of(&called.call);
-    if let Some(known) = known.or(earlier.and_then(|it| it.sighting_of(&called.call))) {
+    let earlier = earlier.and_then(|it| it.sighting_of(&called.call));
+    if let Some(known) = known.or(earlier.filter(|seen| team::is_local(toolbox, seen))) {
         return Ok(known.clone());
     }
     let pack = called.pack().unwrap_or_default();

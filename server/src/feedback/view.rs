@@ -23,6 +23,7 @@ pub async fn detail(store: &Store, item: &Item) -> Result<Value> {
     let more = json!({
         "uuid": item.uuid,
         "origin": item.origin,
+        "reported_by": item.reported_by,
         "reason": item.reason,
         "description": item.description,
         "context": item.context,
@@ -31,7 +32,7 @@ pub async fn detail(store: &Store, item: &Item) -> Result<Value> {
         "pack": item.pack(),
         "workspace": item.evidence.as_ref().and_then(|it| Some(&it.sighting_of(&it.call)?.workspace)),
         "resolution_notes": item.resolution_notes,
-        "notes": notes.iter().map(|note| json!({"at": timestamp(note.at), "text": note.text})).collect::<Value>(),
+        "notes": notes.iter().map(|note| json!({"at": timestamp(note.at), "by": note.by, "text": note.text})).collect::<Value>(),
         "updated_at": timestamp(item.updated_at),
         "spent_usd": store.spent_on(item.id).await?.usd(),
         "attempts": store.attempts(item.id).await?.iter().map(attempt).collect::<Value>(),
@@ -46,6 +47,7 @@ fn attempt(attempt: &Attempt) -> Value {
     json!({
         "outcome": attempt.outcome,
         "author": attempt.author,
+        "by": attempt.by,
         "approach": attempt.approach,
         "reason": attempt.reason,
         "cost_usd": attempt.cost.usd(),

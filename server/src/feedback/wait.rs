@@ -10,7 +10,7 @@ use toolmend_core::item::Item;
 use toolmend_core::text::one_line;
 use toolmend_core::{ItemId, Status};
 use toolmend_runtime::listing::is_read_only;
-use toolmend_store::Store;
+use toolmend_store::{Error, Store};
 
 use crate::sources::Sources;
 use crate::standing::Standing;
@@ -20,6 +20,7 @@ const LONGEST_WAIT_SECONDS: f64 = 45.0;
 
 /// How soon a change by another process is noticed.
 const POLL: Duration = Duration::from_millis(100);
+const TEAM_POLL: Duration = Duration::from_millis(400);
 
 /// The `_meta` key under which a tool says what a swap means for its open sessions.
 const SWAP_NOTE_KEY: &str = "toolmend/swap_note";
@@ -34,20 +35,32 @@ pub async fn wait(
 ) -> Result<Value> {
     let seconds = timeout.unwrap_or(LONGEST_WAIT_SECONDS).clamp(0.0, LONGEST_WAIT_SECONDS);
     let deadline = Instant::now() + Duration::from_secs_f64(seconds);
+    store.listen();
+    let poll = if store.is_shared() { TEAM_POLL } else { POLL };
     loop {
-        let mut item = store.item(id).await?;
-        let is_swapping =
-            item.status == Status::Resolved && !sources.serves_live(&fixed_packs(&item)).await;
-        if item.status.is_settled() {
-            item = standing.check_fix(item).await?;
-        }
+        let (item, is_swapping) = match look(store, standing, sources, id).await {
+            Ok(seen) => seen,
+            Err(error) => match error.downcast::<Error>()? {
+                Error::Away(_) if Instant::now() < deadline => {
+                    store.changed(poll).await;
+                    continue;
+                }
+                Error::Away(fault) => {
+                    let message = format!("Nothing is known now: {fault}. Wait again later.");
+                    return Ok(
+                        json!({"id": id, "status": "unknown", "retry": false, "message": message}),
+                    );
+                }
+                other => return Err(other.into()),
+            },
+        };
         let (outlook, is_resolved) = (standing.outlook(&item), item.status == Status::Resolved);
         let is_swapping =
             is_resolved && (is_swapping || !sources.serves_live(&fixed_packs(&item)).await);
         if (is_swapping || outlook.is_worth_waiting(LONGEST_WAIT_SECONDS as i64))
             && Instant::now() < deadline
         {
-            store.changed(POLL).await;
+            store.changed(poll).await;
             continue;
         }
 
@@ -57,12 +70,30 @@ pub async fn wait(
                 (Status::InProgress, "Its fix has landed, and is starting. Wait again.".into())
             }
             (true, false) => (item.status, outlook.for_agent(&item) + &swap_notes(sources, &item)),
-            _ => (item.status, outlook.for_agent(&item)),
+            _ => (item.status, standing.for_agent(&item)),
         };
         return Ok(
             json!({"id": id, "status": status, "retry": status == Status::Resolved, "message": message}),
         );
     }
+}
+
+/// The item as it stands for this reporter, and whether its pack was still being swapped before.
+async fn look(
+    store: &Store,
+    standing: &Standing,
+    sources: &Sources,
+    id: ItemId,
+) -> Result<(Item, bool)> {
+    let mut item = store.item(store.resolve(id).await?).await?;
+    let is_swapping =
+        item.status == Status::Resolved && !sources.serves_live(&fixed_packs(&item)).await;
+    if store.is_shared() {
+        item = standing.as_confirmed(item).await?;
+    } else if item.status.is_settled() {
+        item = standing.check_fix(item).await?;
+    }
+    Ok((item, is_swapping))
 }
 
 /// Where the report names one of them, only that one.

@@ -20,7 +20,7 @@ use toolmend_runtime::logs::MOUNT_PREFIX;
 use toolmend_runtime::marks::{self, FAILURE_KEY, WITHHELD_KEY};
 use toolmend_runtime::release::{Release, Releases};
 use toolmend_runtime::worker::Contract;
-use toolmend_runtime::{Toolbox, granted};
+use toolmend_runtime::{Toolbox, granted, team};
 use toolmend_store::{JournalEntry, Store};
 
 pub use self::edits::Edits;
@@ -172,7 +172,7 @@ impl Journal {
             (Some(item @ Item { id, .. }), _) => format!(
                 "This is a bug in the tool, and it is filed as {id}. {} To follow it, use \
                  `feedback` with action \"wait\" and id \"{id}\". To add the right answer",
-                self.standing.outlook(item).for_agent(item)
+                self.standing.for_agent(item)
             ),
             (None, ReplyKind::Defect) => "This is a bug in the tool. To have it repaired".into(),
             (None, _) => "If the tool is at fault".into(),
@@ -234,7 +234,8 @@ pub fn sighting(toolbox: &Toolbox, pack: &str, entry: Option<&JournalEntry>) -> 
     let workspace = entry.and_then(|it| it.workspace.clone()).unwrap_or_else(here);
     let symptom =
         |it: &JournalEntry| Some(Symptom { text: it.failure.clone()?, cause: it.cause.clone() });
-    Sighting { failure: entry.and_then(symptom), ..Sighting::new(workspace, grants.has_paths()) }
+    let (failure, machine) = (entry.and_then(symptom), team::own_mark(toolbox));
+    Sighting { failure, machine, ..Sighting::new(workspace, grants.has_paths()) }
 }
 
 fn annotate(

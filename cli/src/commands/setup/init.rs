@@ -19,7 +19,8 @@ pub async fn run(folder: &Path, names: &[String], languages: Languages) -> Resul
     };
     ensure_empty(folder, languages)?;
     let absolute = std::path::absolute(folder)?;
-    let tree = sources::toolbox(&packs)?;
+    let mut tree = sources::toolbox(&packs)?;
+    tree.write(sources::README, include_str!("readme.md.in"));
     pack::in_tree(languages, &tree)
         .iter()
         .try_for_each(|pack| pack.language.check_root(&absolute))?;

@@ -33,9 +33,10 @@ pub async fn run(root: Option<&Path>, command: Setup, languages: Languages) -> R
             let app = App::open(root, None, languages)?;
             match pack {
                 Some(pack) => {
-                    app.notifying(Box::pin(forks::upgrade(&app, &pack, to.as_deref(), yes))).await
+                    let upgrade = Box::pin(forks::upgrade(&app, &pack, to.as_deref(), yes));
+                    app.notifying(Box::pin(app.sharing(upgrade))).await
                 }
-                None => app.upgrade(&add).await,
+                None => app.sharing(Box::pin(app.upgrade(&add))).await,
             }
         }
         Setup::Connect(options) => {

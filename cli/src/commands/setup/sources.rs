@@ -22,6 +22,9 @@ const WITHOUT_PACKS: [&str; 5] = [
     "settings.json",
 ];
 
+/// `init` writes it. It is the user's from then on, and no upgrade adds or changes it.
+pub const README: &str = "README.md";
+
 pub type Packs = BTreeSet<&'static str>;
 
 pub fn all_packs() -> Packs {

@@ -89,6 +89,7 @@ fn merge_sources(toolbox: &Toolbox, added: &Packs) -> Result<()> {
         shared_code.copy_from(&usual, SETTINGS);
         shipped = shared_code;
     }
+    shipped.copy_from(&git::read_commit(&repository, previous.id())?, sources::README);
     let theirs = upstream::record(&repository, &shipped, Some(&previous))?;
     if shared.id() == theirs.id() {
         say!("The toolbox has the sources of toolmend {VERSION} already.");

@@ -8,9 +8,12 @@ mod model;
 mod other_user;
 mod page;
 mod peers;
+#[path = "../../../../store/src/tests/postgres.rs"]
+mod postgres;
 mod providers;
 mod scratch;
 mod stream;
+mod team;
 mod terminal;
 mod wire;
 
@@ -24,9 +27,11 @@ pub use model::{Model, Say, edit, submit};
 pub use other_user::{NOBODY, is_root};
 pub use page::{Browser, Ui};
 pub use peers::{installed, peer};
+pub use postgres::{PASSWORD, Postgres};
 pub use providers::{KEY, Provider};
 pub use scratch::{Ran, Scratch, repository_root};
 pub use serde_json::{Value, json};
+pub use team::Team;
 pub use terminal::Terminal;
 
 /// Long enough for a loaded machine. No test asserts how long something takes.
@@ -68,8 +73,12 @@ pub fn is_running(pid: u32) -> bool {
 
 /// Only for processes that the test started, directly or through toolmend.
 pub fn kill(pid: u32) {
+    signal(pid, libc::SIGKILL);
+}
+
+pub fn signal(pid: u32, signal: i32) {
     // SAFETY: `kill` takes no pointers.
-    unsafe { libc::kill(pid as i32, libc::SIGKILL) };
+    unsafe { libc::kill(pid as i32, signal) };
 }
 
 /// Counted from the first field after the name.

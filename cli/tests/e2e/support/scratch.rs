@@ -167,6 +167,14 @@ impl Scratch {
         Self { folder, root: root.join("box"), binary: binary.into() }
     }
 
+    /// Another machine's clone.
+    pub fn cloned_from(&self, remote: &Path) -> Self {
+        let folder = tempfile::Builder::new().prefix("toolmend test ").tempdir().unwrap();
+        let root = folder.path().canonicalize().unwrap().join("box");
+        self.git(&["clone", "-q", remote.to_str().unwrap(), root.to_str().unwrap()]);
+        Self { folder, root, binary: self.binary.clone() }
+    }
+
     /// With the packs' settings as this project ships them, and built.
     pub fn as_shipped(packs: &[&str]) -> Self {
         let scratch = Self::new(packs);

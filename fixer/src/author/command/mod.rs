@@ -96,7 +96,9 @@ pub async fn run(job: &Job<'_>, model: &Model) -> Result<Submission, Halt> {
         ],
     );
     job.transcript.record("Task", &task);
-    job.store.mark_sent(&charge).await?;
+    if !job.store.mark_sent(&charge).await? {
+        return Err(Halt::Unwanted);
+    }
     // The attempt's own clock ends it sooner.
     let output = jail.spawn(command)?.output(&task, Duration::from_secs(86_400), |_| {}).await;
     jail.close().await;

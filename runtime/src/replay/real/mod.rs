@@ -19,7 +19,7 @@ use super::Reach;
 use crate::listing::is_read_only;
 use crate::release::Release;
 use crate::settings::Confirm;
-use crate::{Toolbox, granted};
+use crate::{Toolbox, granted, team};
 
 /// A reply, or why there is none to go by.
 pub type Outcome<T = Reply> = Result<T, Unconfirmed>;
@@ -55,8 +55,11 @@ impl RealWorkspace {
             let access = if originals.is_empty() { Access::ReadOnly } else { Access::Copy };
             Self { path: path.to_owned(), access, originals }
         };
-        let own = sighting.map(|seen| at(seen.workspace.as_ref(), seen.originals.clone()));
-        let own = own.ok_or(Unconfirmed::NoWorkspace {});
+        let own = match sighting {
+            None => Err(Unconfirmed::NoWorkspace {}),
+            Some(seen) if !team::is_local(toolbox, seen) => Err(Unconfirmed::OtherMachine {}),
+            Some(seen) => Ok(at(seen.workspace.as_ref(), seen.originals.clone())),
+        };
         match own.and_then(|workspace| workspace.check_is_there().map(|()| workspace)) {
             // Any will do for a pack that can read none.
             Err(_) if !granted::grants(toolbox, pack).has_paths() => {

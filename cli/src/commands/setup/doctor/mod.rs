@@ -2,6 +2,7 @@
 
 mod machine;
 mod packs;
+mod team;
 
 use anyhow::Result;
 use comfy_table::{ColumnConstraint, ContentArrangement, Table};
@@ -98,6 +99,7 @@ async fn examine(app: &App) -> Vec<Check> {
     checks.push(machine::sandbox(toolbox).await);
     checks.push(machine::model(toolbox));
     checks.push(machine::store(app).await);
+    checks.extend(team::examine(app).await);
     checks.extend(packs::examine(toolbox).await);
     checks.extend(mounts(app).await);
 

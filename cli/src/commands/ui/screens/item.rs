@@ -16,6 +16,7 @@ use toolmend_fixer::{transcript_entries, transcript_path};
 use toolmend_runtime::Toolbox;
 
 use super::{Page, Screen};
+use crate::commands::items::with_person;
 use crate::commands::ui::decisions::{DecisionState, Shown};
 use crate::commands::ui::{PageError, diff};
 
@@ -28,6 +29,7 @@ const SHOWN_CHANGES: usize = 10;
 pub async fn item(State(page): State<Arc<Page>>, Path(id): Path<String>) -> Screen {
     let id: ItemId =
         id.parse().map_err(|why| PageError(StatusCode::NOT_FOUND, format!("{why}")))?;
+    let id = page.app.store.resolve(id).await?;
     // Read first, so that a decision which ends meanwhile is not offered again.
     let (app, decided) = (&page.app, page.decisions.state(id));
     let shown = Shown::read(app, id).await?;
@@ -39,10 +41,14 @@ pub async fn item(State(page): State<Arc<Page>>, Path(id): Path<String>) -> Scre
         }
         _ => (None, None),
     };
-    let outlook = app.standing.outlook(item);
+    let outlook = app.standing.outlook(&app.standing.as_here(item.clone()));
     let needs_telling = matches!(
         outlook,
-        Outlook::Blocked(_) | Outlook::Delayed { .. } | Outlook::Queued | Outlook::LiveThrough(_)
+        Outlook::Blocked(_)
+            | Outlook::Delayed { .. }
+            | Outlook::Queued
+            | Outlook::LiveThrough(_)
+            | Outlook::Arriving { .. }
     );
     let landed = shown.attempts.iter().rfind(|attempt| attempt.outcome == Some(Outcome::Resolved));
     let fix = shown.held().or(landed.filter(|_| item.status == Status::Resolved));
@@ -59,13 +65,14 @@ pub async fn item(State(page): State<Arc<Page>>, Path(id): Path<String>) -> Scre
     let data = json!({
         "item": page.rows(std::slice::from_ref(item))[0],
         "origin": item.origin,
+        "reported_by": item.reported_by,
         "reason": item.reason,
         "description": item.description,
         "context": item.context,
-        "notes": Vec::from_iter(notes.iter().map(|note| json!({"at": note.at, "text": note.text}))),
+        "notes": Vec::from_iter(notes.iter().map(|note| json!({"at": note.at, "by": note.by, "text": note.text}))),
         "spent": spent.usd(),
         "allowance": app.allowance(item).usd(),
-        "outlook": needs_telling.then(|| outlook.for_person(item)),
+        "outlook": needs_telling.then(|| app.standing.for_person(item)),
         "calls": Vec::from_iter(calls),
         "holds": Vec::from_iter(holds.iter().map(ToString::to_string)),
         "is_held_by_latest": shown.held().map(|it| it.id) == shown.attempts.last().map(|it| it.id),
@@ -129,7 +136,7 @@ fn attempt(
     json!({
         "number": number,
         "outcome": attempt.outcome.map_or("running".into(), |it| it.to_string().replace('_', " ")),
-        "author": attempt.author,
+        "author": with_person(&attempt.author, &attempt.by),
         "cost": attempt.cost.usd(),
         "started_at": attempt.started_at,
         "approach": attempt.approach,

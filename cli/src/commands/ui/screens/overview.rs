@@ -44,6 +44,7 @@ pub async fn overview(State(page): State<Arc<Page>>, Query(asked): Query<Asked>)
         "working_count": app.store.count(Lane::Working).await?,
         "obstacle": app.standing.obstacle().map(|obstacle| obstacle.to_string()),
         "problems": Vec::from_iter(stale.chain(build::workspace_problem(&app.toolbox))),
+        "team": app.team_status().await?.map(|team| team.lines()),
         "notify_failures": app.notify_failures().await?,
         "ranges": RANGES,
         "range": range,

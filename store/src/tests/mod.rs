@@ -1,3 +1,6 @@
+pub mod postgres;
+mod team;
+
 use std::collections::BTreeMap;
 
 use serde_json::json;
@@ -10,7 +13,52 @@ use toolmend_core::money::{Allowance, Micros, Shortfall};
 use toolmend_core::receipt::Swap;
 use toolmend_core::{ItemKind, Origin, Status};
 
+use self::postgres::Postgres;
+use crate::sql::sql;
 use crate::*;
+
+/// Makes two tests of each function that takes a store.
+macro_rules! on_both_engines {
+    ($($test:ident),+ $(,)?) => {$(
+        mod $test {
+            #[tokio::test]
+            async fn on_sqlite() {
+                let (_folder, store) = $crate::tests::store();
+                super::$test(store).await;
+            }
+
+            #[tokio::test]
+            async fn on_postgres() {
+                let postgres = $crate::tests::postgres::Postgres::new();
+                let (_folder, store) = $crate::tests::machine(&postgres, "a");
+                super::$test(store).await;
+            }
+        }
+    )+};
+}
+pub(crate) use on_both_engines;
+
+on_both_engines!(
+    duplicates_go_by_call_and_only_without_evidence_by_title,
+    an_item_is_read_back_as_its_events_left_it,
+    events_that_are_applied_together_are_denied_together,
+    reservations_never_pass_either_limit,
+    chats_that_ask_at_once_share_the_days_cap,
+    a_suspect_that_cannot_be_replayed_gives_way_and_is_dropped_in_the_end,
+    pruning_drops_the_bulk_of_long_closed_items_and_keeps_what_they_spent
+);
+
+pub fn machine(postgres: &Postgres, name: &str) -> (tempfile::TempDir, Store) {
+    let folder = tempfile::tempdir().unwrap();
+    let store = member_in(&folder, postgres.url(), name);
+    (folder, store)
+}
+
+fn member_in(folder: &tempfile::TempDir, url: String, name: &str) -> Store {
+    let (machine, person) = (name.into(), name.to_uppercase());
+    let (url, serves) = (Box::new(move || Ok(url.clone())), Box::new(|_: &_| true));
+    Store::new(&folder.path().join("feedback.db"), Some(Member { url, machine, person, serves }))
+}
 
 pub fn store() -> (tempfile::TempDir, Store) {
     let folder = tempfile::tempdir().unwrap();
@@ -34,6 +82,7 @@ fn bug(title: &str, tool: Option<&str>) -> Report {
 
 async fn begin(store: &Store, title: &str) -> Ticket {
     let item = store.file(&bug(title, Some(title))).await.unwrap().item;
+    let _lease = store.hold(item.id).await.unwrap();
     store.begin_attempt(&item, Starter::Patch, "test").await.unwrap()
 }
 
@@ -65,9 +114,7 @@ fn entry(id: &str) -> JournalEntry {
     }
 }
 
-#[tokio::test]
-async fn duplicates_go_by_call_and_only_without_evidence_by_title() {
-    let (_folder, store) = store();
+async fn duplicates_go_by_call_and_only_without_evidence_by_title(store: Store) {
     for (title, tool, id) in [
         ("Wrong  Sum", Some("a"), 1),
         ("other words", Some("a"), 1),
@@ -82,9 +129,7 @@ async fn duplicates_go_by_call_and_only_without_evidence_by_title() {
     assert_eq!(store.notes(ItemId(1)).await.unwrap().len(), 2);
 }
 
-#[tokio::test]
-async fn an_item_is_read_back_as_its_events_left_it() {
-    let (_folder, store) = store();
+async fn an_item_is_read_back_as_its_events_left_it(store: Store) {
     let ticket = begin(&store, "a").await;
     store.end_attempt(&ticket, &landed()).await.unwrap();
     let item =
@@ -93,9 +138,7 @@ async fn an_item_is_read_back_as_its_events_left_it() {
     assert_eq!(store.next_ready().await.unwrap(), Some(item));
 }
 
-#[tokio::test]
-async fn events_that_are_applied_together_are_denied_together() {
-    let (_folder, store) = store();
+async fn events_that_are_applied_together_are_denied_together(store: Store) {
     let ticket = begin(&store, "a").await;
     let before = store.apply(ticket.item, Event::LandingBegan { ticket }).await.unwrap();
     let detail = Event::Amended { description: Some("more".into()), evidence: None, notes: None };
@@ -103,9 +146,7 @@ async fn events_that_are_applied_together_are_denied_together() {
     assert_eq!(store.item(ticket.item).await.unwrap(), before);
 }
 
-#[tokio::test]
-async fn reservations_never_pass_either_limit() {
-    let (_folder, store) = store();
+async fn reservations_never_pass_either_limit(store: Store) {
     let ticket = begin(&store, "a").await;
     let reserve = async |own, daily| {
         let allowance = Allowance { own: Micros(own), daily: Micros(daily) };
@@ -119,9 +160,7 @@ async fn reservations_never_pass_either_limit() {
     assert_eq!(store.attempts(ticket.item).await.unwrap()[0].cost, Micros(45));
 }
 
-#[tokio::test]
-async fn chats_that_ask_at_once_share_the_days_cap() {
-    let (_folder, store) = store();
+async fn chats_that_ask_at_once_share_the_days_cap(store: Store) {
     let allowance = Allowance { own: Micros(1000), daily: Micros(100) };
     let chat =
         || store.reserve(Spender::Other { spent: Micros(0) }, allowance, Micros(10)..=Micros(60));
@@ -141,9 +180,7 @@ async fn the_journal_is_bounded() {
     assert!(store.journal_entry("0").await.unwrap().is_none());
 }
 
-#[tokio::test]
-async fn a_suspect_that_cannot_be_replayed_gives_way_and_is_dropped_in_the_end() {
-    let (_folder, store) = store();
+async fn a_suspect_that_cannot_be_replayed_gives_way_and_is_dropped_in_the_end(store: Store) {
     for title in ["a", "b"] {
         store.end_attempt(&begin(&store, title).await, &landed()).await.unwrap();
     }
@@ -157,9 +194,7 @@ async fn a_suspect_that_cannot_be_replayed_gives_way_and_is_dropped_in_the_end()
     assert_eq!(order, [2, 1].repeat(5));
 }
 
-#[tokio::test]
-async fn pruning_drops_the_bulk_of_long_closed_items_and_keeps_what_they_spent() {
-    let (_folder, store) = store();
+async fn pruning_drops_the_bulk_of_long_closed_items_and_keeps_what_they_spent(store: Store) {
     let ban = Ban { fingerprint: "f".into(), scope: "s".into() };
     let allowance = Allowance { own: Micros(100), daily: Micros(100) };
     for (title, ending) in [("closed", landed().ending), ("open", Ending::Refused)] {
@@ -184,11 +219,10 @@ async fn pruning_drops_the_bulk_of_long_closed_items_and_keeps_what_they_spent()
             .await
             .unwrap();
     }
-    let pool = store.pool().await.unwrap();
-    sqlx::raw_sql("UPDATE items SET updated_at = 0; UPDATE charges SET at = 0")
-        .execute(pool)
-        .await
-        .unwrap();
+    let connection = &mut store.connect().await.unwrap();
+    for age in ["UPDATE items SET updated_at = 0", "UPDATE charges SET at = 0"] {
+        sql(age).run(connection).await.unwrap();
+    }
 
     let old_commits: Vec<_> = store.prune().await.unwrap().iter().map(|old| old.item).collect();
     let mut found = Vec::new();
@@ -198,8 +232,7 @@ async fn pruning_drops_the_bulk_of_long_closed_items_and_keeps_what_they_spent()
         found.push(json!([attempts.len(), attempts[0].diff, attempts[0].cost.0, banned.is_some()]));
     }
     assert_eq!(json!(found), json!([[1, "", 21, false], [21, "+x", 21, true]]));
-    let charges: i64 =
-        sqlx::query_scalar("SELECT count(*) FROM charges").fetch_one(pool).await.unwrap();
+    let charges = sql("SELECT id FROM charges").all(connection).await.unwrap().len();
     assert_eq!((charges, old_commits), (2, vec![ItemId(1)]));
     assert_eq!(store.item(ItemId(1)).await.unwrap().status, Status::Resolved);
 }

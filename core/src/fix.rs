@@ -37,8 +37,14 @@ pub trait Served {
 /// Why a fix is not served.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Absence {
-    PackNotServed { pack: String },
-    OtherSources { pack: String },
+    PackNotServed {
+        pack: String,
+    },
+    OtherSources {
+        pack: String,
+    },
+    /// On a team's branch.
+    Reverted,
 }
 
 impl Fix {
@@ -84,6 +90,7 @@ impl fmt::Display for Absence {
                 "its fix is not live, because the {pack} pack is not served. \
                  `toolmend status` says why"
             ),
+            Self::Reverted => formatter.write_str("its fix was reverted on the team's branch"),
             Self::OtherSources { pack } => write!(
                 formatter,
                 "its fix is not live: the {pack} pack is served from sources that lack it. \

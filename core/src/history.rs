@@ -116,17 +116,25 @@ pub fn since_adoption(mut newest_first: Vec<Commit>, pack: &str) -> Vec<Commit> 
     newest_first
 }
 
-/// By an item's UUID, its latest fix that no later commit reverts.
-pub fn standing_fixes(newest_first: impl IntoIterator<Item = Commit>) -> BTreeMap<String, Commit> {
-    let (mut standing, mut reverts) = (BTreeMap::new(), Vec::<Revert>::new());
-    let commits = Vec::from_iter(newest_first);
-    let hashes = commits.iter().map(|commit| &*commit.hash).collect();
-    for commit in &commits {
+/// Those that no later commit reverts, still newest first.
+pub fn unreverted(newest_first: &[Commit]) -> Vec<&Commit> {
+    let (mut kept, mut reverts) = (Vec::new(), Vec::<Revert>::new());
+    let hashes = newest_first.iter().map(|commit| &*commit.hash).collect();
+    for commit in newest_first {
         if let Some(at) = reverts.iter().position(|revert| revert.undoes(commit)) {
             reverts.remove(at);
             continue;
         }
         reverts.extend(Revert::of(commit).map(|revert| revert.by_hash_if_among(&hashes)));
+        kept.push(commit);
+    }
+    kept
+}
+
+/// By an item's UUID, its latest fix that no later commit reverts.
+pub fn standing_fixes(newest_first: impl IntoIterator<Item = Commit>) -> BTreeMap<String, Commit> {
+    let mut standing = BTreeMap::new();
+    for commit in unreverted(&Vec::from_iter(newest_first)) {
         let trailers = Trailers(&commit.message);
         for (_, uuid) in trailers.items().into_iter().filter(|(id, _)| !trailers.cancels(*id)) {
             standing.entry(uuid.to_owned()).or_insert_with(|| commit.clone());

@@ -17,14 +17,20 @@ pub enum Obstacle {
     NoFixerInTeam,
 }
 
+/// What brings a teammate's fix to this machine.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Arrival {
+    ByItself,
+    ByCommand,
+    AsItsReasonSays,
+}
+
 /// What the machine says about repairs.
 #[derive(Debug, Clone)]
 pub struct Conditions {
     pub obstacle: Option<Obstacle>,
     /// Whether any process is at work on an attempt.
     pub is_repairing: bool,
-    /// Whether a teammate's fix comes to this machine by itself.
-    pub is_following: bool,
     pub now: i64,
 }
 
@@ -37,9 +43,7 @@ pub enum Outlook {
     Held,
     AwaitsItsFix,
     /// It is resolved for the team, and not on this machine.
-    Arriving {
-        by_itself: bool,
-    },
+    Arriving(Arrival),
     Stalled,
     Closed,
     Working,
@@ -53,10 +57,9 @@ pub enum Outlook {
 
 impl Outlook {
     pub fn of(item: &Item, conditions: &Conditions) -> Self {
-        let Conditions { obstacle, is_repairing, is_following, now } = conditions.clone();
+        let Conditions { obstacle, is_repairing, now } = conditions.clone();
         let fixed_for = item.fix.as_ref().map(|fix| fix.commit.as_ref().map(|commit| commit.item));
         match (item.status, obstacle) {
-            _ if item.is_arriving() => Self::Arriving { by_itself: is_following },
             (Status::Resolved, _) => match fixed_for {
                 None if item.origin == Origin::Import && item.reason.is_empty() => {
                     Self::ResolvedElsewhere
@@ -81,7 +84,7 @@ impl Outlook {
     pub fn is_worth_waiting(&self, at_most: i64) -> bool {
         match self {
             Self::Working | Self::Queued | Self::NeedsApproval => true,
-            Self::Arriving { by_itself } => *by_itself,
+            Self::Arriving(how) => *how == Arrival::ByItself,
             Self::Delayed { seconds } => *seconds <= at_most,
             _ => false,
         }
@@ -103,11 +106,13 @@ impl Outlook {
                 "A fix is held and not live, because {reason}. \
                  Do not retry until a person runs `toolmend approve {id}`."
             ),
-            Self::AwaitsItsFix => format!("Do not retry yet: {reason}."),
-            Self::Arriving { by_itself: true } => {
+            Self::AwaitsItsFix | Self::Arriving(Arrival::AsItsReasonSays) => {
+                format!("Do not retry yet: {reason}.")
+            }
+            Self::Arriving(Arrival::ByItself) => {
                 format!("Do not retry yet: {reason}. Wait again.")
             }
-            Self::Arriving { by_itself: false } => {
+            Self::Arriving(Arrival::ByCommand) => {
                 format!("Do not retry yet: {reason}. A person can run `toolmend follow`.")
             }
             Self::Stalled => format!(
@@ -146,8 +151,11 @@ impl Outlook {
                 "Its fix is not served now. Bring it back and run `toolmend build`, \
                  or start anew with `toolmend retry {id}`."
             ),
-            Self::Arriving { by_itself: true } => "Its fix is on its way to this machine.".into(),
-            Self::Arriving { by_itself: false } => {
+            Self::Arriving(Arrival::AsItsReasonSays) => {
+                format!("It is not resolved on this machine: {}.", one_line(&item.reason, 2000))
+            }
+            Self::Arriving(Arrival::ByItself) => "Its fix is on its way to this machine.".into(),
+            Self::Arriving(Arrival::ByCommand) => {
                 "`toolmend follow` brings its fix to this machine.".into()
             }
             Self::Stalled => format!(

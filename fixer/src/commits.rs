@@ -12,6 +12,8 @@ use toolmend_runtime::git::{self, Base};
 use crate::patch::{is_as_git_wrote_it, normalise};
 use crate::user_git;
 
+pub const EMAIL: &str = "toolmend@localhost";
+
 /// The parent of a commit, and its files with all of that commit's changes, source or not.
 pub fn before(toolbox: &Toolbox, commit: Oid) -> Result<(Base, Tree)> {
     let repository = git::open(toolbox)?;
@@ -58,7 +60,7 @@ fn write_tree<'r>(
 /// Commits `changed` on top of `base`, on no branch. It needs no configured identity.
 pub fn commit(toolbox: &Toolbox, base: &Base, changed: &Tree, message: &str) -> Result<Oid> {
     let repository = git::open(toolbox)?;
-    let toolmend = Signature::now("toolmend", "toolmend@localhost")?;
+    let toolmend = Signature::now("toolmend", EMAIL)?;
     let parent = repository.find_commit(base.commit)?;
     let tree = write_tree(toolbox, base, &repository, changed)?;
     let message = toolbox.config().secrets.mask(message);

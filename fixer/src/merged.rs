@@ -26,8 +26,8 @@ use crate::{commits, follow, newer_release};
 /// An item whose fix is there but does not build is stalled until it does.
 pub async fn resolve_merged(toolbox: &Toolbox, store: &Store) -> Result<()> {
     let lock = RepairLock::acquire(toolbox, store).await?;
-    // In a team, a pack that differs here may only be behind.
-    if !store.is_shared()
+    // In a team that follows no branch, a pack that differs here may only be behind.
+    if (!store.is_shared() || toolbox.config().settings.follow)
         && let Err(error) = newer_release::settle(&lock).await
     {
         tracing::warn!("cannot check the held upgrades: {error:#}");

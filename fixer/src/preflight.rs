@@ -13,6 +13,7 @@ use toolmend_model::Fixer;
 use toolmend_runtime::build::{BuildDir, UNMEASURED_TEST_DEADLINE};
 use toolmend_runtime::git::{self, Base};
 use toolmend_runtime::replay::Reach;
+use toolmend_runtime::team::{self, Following};
 use toolmend_runtime::{Toolbox, disk, working_tree};
 use toolmend_store::{Store, now};
 
@@ -39,7 +40,14 @@ pub async fn meet_team(lock: &RepairLock, item: &Item) -> Result<Item, Fault> {
         merged::resolve_among(lock, std::slice::from_ref(item)).await?;
     }
     if store.is_shared() {
-        follow::check_has_teams_code(toolbox, item)?;
+        team::check_is_teams(toolbox, item)?;
+    }
+    // Without it, the pack would go wrong here in ways that no patch can help.
+    let wanted = Following::read(toolbox).wanted(toolbox);
+    if let Some(pack) = item.pack().filter(|pack| wanted.values().any(|it| it.contains_key(*pack)))
+    {
+        let problem = format!("an earlier fix of the {pack} pack needs a grant on this machine");
+        return Err(Fault::setup(problem, "`toolmend follow` asks you"));
     }
     Ok(store.item(item.id).await?)
 }

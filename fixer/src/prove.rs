@@ -204,7 +204,7 @@ async fn hold(
     let is_private = receipt.holds.iter().any(|hold| matches!(hold, Hold::CopiedData { .. }));
     let result = commit(attempt, base, &submission.tree, &submission.approach, receipt).await?;
     if !is_private
-        && let Err(fault) = remote::push_branch_of(attempt.toolbox, &attempt.item).await
+        && let Err(fault) = remote::push_branch_of(attempt).await
         && attempt.lock.store.is_shared()
     {
         reason += &format!(". Only one machine has the fix: {fault}");

@@ -5,10 +5,12 @@ use toolmend_core::fault::Fault;
 use toolmend_core::item::Item;
 use toolmend_core::process::Output;
 use toolmend_core::text::spaced_line;
+use toolmend_runtime::failpoint::Failpoint;
 use toolmend_runtime::team::Tracked;
 use toolmend_runtime::{Toolbox, git};
 
-use crate::user_git;
+use crate::attempt::RunningAttempt;
+use crate::{commits, user_git};
 
 pub enum Pushed {
     Taken,
@@ -53,6 +55,7 @@ pub async fn push_commit(toolbox: &Toolbox, commit: Oid) -> Result<Pushed, Fault
     let (remote, name) = (&tracked.remote, tracked.name());
     let names = format!("{commit}:{}", tracked.theirs);
     let pushed = user_git::online(toolbox, &["push", "--porcelain", "--", remote, &names]).await?;
+    Failpoint::Pushed.reach();
     if pushed.succeeded() {
         return Ok(Pushed::Taken);
     }
@@ -77,15 +80,47 @@ pub async fn push_commit(toolbox: &Toolbox, commit: Oid) -> Result<Pushed, Fault
     }
 }
 
-/// Pushes the item's own branch, if the settings name a remote.
-pub async fn push_branch_of(toolbox: &Toolbox, item: &Item) -> Result<(), Fault> {
-    let (config, branch) = (toolbox.config(), item.branch());
-    let Some(remote) = &config.settings.push else { return Ok(()) };
-    let names = format!("+refs/heads/{branch}:refs/heads/{branch}");
-    let pushed = user_git::online(toolbox, &["push", "--quiet", "--", remote, &names]).await?;
-    let by_hand = format!("git push --force {remote} {branch}");
-    check(toolbox, &pushed, &format!("push {branch} to {remote}"), &by_hand)
-        .inspect_err(|fault| tracing::warn!("{}: its branch was not pushed: {fault}", item.id))
+/// Pushes the item's own branch, if the settings name a remote. It replaces only the commit of an
+/// earlier attempt, and never what a reviewer has added.
+pub async fn push_branch_of(attempt: &RunningAttempt<'_>) -> Result<(), Fault> {
+    let (toolbox, branch) = (attempt.toolbox, attempt.item.branch());
+    let Some(remote) = toolbox.config().settings.push.clone() else { return Ok(()) };
+    let (name, what) = (format!("refs/heads/{branch}"), format!("push {branch} to {remote}"));
+    let push = async {
+        let listed = user_git::online(toolbox, &["ls-remote", "--", &remote, &name]).await?;
+        let theirs = listed.stdout.split('\t').next().unwrap_or_default();
+        if !theirs.is_empty() && !is_toolmends(attempt, theirs) {
+            let problem =
+                format!("cannot {what}: someone has added commits to it, which this fix lacks");
+            return Err(Fault::setup(problem, "Take them over by hand, or delete that branch"));
+        }
+        let (only_over, names) =
+            (format!("--force-with-lease={name}:{theirs}"), format!("{name}:{name}"));
+        let pushed =
+            user_git::online(toolbox, &["push", "--quiet", &only_over, "--", &remote, &names])
+                .await?;
+        check(toolbox, &pushed, &what, &format!("git push {remote} {branch}"))
+    };
+    push.await.inspect_err(|fault| {
+        tracing::warn!("{}: its branch was not pushed: {fault}", attempt.item.id)
+    })
+}
+
+fn is_toolmends(attempt: &RunningAttempt<'_>, hash: &str) -> bool {
+    let was_made_here = || {
+        let repository = git::open(attempt.toolbox).ok()?;
+        let commit = repository.find_commit(hash.parse().ok()?).ok()?;
+        Some(commit.committer().email_bytes() == commits::EMAIL.as_bytes())
+    };
+    attempt.earlier.iter().any(|it| it.git_commit.as_deref() == Some(hash))
+        || was_made_here() == Some(true)
+}
+
+/// For a pull request.
+pub async fn push_as_new_branch(toolbox: &Toolbox, commit: Oid, branch: &str) -> Result<(), Fault> {
+    let (remote, names) = (Tracked::of(toolbox)?.remote, format!("{commit}:refs/heads/{branch}"));
+    let pushed = user_git::online(toolbox, &["push", "--quiet", "--", &remote, &names]).await?;
+    check(toolbox, &pushed, &format!("push {branch}"), &format!("git push {remote} {names}"))
 }
 
 /// Pushes each `upstream-NAME` that is ahead of the remote's, so that any clone can upgrade.

@@ -8,7 +8,7 @@ pub enum Failpoint {
     RequestReserved,
     Submitted,
     GateDecided,
-    FixPushed,
+    Pushed,
     IntentRecorded,
     LandingBegun,
     BranchMoved,

@@ -10,7 +10,6 @@ use toolmend_core::item::Item;
 use toolmend_languages::pack;
 
 use crate::release::{PackState, Releases};
-use crate::team::Following;
 use crate::{Toolbox, git};
 
 pub struct ServedNow {
@@ -20,23 +19,6 @@ pub struct ServedNow {
     since: i64,
     /// By their UUIDs, the fixes of each pack that was asked about. `None` where git could not say.
     histories: Mutex<BTreeMap<String, Option<BTreeMap<String, Commit>>>>,
-}
-
-/// Why this machine does not have a team's fix, if the item has one.
-pub fn what_is_missing(toolbox: &Toolbox, item: &Item) -> Option<String> {
-    let fix = item.fix.as_ref()?;
-    let following = Following::read(toolbox);
-    if fix.commit.as_ref().is_some_and(|it| following.wanted(toolbox).contains_key(&it.uuid)) {
-        return Some("its fix needs a grant on this machine".into());
-    }
-    // Another item's fix may be older than this item.
-    let is_own = fix.commit.as_ref().is_none_or(|commit| commit.item == item.id);
-    let served = ServedNow::read(toolbox, if is_own { std::slice::from_ref(item) } else { &[] });
-    served.absence(item, fix)?;
-    Some(match following.problem.filter(|_| toolbox.config().settings.follow) {
-        Some(problem) => format!("its fix cannot reach this machine, since {problem}"),
-        None => "it is fixed for the team, and this machine does not serve the fix yet".into(),
-    })
 }
 
 impl ServedNow {

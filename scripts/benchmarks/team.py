@@ -18,7 +18,7 @@ MEASURES = {
 
 def queue(bench: Bench) -> Iterator[TeamFigure]:
     run([*CARGO_BUILD, "-p", "toolmend-store", "--example", "queue"], bench.toolbox)
-    printed = run([bench.toolbox / "target/release/examples/queue"], bench.toolbox)
+    printed = run([str(bench.toolbox / "target/release/examples/queue")], bench.toolbox)
     figures = json.loads(printed)
     for key, name in MEASURES.items():
         yield TeamFigure(name, figures["10000"][key], figures["1000000"][key])

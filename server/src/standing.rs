@@ -6,12 +6,12 @@ use std::sync::{Arc, Mutex, PoisonError};
 use anyhow::Result;
 use toolmend_core::Status;
 use toolmend_core::item::{Event, Item};
-use toolmend_core::outlook::{Conditions, Obstacle, Outlook};
+use toolmend_core::outlook::{Arrival, Conditions, Obstacle, Outlook};
 use toolmend_model::Fixer;
 use toolmend_runtime::release::Releases;
-use toolmend_runtime::served::{ServedNow, what_is_missing};
+use toolmend_runtime::served::ServedNow;
 use toolmend_runtime::settings::Config;
-use toolmend_runtime::team::Following;
+use toolmend_runtime::team::Missing;
 use toolmend_runtime::upgrade_trials::DueTrial;
 use toolmend_runtime::{Lock, Toolbox};
 use toolmend_store::{Store, is_unsent, now, unless_away};
@@ -24,9 +24,6 @@ pub struct Standing {
     /// Whether a machine of the team that can repair was last seen watching.
     team_has_fixer: AtomicBool,
 }
-
-/// How far two machines' clocks may differ.
-const CLOCK_SLACK_SECONDS: i64 = 30;
 
 impl Standing {
     pub fn new(toolbox: &Toolbox, store: &Store) -> Self {
@@ -103,8 +100,8 @@ impl Standing {
     /// A team's item is not resolved on a machine that lacks its fix.
     pub fn as_here(&self, item: Item) -> Item {
         let may_lack_it = self.store.is_shared() && item.status == Status::Resolved;
-        match may_lack_it.then(|| what_is_missing(&self.toolbox, &item)).flatten() {
-            Some(reason) => item.still_arriving(reason.trim_end_matches('.').to_owned()),
+        match may_lack_it.then(|| Missing::of(&self.toolbox, &item)).flatten() {
+            Some(missing) => item.still_arriving(missing.to_string()),
             None => item,
         }
     }
@@ -160,28 +157,26 @@ impl Standing {
         (!has_fixer).then_some(Obstacle::NoFixerInTeam)
     }
 
-    /// Whether its fix is on its way, or has only to be tried here.
-    fn is_coming(&self, item: &Item) -> bool {
-        let (toolbox, following) = (&self.toolbox, Following::read(&self.toolbox));
-        let may_come = || {
-            let is_recent = following.tried_at < item.updated_at + CLOCK_SLACK_SECONDS;
-            let is_under_way = following.problem.is_none() && following.wanted(toolbox).is_empty();
-            toolbox.config().settings.follow && is_under_way && is_recent
-        };
-        toolbox.is_watched()
-            && (toolbox.is_locked(Lock::Build)
-                || may_come()
-                || what_is_missing(toolbox, item).is_none())
+    /// What brings a fix that is not served here, or that has yet to be tried.
+    fn arrival(&self, item: &Item) -> Arrival {
+        let (is_watched, follows) =
+            (self.toolbox.is_watched(), self.toolbox.config().settings.follow);
+        match Missing::of(&self.toolbox, item) {
+            None if is_watched => Arrival::ByItself,
+            Some(Missing::NotYet) if is_watched && follows => Arrival::ByItself,
+            None | Some(Missing::NotYet) => Arrival::ByCommand,
+            Some(_) => Arrival::AsItsReasonSays,
+        }
     }
 
     pub fn outlook(&self, item: &Item) -> Outlook {
         if self.store.is_shared() {
-            let (obstacle, is_following) =
-                (self.team_obstacle(), item.is_arriving() && self.is_coming(item));
-            return Outlook::of(
-                item,
-                &Conditions { obstacle, is_repairing: true, is_following, now: now() },
-            );
+            let conditions =
+                Conditions { obstacle: self.team_obstacle(), is_repairing: true, now: now() };
+            return match item.is_arriving() {
+                true => Outlook::Arriving(self.arrival(item)),
+                false => Outlook::of(item, &conditions),
+            };
         }
         let unwatched = || (!self.toolbox.is_watched()).then_some(Obstacle::NoWatcher);
         // Trying a newer release needs no model.
@@ -195,7 +190,6 @@ impl Standing {
                 .filter(is_in_the_way)
                 .or_else(unwatched),
             is_repairing: self.toolbox.is_locked(Lock::Repair),
-            is_following: false,
             now: now(),
         };
         Outlook::of(item, &conditions)

@@ -8,9 +8,9 @@ use anyhow::{Result, ensure};
 use toolmend_core::{ItemId, Status};
 use toolmend_fixer::{self as fixer, Author, RepairLock, newer_release};
 use toolmend_model::Fixer;
-use toolmend_runtime::Toolbox;
 use toolmend_runtime::release::Releases;
 use toolmend_runtime::settings::Config;
+use toolmend_runtime::{Toolbox, git};
 use toolmend_store::{Store, now};
 
 use crate::complaint::Complaint;
@@ -119,7 +119,8 @@ async fn serve_queue(toolbox: &Toolbox, store: &Store, seen: &mut Seen) -> Resul
             .note("judge a probation", fixer::judge_probation(toolbox, store, &suspect).await);
         return Ok(true);
     }
-    let head = fixer::follow::truth(toolbox, store).ok().map(|commit| commit.to_string());
+    let head = git::head(toolbox).ok().zip(fixer::follow::truth(toolbox, store).ok());
+    let head = head.map(|(own, teams)| format!("{own} {teams}"));
     if head.is_some()
         && head != seen.head
         && seen.merges.is_due()

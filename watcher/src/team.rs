@@ -7,7 +7,7 @@ use toolmend_fixer::follow;
 use toolmend_model::Fixer;
 use toolmend_runtime::Toolbox;
 use toolmend_runtime::build::Progress;
-use toolmend_runtime::team::Following;
+use toolmend_runtime::team::{Following, Tracked};
 use toolmend_store::{Store, unless_away};
 
 use crate::complaint::Complaint;
@@ -28,9 +28,13 @@ pub async fn stay_present(toolbox: &Toolbox, store: &Store) {
     }
     store.listen();
     loop {
-        let is_stuck =
-            toolbox.config().settings.follow && Following::read(toolbox).problem.is_some();
-        let _ = store.say_present(can_repair(toolbox) && !is_stuck).await;
+        let settings = &toolbox.config().settings;
+        let can_land = || {
+            let is_level =
+                Tracked::of(toolbox).is_ok_and(|it| it.check_is_not_ahead(toolbox).is_ok());
+            is_level && settings.push.is_some() && Following::read(toolbox).problem.is_none()
+        };
+        let _ = store.say_present(can_repair(toolbox) && (!settings.follow || can_land())).await;
         tokio::time::sleep(PRESENCE).await;
     }
 }

@@ -55,7 +55,8 @@ impl App {
     /// Lands this very attempt, or fails if another has taken its place.
     pub(super) async fn land(&self, held: &Attempt) -> Result<bool> {
         if let Some(upgrade) = Upgrade::of(held) {
-            return self.sharing(Box::pin(forks::approve_upgrade(self, held, upgrade))).await;
+            self.pushing_if(true, Box::pin(forks::approve_upgrade(self, held, upgrade))).await?;
+            return Ok(self.store.item(held.item).await?.status == Status::Resolved);
         }
         say!("Verifying it again.");
         self.repair(held.item, Author::HeldFix { attempt: held.id }).await

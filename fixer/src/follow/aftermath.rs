@@ -1,11 +1,11 @@
 //! What follows from the fixes and reverts that a new HEAD brings, whoever has moved it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use git2::Oid;
 use toolmend_core::fix::Absence;
-use toolmend_core::history::{Commit, Trailers};
+use toolmend_core::history::{Commit, Trailers, standing_fixes, unreverted};
 use toolmend_core::item::{Event, Item};
 use toolmend_core::receipt::Swap;
 use toolmend_runtime::build::{self, Progress};
@@ -53,10 +53,13 @@ pub async fn settle(toolbox: &Toolbox, store: &Store, progress: &dyn Progress) -
     if earlier.is_some() || !Releases::of(toolbox).all_live().is_empty() {
         build::rebuild(toolbox, is_wanted, progress).await?;
     }
-    if store.is_shared() && !(arrived.is_empty() && reverted.is_empty()) {
-        let teams = standing(toolbox, truth(toolbox, store)?)?;
-        for item in store.fixed(None).await? {
-            update(toolbox, store, &item, [&arrived, &reverted, &teams]).await?;
+    if store.is_shared() && toolbox.config().settings.follow {
+        let fixed = store.fixed(None).await?;
+        note_reverts(toolbox, store, &fixed).await?;
+        let is_new_here = |item: &&Item| earlier.is_none() || arrived.contains_key(&item.uuid);
+        for item in fixed.iter().filter(is_new_here) {
+            let swaps = item.fix.iter().flat_map(|fix| swaps_made_here(toolbox, &fix.swaps));
+            store.start_probation(item.id, &Vec::from_iter(swaps)).await?;
         }
     }
     Following::change(toolbox, |it| it.settled = Some(head.to_string()))
@@ -66,27 +69,23 @@ fn standing(toolbox: &Toolbox, tip: Oid) -> Result<Standing> {
     git::standing_fixes(&git::open(toolbox)?, tip, now() - HISTORY_SECONDS)
 }
 
-async fn update(
-    toolbox: &Toolbox,
-    store: &Store,
-    item: &Item,
-    [arrived, reverted, teams]: [&Standing; 3],
-) -> Result<()> {
-    let Some((fix, commit)) = item.fix.as_ref().and_then(|fix| Some((fix, fix.commit.as_ref()?)))
-    else {
-        return Ok(());
-    };
-    let checked = |absence| store.apply(item.id, Event::FixChecked { fix: fix.clone(), absence });
-    let was_reverted = reverted.get(&commit.uuid).is_some_and(|it| it.hash == commit.hash);
-    if was_reverted && !teams.contains_key(&commit.uuid) {
-        let pack = fix.swaps.first().map(|swap| swap.pack.clone()).unwrap_or_default();
-        store.end_probation(item.id).await?;
-        checked(Some(Absence::OtherSources { pack })).await?;
-    } else if arrived.contains_key(&commit.uuid) && teams.contains_key(&commit.uuid) {
-        if commit.item == item.id {
-            store.start_probation(item.id, &swaps_made_here(toolbox, &fix.swaps)).await?;
+/// Stalls each item whose fix the remote's branch has reverted, and resolves it if that is undone.
+async fn note_reverts(toolbox: &Toolbox, store: &Store, fixed: &[Item]) -> Result<()> {
+    let tip = truth(toolbox, store)?;
+    let commits = git::commits_since(&git::open(toolbox)?, tip, now() - HISTORY_SECONDS)?;
+    let known = BTreeSet::from_iter(commits.iter().map(|commit| &commit.hash));
+    let kept = BTreeSet::from_iter(unreverted(&commits).into_iter().map(|commit| &commit.hash));
+    let standing = standing_fixes(commits.clone());
+    for (item, fix) in fixed.iter().filter_map(|item| Some((item, item.fix.clone()?))) {
+        // One that this clone does not know may be newer than its last fetch.
+        let Some(commit) = fix.commit.as_ref().filter(|it| known.contains(&it.hash)) else {
+            continue;
+        };
+        let stands = kept.contains(&commit.hash) || standing.contains_key(&commit.uuid);
+        let checked = Event::FixChecked { absence: (!stands).then_some(Absence::Reverted), fix };
+        if item.apply(checked.clone(), now()).is_ok_and(|after| after.item != *item) {
+            store.apply(item.id, checked).await?;
         }
-        checked(None).await?;
     }
     Ok(())
 }

@@ -8,11 +8,9 @@ mod forward;
 use anyhow::Result;
 use git2::Oid;
 use toolmend_core::fault::Fault;
-use toolmend_core::item::Item;
-use toolmend_languages::pack;
 use toolmend_runtime::Toolbox;
 use toolmend_runtime::build::BuildDir;
-use toolmend_runtime::git::{self, Base};
+use toolmend_runtime::git;
 use toolmend_runtime::team::{Following, Tracked};
 use toolmend_store::{Store, now};
 
@@ -76,32 +74,13 @@ pub(crate) async fn check_is_level(
         return Err(Fault::setup(problem, "Set `push` to the remote's name, such as \"origin\""));
     }
     catch_up_holding(toolbox, build_dir, None).await?;
-    let tracked = Tracked::of(toolbox)?;
-    match tracked.distance(toolbox)?.ahead {
-        0 => Ok(()),
-        _ => Err(Fault::setup(
-            format!("this clone has commits that {} lacks", tracked.name()),
-            "Push them, or move them to another branch",
-        )),
-    }
+    Tracked::of(toolbox)?.check_is_not_ahead(toolbox)
 }
 
-/// A team's item is judged by the team's code. An edit that only this clone has must not close it.
-pub(crate) fn check_has_teams_code(toolbox: &Toolbox, item: &Item) -> Result<(), Fault> {
-    let Some(name) = item.pack() else { return Ok(()) };
-    let folder = pack::folder_of(name);
-    if Base::head(toolbox)?.tree.under(&folder).next().is_none() {
-        let problem = format!("the {name} pack is not on this clone's branch");
-        return Err(Fault::setup(problem, "Commit and push it where it was reported"));
-    }
-    let used = pack::EDITABLE.iter().filter(|top| **top != pack::PACKS).map(|top| top.to_string());
-    match git::uncommitted(toolbox, &Vec::from_iter(used.chain([folder])))?.join(", ") {
-        dirty if dirty.is_empty() => Ok(()),
-        dirty => Err(Fault::setup(
-            format!("this clone has uncommitted edits in {}", toolbox.folders().in_words(&dirty)),
-            "Commit and push them, or stash them",
-        )),
-    }
+/// Whether HEAD is the remote's tip, as of a fetch that is made now.
+pub async fn is_level(toolbox: &Toolbox) -> bool {
+    catch_up(toolbox, None).await.is_ok()
+        && Tracked::of(toolbox).is_ok_and(|tracked| tracked.check_is_not_ahead(toolbox).is_ok())
 }
 
 /// The commit that says which fixes the team has.

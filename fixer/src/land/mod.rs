@@ -11,7 +11,6 @@ use toolmend_core::attempt::{AttemptResult, Ending, Starter};
 use toolmend_core::fault::Fault;
 use toolmend_core::fix::{Fix, FixCommit};
 use toolmend_core::item::Item;
-use toolmend_runtime::failpoint::Failpoint;
 use toolmend_runtime::{Toolbox, git, team};
 
 use self::intent::{Advance, Intent};
@@ -34,7 +33,7 @@ pub async fn land(attempt: &RunningAttempt<'_>, proven: Proven) -> Result<Landin
     let failed = match plan_and_push(attempt, &proven, follows).await {
         Ok((_, Pushed::Overtaken)) => return Ok(Landing::Overtaken(proven.submitted.into())),
         Ok((_, Pushed::Declined(fault))) => {
-            let _ = remote::push_branch_of(attempt.toolbox, &attempt.item).await;
+            let _ = remote::push_branch_of(attempt).await;
             let (id, branch) = (attempt.item.id, attempt.item.branch());
             let next =
                 if attempt.ticket.starter == Starter::Approval { "approve" } else { "retry" };
@@ -50,7 +49,7 @@ pub async fn land(attempt: &RunningAttempt<'_>, proven: Proven) -> Result<Landin
                 tracing::info!("{}: {}: {}", item.id, item.status, item.reason);
                 // A forge sees by its branch that a held fix is merged.
                 if !follows || attempt.ticket.starter == Starter::Approval {
-                    let _ = remote::push_branch_of(attempt.toolbox, &item).await;
+                    let _ = remote::push_branch_of(attempt).await;
                 }
                 return Ok(Landing::Ended(item.into()));
             }
@@ -78,7 +77,6 @@ async fn plan_and_push(
     // A machine that has lost its lease gets no further.
     attempt.lock.store.begin_landing(&attempt.ticket).await?;
     let pushed = remote::push_commit(attempt.toolbox, advance.to.parse()?).await?;
-    Failpoint::FixPushed.reach();
     Ok((intent, pushed))
 }
 

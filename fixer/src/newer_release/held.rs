@@ -11,6 +11,7 @@ use toolmend_runtime::upgrade_trials::saved_origin;
 use toolmend_runtime::{Lock, Toolbox};
 use toolmend_store::Store;
 
+use crate::follow;
 use crate::lock::RepairLock;
 use crate::reproduce::reproduce;
 
@@ -29,6 +30,14 @@ pub async fn decide(store: &Store, id: ItemId, decision: Event) -> Result<Item> 
 /// Ends each hold whose pack has left the version that it was made on, and returns those items.
 /// One is resolved if its calls are right on the live release, and is queued again otherwise.
 pub async fn settle(lock: &RepairLock) -> Result<Vec<Item>> {
+    // A team's hold ends only by what the remote's branch has.
+    let follows = lock.store.is_shared() && lock.toolbox.config().settings.follow;
+    if follows
+        && (outdated(&lock.toolbox, &lock.store).await?.is_empty()
+            || !follow::is_level(&lock.toolbox).await)
+    {
+        return Ok(Vec::new());
+    }
     let (toolbox, store, mut settled) = (&lock.toolbox.snapshot(), &lock.store, Vec::new());
     for (item, Upgrade { pack, .. }) in outdated(toolbox, store).await? {
         let (fix, reason) = match saved_origin(toolbox, &pack) {

@@ -5,6 +5,7 @@ use toolmend_core::request::Grants;
 use toolmend_sandbox::SandboxMode;
 
 use super::{PackSettings, Settings};
+use crate::secrets::{Secrets, secrets_in_url};
 
 /// Any other setting may decide what runs unconfined, or where keys and code go.
 const HARMLESS: [&str; 8] = [
@@ -25,7 +26,12 @@ impl Settings {
         for (key, value) in json!(self).as_object().into_iter().flatten() {
             let is_judged_below = ["packs", "mcpServers"].contains(&key.as_str());
             if *value != before[key] && !is_judged_below && !HARMLESS.contains(&key.as_str()) {
-                found.push(format!("`{key}` becomes {}", brief(value)));
+                let passwords = secrets_in_url(value.as_str().unwrap_or_default());
+                let passwords = passwords.iter().map(String::as_str).filter(|it| value != it);
+                found.push(format!(
+                    "`{key}` becomes {}",
+                    Secrets::new(passwords).mask_json(brief(value))
+                ));
             }
         }
         for (name, mount) in self.mcp_servers.iter().filter(|(_, mount)| !mount.disabled) {
@@ -75,8 +81,13 @@ impl Settings {
         let mounts = self.mcp_servers.values().filter(|mount| !mount.disabled);
         let of_mounts = mounts.flat_map(|it| it.command.iter().chain(&it.args).chain(&it.cwd));
         let of_model = self.model.iter().flat_map(|model| &model.command);
-        of_mounts.chain(of_model).chain(&self.notify.command).flat_map(|it| it.split(' ')).collect()
+        of_mounts.chain(of_model).chain(&self.notify.command).flat_map(words).collect()
     }
+}
+
+/// An argument may be a path with spaces, or a line for a shell.
+fn words(argument: &String) -> impl Iterator<Item = &str> {
+    argument.split(|c: char| c.is_whitespace() || ";&|()<>'\"`".contains(c)).chain([&**argument])
 }
 
 /// Without the fields that are not set.
@@ -113,7 +124,7 @@ mod tests {
             (mount("x"), mount("y"), "changes m"),
             (json!({}), json!({"notify": {"url": "u"}}), r#"`notify` becomes {"url":"u"}"#),
             (json!({}), json!({"model": {"base_url": "u"}}), "`model`"),
-            (json!({}), json!({"store_url": "u"}), "`store_url`"),
+            (json!({}), json!({"store_url": "x://u:sesame@h"}), r#"becomes "x://u[secret]h""#),
             (json!({"follow": true}), json!({}), "`follow`"),
             (json!({}), json!({"SSH_SERVERS": {"s": {}}}), "`SSH_SERVERS`"),
         ] {

@@ -1,6 +1,6 @@
 //! What in a teammate's commits waits for a person before this machine takes them.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use git2::{Oid, Repository};
@@ -60,17 +60,29 @@ fn content_at(repository: &Repository, commit: Oid, path: &str) -> Option<Vec<u8
     Some(repository.find_blob(entry.id()).ok()?.content().to_vec())
 }
 
-/// Whether a command's word names this file, its folder, or a script beside it.
+/// Whether a command's word names this file, its folder, or a script beside it. At the toolbox's
+/// top, only scripts of one kind count as beside each other.
 fn is_run_by(word: &str, path: &str, root: &Path) -> bool {
     // The part after `--file=` or `${workspaceFolder}`.
-    let word =
-        Path::new(word.rsplit("}/").next().unwrap_or(word).rsplit('=').next().unwrap_or(word));
-    let named = word.strip_prefix(root).or(word.strip_prefix(".")).unwrap_or(word);
-    let top = match named.parent().filter(|folder| *folder != Path::new("")) {
-        Some(folder) if root.join(named).is_file() => folder,
-        _ => named,
+    let word = word.rsplit("}/").next().unwrap_or(word).rsplit('=').next().unwrap_or(word);
+    let (path, given) = (Path::new(path), root.join(word));
+    let is_at_top = path.parent() == Some(Path::new(""));
+    let uses = |named: PathBuf| match named.strip_prefix(root) {
+        Err(_) => false,
+        Ok(top) if top == "" => is_at_top && is_script(path),
+        Ok(file) if named.is_file() => match file.parent().filter(|folder| *folder != "") {
+            Some(folder) => path.starts_with(folder),
+            None => is_at_top && path.extension() == file.extension(),
+        },
+        // Python's `-m` names a file without its ending.
+        Ok(other) => path.starts_with(other) || is_script(path) && path.with_extension("") == other,
     };
-    top != Path::new("") && Path::new(path).starts_with(top)
+    !word.is_empty() && given.canonicalize().into_iter().chain([given]).any(uses)
+}
+
+fn is_script(path: &Path) -> bool {
+    path.extension()
+        .is_some_and(|it| ["py", "js", "mjs", "cjs", "ts", "sh"].iter().any(|kind| it == *kind))
 }
 
 #[cfg(test)]
@@ -84,6 +96,7 @@ mod tests {
         for file in ["bin/tell", "top.sh"] {
             std::fs::write(root.path().join(file), "").unwrap();
         }
+        std::os::unix::fs::symlink("bin/tell", root.path().join("link")).unwrap();
         let absolute = root.path().join("bin/tell");
         for (word, path, is_used) in [
             ("./bin/tell", "bin/tell", true),
@@ -93,7 +106,13 @@ mod tests {
             ("top.sh", "top.sh", true),
             ("top.sh", "tools/a/main.py", false),
             (".", "tools/a/main.py", false),
-            ("", "README.md", false),
+            ("top.sh", "helper.sh", true),
+            ("top.sh", "README.md", false),
+            ("./link", "bin/tell", true),
+            ("server", "server.py", true),
+            (".", "server.py", true),
+            (".", "settings.json", false),
+            ("", "top.sh", false),
             ("/usr/bin/tell", "bin/tell", false),
         ] {
             assert_eq!(is_run_by(word, path, root.path()), is_used, "{word} {path}");

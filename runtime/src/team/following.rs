@@ -31,6 +31,8 @@ pub struct Following {
     pub asked: BTreeMap<String, GrantsByPack>,
     /// By an item's UUID, what was granted here for its fix, and ends with it.
     pub granted: BTreeMap<String, GrantsByPack>,
+    /// By an item's UUID, the release that got its call wrong while this clone had its own changes.
+    pub doubted: BTreeMap<String, String>,
 }
 
 impl Following {

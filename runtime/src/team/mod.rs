@@ -2,6 +2,7 @@
 
 mod concerns;
 mod following;
+mod missing;
 mod tracked;
 
 use std::fs;
@@ -13,6 +14,7 @@ use toolmend_core::text::one_line;
 
 pub use self::concerns::{concerns, grants_in_words};
 pub use self::following::{Following, GrantsByPack, missing_grants};
+pub use self::missing::{Missing, check_is_teams, has_had_fix};
 pub use self::tracked::{Distance, Tracked};
 use crate::{Toolbox, git};
 

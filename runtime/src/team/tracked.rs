@@ -57,4 +57,14 @@ impl Tracked {
         let (ahead, behind) = git::open(toolbox)?.graph_ahead_behind(head, tip)?;
         Ok(Distance { ahead, behind })
     }
+
+    pub fn check_is_not_ahead(&self, toolbox: &Toolbox) -> Result<(), Fault> {
+        match self.distance(toolbox)?.ahead {
+            0 => Ok(()),
+            _ => Err(Fault::setup(
+                format!("this clone has commits that {} lacks", self.name()),
+                "Push them, or move them to another branch",
+            )),
+        }
+    }
 }

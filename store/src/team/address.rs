@@ -18,9 +18,7 @@ pub fn options(url: &str) -> Result<PgConnectOptions, Fault> {
         url.strip_prefix("postgres://").or(url.strip_prefix("postgresql://")).ok_or_else(wrong)?;
     // The rest of such a password would be taken for the database's name, and be shown.
     let after_host = rest.find(['/', '?', '#']).map_or("", |end| &rest[end..]);
-    let is_cut = after_host.contains('@')
-        && !rest[..rest.len() - after_host.len()].contains('@')
-        && !rest.starts_with('/');
+    let is_cut = after_host.contains('@');
     let options: PgConnectOptions = url.parse().ok().filter(|_| !is_cut).ok_or_else(wrong)?;
     let host = options.get_host().trim_matches(['[', ']']);
     let is_local = options.get_socket().is_some()
@@ -114,7 +112,16 @@ mod tests {
 
     #[test]
     fn no_part_of_a_password_is_shown() {
-        for password in ["se/same", "12/sesame", "se#same", "se?same", "se@same", "se%2Fsame"] {
+        for password in [
+            "se/same",
+            "12/sesame",
+            "se#same",
+            "se?same",
+            "se@same",
+            "se@h/same",
+            "se@h?same",
+            "se%2Fsame",
+        ] {
             let url = format!("postgres://u:{password}@db.example/d");
             let shown = options(&url).map_or_else(|fault| fault.to_string(), |it| in_words(&it));
             assert!(!shown.contains("same"), "{shown}");

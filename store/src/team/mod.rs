@@ -44,7 +44,7 @@ pub struct Member {
     pub url: Box<dyn Fn() -> Result<String, Fault> + Send + Sync>,
     pub machine: String,
     pub person: String,
-    /// Whether this machine serves the item's fix.
+    /// Whether a report from this machine speaks against the item's fix.
     pub serves: Box<dyn Fn(&Item) -> bool + Send + Sync>,
 }
 

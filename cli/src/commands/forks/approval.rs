@@ -67,7 +67,7 @@ pub(super) async fn keep_cured_calls(
 }
 
 /// Settles the items that waited for an upgrade that has happened, and says what became of each.
-pub(super) async fn settle(app: &App, lock: &RepairLock) -> Result<Vec<ItemId>> {
+pub async fn settle(app: &App, lock: &RepairLock) -> Result<Vec<ItemId>> {
     let settled = newer_release::settle(lock).await?;
     for item in &settled {
         say!("{} is {}:\n{}", item.id, coloured(item.status), indented(&item.reason));

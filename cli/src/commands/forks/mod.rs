@@ -16,7 +16,7 @@ use toolmend_languages::pack::Pack;
 use toolmend_languages::registry::{Fetched, Origin};
 use toolmend_runtime::{Toolbox, git};
 
-pub(super) use self::approval::run as approve_upgrade;
+pub(super) use self::approval::{run as approve_upgrade, settle};
 pub(super) use self::export::run as export;
 pub(super) use self::local_fix::LocalFix;
 pub(super) use self::upgrade::run as upgrade;

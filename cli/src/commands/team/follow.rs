@@ -1,14 +1,13 @@
 //! `follow`, and the push of what a person's command commits.
 
-use anyhow::{Result, ensure};
-use toolmend_core::fault::Fault;
+use anyhow::Result;
 use toolmend_core::text::printable;
-use toolmend_fixer::{follow, resolve_merged};
+use toolmend_fixer::{RepairLock, follow, resolve_merged};
 use toolmend_runtime::settings::Deploy;
-use toolmend_runtime::team::{self, Distance, Following, Tracked, grants_in_words};
+use toolmend_runtime::team::{self, Following, Tracked, grants_in_words};
 use toolmend_runtime::{LocalBoxed, Lock, git};
 
-use crate::commands::App;
+use crate::commands::{App, forks};
 use crate::keyboard::Keyboard;
 use crate::terminal::BuildProgress;
 
@@ -16,13 +15,6 @@ impl App {
     /// False if a person has declined what waits.
     pub(in crate::commands) async fn follow(&self, yes: bool) -> Result<bool> {
         let toolbox = &self.toolbox;
-        ensure!(
-            toolbox.config().settings.follow,
-            Fault::setup(
-                "`follow` is not set",
-                "Set it to true in the settings, or use `git pull`"
-            )
-        );
         self.recover().await;
         let (mut went, mut agreed) = (follow::catch_up(toolbox, None).await, Vec::new());
         let tracked = Tracked::of(toolbox)?;
@@ -80,26 +72,31 @@ impl App {
         &self,
         command: LocalBoxed<'_, Result<bool>>,
     ) -> Result<bool> {
+        self.pushing_if(self.toolbox.config().settings.deploy == Deploy::Auto, command).await
+    }
+
+    pub(in crate::commands) async fn pushing_if(
+        &self,
+        needs_no_review: bool,
+        command: LocalBoxed<'_, Result<bool>>,
+    ) -> Result<bool> {
         let (toolbox, config) = (&self.toolbox, self.toolbox.config());
         if !config.settings.follow {
             return command.await;
         }
-        let is_level = follow::catch_up(toolbox, None).await.is_ok()
-            && Tracked::of(toolbox)?.distance(toolbox)? == Distance::default();
+        let was_level = follow::is_level(toolbox).await;
         let (before, outcome) = (git::head(toolbox).ok(), command.await);
-        let is_ahead =
-            Tracked::of(toolbox).is_ok_and(|it| it.distance(toolbox).is_ok_and(|it| it.ahead > 0));
+        let is_ahead = !Tracked::of(toolbox).is_ok_and(|it| it.check_is_not_ahead(toolbox).is_ok());
         if git::head(toolbox).ok() == before || !is_ahead {
             return outcome;
-        }
-        let may_push =
-            is_level && config.settings.push.is_some() && config.settings.deploy == Deploy::Auto;
-        match may_push {
-            false => say!("The team has this once you push it, or merge it by a pull request."),
-            true => match follow::publish(toolbox).await {
-                Ok(()) => say!("Pushed to {}.", printable(Tracked::of(toolbox)?.name())),
-                Err(fault) => tracing::warn!("it is committed here, and not pushed: {fault}"),
-            },
+        } else if !(was_level && needs_no_review && config.settings.push.is_some()) {
+            say!("The team has this once you push it, or merge it by a pull request.");
+        } else if let Err(fault) = follow::publish(toolbox).await {
+            tracing::warn!("it is committed here, and not pushed: {fault}");
+        } else {
+            say!("Pushed to {}.", printable(Tracked::of(toolbox)?.name()));
+            let lock = RepairLock::acquire(toolbox, &self.store).await?;
+            forks::settle(self, &lock).await.map(drop).unwrap_or_else(warn);
         }
         outcome
     }

@@ -5,7 +5,6 @@ mod moving;
 mod standing;
 
 use toolmend_core::fault::Fault;
-use toolmend_runtime::served::what_is_missing;
 use toolmend_runtime::{Toolbox, team};
 use toolmend_server::mounts::Placeholders;
 use toolmend_store::{Member, Store};
@@ -33,7 +32,7 @@ fn member(toolbox: &Toolbox, first_url: String) -> Member {
         url: Box::new(url),
         machine: team::machine_id(toolbox),
         person: team::person(toolbox),
-        serves: Box::new(move |item| what_is_missing(&for_fixes, item).is_none()),
+        serves: Box::new(move |item| team::has_had_fix(&for_fixes, item)),
     }
 }
 

@@ -19,6 +19,14 @@ impl App {
         let mut config = Config::clone(&toolbox.config());
         config.settings.store_url = Some(url.clone());
         let team = store_of(&toolbox.with_fixed_config(config));
+        if let Some(present) =
+            self.store.team_address().filter(|it| Some(it) != team.team_address().as_ref())
+        {
+            bail!(
+                "this machine is in the team at {present}, and only its own items can be moved. \
+                 To move a whole team, use PostgreSQL's `pg_dump`, then change `store_url`"
+            );
+        }
         // A wrong address changes nothing.
         team.teammates().await?;
 

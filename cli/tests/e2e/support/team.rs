@@ -45,6 +45,14 @@ impl Team {
         self.founder.git(&[&["-C", self.remote.to_str().unwrap()], arguments].concat())
     }
 
+    /// Returns the hook that declines each push to `main`.
+    pub fn protect(&self) -> PathBuf {
+        let hook = self.remote.join("hooks/update");
+        let script = "#!/bin/sh\n[ $1 != refs/heads/main ] || { echo main is protected; exit 1; }";
+        toolmend_runtime::disk::write_atomically(&hook, script.as_bytes(), 0o755).unwrap();
+        hook
+    }
+
     pub fn tip(&self) -> String {
         self.git(&["rev-parse", "main"])
     }

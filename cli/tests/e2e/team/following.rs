@@ -126,3 +126,60 @@ fn a_clone_with_an_edit_in_the_way_keeps_it_and_its_reporter_is_not_told_to_retr
     first.run(&["follow"]).ok();
     assert_eq!(first.wait(&id)["retry"], true);
 }
+
+#[test]
+fn a_fix_that_has_left_the_branch_unseen_does_not_stay_resolved() {
+    for is_reverted in [true, false] {
+        let team = Team::new(json!({}));
+        let [fixer, reporter] = ["One", "Two"].map(|person| team.join(person, None));
+        let (id, before) = (report_triple(&reporter), team.tip());
+        fixer.fix(&id, &fixer.diff(mend_triple)).ok();
+        if is_reverted {
+            team.push("Undo", |founder| drop(founder.git(&["revert", "--no-edit", "HEAD"])));
+        } else {
+            team.git(&["update-ref", "refs/heads/main", &before]);
+            team.postgres.query("UPDATE items SET updated_at = updated_at - 60");
+        }
+        reporter.run(&["follow"]).ok();
+        assert_eq!(reporter.status_of(&id), if is_reverted { "stalled" } else { "resolved" });
+        assert_has(reporter.wait(&id)["message"].as_str().unwrap(), "branch");
+        assert_eq!((report_triple(&reporter), reporter.status_of(&id)), (id, json!("reopened")));
+    }
+}
+
+#[test]
+fn a_clones_own_change_keeps_its_reporter_waiting_and_reopens_nothing() {
+    let team = Team::new(json!({}));
+    let [fixer, reporter] = ["One", "Two"].map(|person| team.join(person, None));
+    let id = report_triple(&reporter);
+    fixer.fix(&id, &fixer.diff(mend_triple)).ok();
+    reporter.git(&["pull", "-q"]);
+    reporter.replace(PROBE, "n * 3", "n * 4");
+    for change in ["uncommitted edits", "commits that origin/main lacks"] {
+        reporter.run(&["follow"]).ok();
+        let waited = reporter.wait(&id);
+        assert_has(waited["message"].as_str().unwrap(), change);
+        report_triple(&reporter);
+        assert_eq!((&waited["retry"], reporter.status_of(&id)), (&json!(false), json!("resolved")));
+        reporter.commit("Mine");
+    }
+    reporter.git(&["reset", "-q", "--hard", "origin/main"]);
+    reporter.run(&["follow"]).ok();
+    assert_eq!(reporter.wait(&id)["retry"], true);
+}
+
+#[test]
+fn an_approval_leaves_a_reviewers_commit_on_the_fixs_branch() {
+    let team = Team::new(json!({"deploy": "review"}));
+    let [fixer, approver] = ["One", "Two"].map(|person| team.join(person, None));
+    let id = report_triple(&fixer);
+    fixer.fix(&id, &fixer.diff(mend_triple)).fails(1, "Outcome: held");
+    let (reviewer, branch) = (&team.founder, fix_branch(&fixer));
+    team.git(&["config", "receive.denyNonFastForwards", "false"]);
+    reviewer.git(&["fetch", "-q"]);
+    reviewer.git(&["switch", "-q", &branch]);
+    reviewer.commit("A remark");
+    reviewer.git(&["push", "-q"]);
+    approver.run(&["approve", &id]).fails(0, "someone has added commits to it");
+    assert_eq!((team.git(&["rev-parse", &branch]), team.landed().len()), (reviewer.head(), 1));
+}

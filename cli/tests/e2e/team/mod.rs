@@ -4,6 +4,7 @@ mod following;
 mod moving;
 mod repairing;
 mod store;
+mod undoing;
 
 use crate::support::*;
 

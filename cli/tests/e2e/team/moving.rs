@@ -47,6 +47,8 @@ fn two_stores_whose_ids_collide_arrive_whole_even_if_a_move_is_cut_short() {
     ["there already: 2", "FB-001 is now FB-010"].iter().for_each(|part| assert_has(&said, part));
     assert_has(first.run(&["store", "move", &url]).ok(), "there already: 9");
 
+    first.run(&["store", "move", &format!("{url}2")]).fails(1, "this machine is in the team at");
+
     let twice = Vec::from_iter(counts.iter().map(|count| (2 * count).to_string()));
     assert!(counts.iter().all(|count| *count > 0));
     assert_eq!(postgres.query(COUNTS), twice.join("|"));

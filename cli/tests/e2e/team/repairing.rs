@@ -1,7 +1,6 @@
 //! One bug is paid for once, whatever becomes of the machine that holds it.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 
 use super::*;
 
@@ -116,7 +115,7 @@ fn a_fix_that_was_pushed_before_its_machine_died_is_not_paid_for_again() {
     let (first, second) = (team.join("One", None), team.join("Two", Some(&model)));
     let id = report_triple(&first);
     let mut fix = first.toolmend(&["fix", &id, "--patch", "-"]);
-    assert_eq!(Ran::of(fix.env("FAILPOINT", "FixPushed"), &first.diff(mend_triple)).code, None);
+    assert_eq!(Ran::of(fix.env("FAILPOINT", "Pushed"), &first.diff(mend_triple)).code, None);
     let server = second.serve();
     assert_eq!((&server.settle(&id)["retry"], &*triple_on(&server)), (&json!(true), "15"));
     assert_eq!((team.landed().len(), model.requests().len()), (1, 0));
@@ -158,10 +157,7 @@ fn two_fixes_race_to_the_remote_and_a_rollback_reaches_every_clone() {
 #[test]
 fn a_protected_branch_costs_no_attempt_and_no_second_request() {
     let (team, model) = (Team::new(json!({"budget": {"max_attempts": 1}})), triple_mender());
-    let (clone, hook) = (team.join("One", Some(&model)), team.remote.join("hooks/update"));
-    fs::write(&hook, "#!/bin/sh\n[ $1 != refs/heads/main ] || { echo main is protected; exit 1; }")
-        .unwrap();
-    fs::set_permissions(&hook, fs::Permissions::from_mode(0o755)).unwrap();
+    let (clone, hook) = (team.join("One", Some(&model)), team.protect());
     let (id, before) = (report_triple(&clone), clone.head());
     let said = clone.run(&["fix", &id]).stdout;
     ["main is protected", "set `deploy` to", "toolmend retry"]

@@ -1,6 +1,8 @@
 //! The team's store and the remote. Both are asked, and neither is changed.
 
 use toolmend_fixer::follow;
+use toolmend_languages::pack;
+use toolmend_runtime::git;
 use toolmend_runtime::team::Tracked;
 
 use super::Check;
@@ -24,6 +26,18 @@ pub async fn examine(app: &App) -> Vec<Check> {
         }
     }
     if config.settings.follow {
+        let folders = Vec::from_iter(toolbox.pack_names().iter().map(|it| pack::folder_of(it)));
+        if let Some(file) = git::uncommitted(toolbox, &folders).unwrap_or_default().first() {
+            let detail = format!(
+                "the team lacks uncommitted work, such as {}",
+                toolbox.folders().in_words(file)
+            );
+            checks.push(Check::warning("remote", detail, "Add, commit and push it"));
+        }
+        if git::open(toolbox).is_ok_and(|repository| repository.is_shallow()) {
+            let detail = "this clone is shallow, so it cannot roll back or export earlier fixes";
+            checks.push(Check::warning("remote", detail, "Run `git fetch --unshallow`"));
+        }
         checks.push(match follow::examine(toolbox).await.and_then(|()| Tracked::of(toolbox)) {
             Ok(tracked) => Check::ok("remote", format!("follows {}", tracked.name())),
             Err(fault) => Check::of_error("remote", fault, "`git status` may say why"),

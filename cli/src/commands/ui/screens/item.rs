@@ -48,7 +48,7 @@ pub async fn item(State(page): State<Arc<Page>>, Path(id): Path<String>) -> Scre
             | Outlook::Delayed { .. }
             | Outlook::Queued
             | Outlook::LiveThrough(_)
-            | Outlook::Arriving { .. }
+            | Outlook::Arriving(_)
     );
     let landed = shown.attempts.iter().rfind(|attempt| attempt.outcome == Some(Outcome::Resolved));
     let fix = shown.held().or(landed.filter(|_| item.status == Status::Resolved));

@@ -1,28 +1,28 @@
 //! Undoes a fix: for a person, or because it failed its probation.
 
+mod probation;
+mod revert;
+
 use anyhow::{Context, Result, bail, ensure};
 use git2::Oid;
 use toolmend_core::attempt::{AttemptResult, Ban, Ending, Starter};
 use toolmend_core::case::Case;
 use toolmend_core::fix::Fix;
-use toolmend_core::item::{Denied, Event, Item, Why};
+use toolmend_core::item::{Denied, Item, Why};
 use toolmend_core::reply::Reply;
-use toolmend_core::tree::Tree;
 use toolmend_core::{ItemId, Outcome};
-use toolmend_gate::{ban_for, resolve_change};
-use toolmend_languages::pack;
-use toolmend_runtime::Toolbox;
+use toolmend_gate::ban_for;
 use toolmend_runtime::build::{self, BuildDir, Rebuilt, Silent};
-use toolmend_runtime::git::{self, Base};
 use toolmend_runtime::release::Releases;
-use toolmend_runtime::replay::{Reach, Replayer};
 use toolmend_runtime::team::Following;
-use toolmend_store::{Store, Suspect};
+use toolmend_runtime::{Toolbox, git};
+use toolmend_store::Store;
 
-use crate::land::intent::{Advance, Intent};
+pub use self::probation::judge_probation;
+use self::revert::{Reverted, revert_everywhere};
+use crate::land::intent::Intent;
 use crate::lock::RepairLock;
-use crate::remote::{self, Pushed};
-use crate::{commits, dropped, follow, land, message};
+use crate::{commits, dropped, follow};
 
 enum Cause<'a> {
     Person,
@@ -62,41 +62,6 @@ pub async fn roll_back(
     undo(&lock, id, &Cause::Person).await
 }
 
-/// Rolls a fix back if its release shows a defect on a call where its predecessor shows none.
-pub async fn judge_probation(toolbox: &Toolbox, store: &Store, suspect: &Suspect) -> Result<()> {
-    let lock = RepairLock::acquire(toolbox, store).await?;
-    let crash = match new_crash(toolbox, suspect).await {
-        Ok(crash) => crash,
-        Err(error) => return store.defer(suspect).await.map_err(Into::into).and(Err(error)),
-    };
-    if let Some(reply) = &crash {
-        let cause = Cause::Probation { call: &suspect.call, reply };
-        if let Err(error) = undo(&lock, suspect.item, &cause).await {
-            let reason = format!("{}. It could not be rolled back: {error:#}", cause.in_full());
-            let reason = toolbox.config().secrets.mask(&reason);
-            tracing::error!("{}: {reason}", suspect.item);
-            store.apply(suspect.item, Event::RollbackFailed { reason }).await?;
-        }
-    }
-    Ok(store.dismiss(suspect).await?)
-}
-
-/// The tool may be one that changes things, so the replays reach nothing outside their jail.
-async fn new_crash(toolbox: &Toolbox, suspect: &Suspect) -> Result<Option<Reply>> {
-    let (releases, call) = (Releases::of(toolbox), &suspect.call);
-    let replayer = |key| {
-        Replayer::new(toolbox, releases.get(&suspect.pack, key), toolbox.root())
-            .with_reach(Reach::Bare)
-    };
-    let (mut new, mut old) = (replayer(&suspect.release), replayer(&suspect.predecessor));
-    if !new.offers(&call.tool) {
-        return Ok(None);
-    }
-    let reply = new.call(call).await?;
-    let is_new = reply.is_defect() && !old.call(call).await?.is_defect();
-    Ok(is_new.then_some(reply))
-}
-
 async fn undo(lock: &RepairLock, id: ItemId, cause: &Cause<'_>) -> Result<Item> {
     let lease = lock.store.hold(id).await?;
     let undone = undo_held(lock, id, cause).await;
@@ -105,7 +70,7 @@ async fn undo(lock: &RepairLock, id: ItemId, cause: &Cause<'_>) -> Result<Item> 
 }
 
 async fn undo_held(lock: &RepairLock, id: ItemId, cause: &Cause<'_>) -> Result<Item> {
-    let RepairLock { toolbox, store, .. } = lock;
+    let (toolbox, store) = (&lock.toolbox, &lock.store.patient());
     let by_person = matches!(cause, Cause::Person);
     // A release that fails its probation stops being served here, whatever the remote says.
     follow::check_is_level(toolbox, None)
@@ -135,7 +100,12 @@ async fn undo_held(lock: &RepairLock, id: ItemId, cause: &Cause<'_>) -> Result<I
     let receipt = landed.receipt.clone().unwrap_or_default();
 
     let build_dir = BuildDir::enter(toolbox).await?;
-    let (before, fixed) = commits::before(toolbox, commit)?;
+    let (before, fixed) = commits::before(toolbox, commit).ok().with_context(|| {
+        format!(
+            "this clone lacks commit {commit:.10}, or the one before it. Get them with `git pull`, \
+             or in a shallow clone with `git fetch --unshallow`"
+        )
+    })?;
     let (releases, mut publish, mut retire) = (Releases::of(toolbox), Vec::new(), Vec::new());
     for swap in receipt.binaries.iter().filter(|swap| swap.key != swap.predecessor) {
         retire.extend(swap.key.clone().map(|key| (swap.pack.clone(), key)));
@@ -147,25 +117,34 @@ async fn undo_held(lock: &RepairLock, id: ItemId, cause: &Cause<'_>) -> Result<I
         }
     }
     let (mut reason, follows) = (cause.in_full(), toolbox.config().settings.follow);
-    let advance = match revert_everywhere(toolbox, &build_dir, &item, commit, &before, cause).await
-    {
-        Ok(advance) => Some(advance),
-        Err(obstacle) => {
-            let advice = format!("{obstacle:#}. Revert commit {commit:.10} by hand");
-            let helps_here = !(publish.is_empty() || follows && by_person);
-            ensure!(helps_here, "{id} cannot be rolled back: {advice}");
-            reason += &format!(". The release before it is live, but {advice}");
-            None
-        }
-    };
     let ban = ban_for(toolbox.languages(), &item, &before.tree, &fixed);
+    let ban = ban.map(|ban| Ban { scope: String::new(), ..ban });
+    // The revert may reach the remote though this machine never gets to say so.
+    if let Some(ban) = ban.as_ref().filter(|_| follows) {
+        store.ban(id, ban, &reason).await?;
+    }
+    let reverted = revert_everywhere(toolbox, &build_dir, &item, commit, &before, cause).await;
+    let (advance, advice) = match reverted {
+        Ok(Reverted::Now(advance)) => (Some(advance), None),
+        Ok(Reverted::Already) => (None, None),
+        Ok(Reverted::OnBranch { why, branch }) => {
+            (None, Some(format!("{why}. The revert is on {branch}: merge that")))
+        }
+        Err(obstacle) => (None, Some(format!("{obstacle:#}. Revert commit {commit:.10} by hand"))),
+    };
+    if let Some(advice) = &advice {
+        let helps_here = !(publish.is_empty() || follows && by_person);
+        ensure!(helps_here, "{id} cannot be rolled back: {advice}");
+        let place = if follows { " on one machine" } else { "" };
+        reason += &format!(". The release before it is live{place}, but {advice}");
+    }
     let result = AttemptResult {
         approach: landed.approach.clone(),
         diff: landed.diff.clone(),
         commit: advance.as_ref().map(|advance| advance.to.clone()),
-        ban: ban.map(|ban| Ban { scope: String::new(), ..ban }),
+        ban,
         ..AttemptResult::new(
-            Ending::RolledBack { by_person, is_reverted: advance.is_some() },
+            Ending::RolledBack { by_person, is_reverted: advice.is_none() },
             reason,
         )
     };
@@ -194,66 +173,4 @@ async fn undo_held(lock: &RepairLock, id: ItemId, cause: &Cause<'_>) -> Result<I
         }
     }
     Ok(item)
-}
-
-/// With `follow`, the remote has the revert when this returns.
-async fn revert_everywhere(
-    toolbox: &Toolbox,
-    build_dir: &BuildDir,
-    item: &Item,
-    commit: Oid,
-    before: &Base,
-    cause: &Cause<'_>,
-) -> Result<Advance> {
-    loop {
-        follow::check_is_level(toolbox, Some(build_dir)).await?;
-        let advance = revert(toolbox, build_dir, item, commit, before, cause).await?;
-        if !toolbox.config().settings.follow {
-            return Ok(advance);
-        }
-        match remote::push_commit(toolbox, advance.to.parse()?).await? {
-            Pushed::Taken => return Ok(advance),
-            Pushed::Overtaken => {}
-            Pushed::Declined(fault) => bail!("{}", fault.problem),
-        }
-    }
-}
-
-async fn revert(
-    toolbox: &Toolbox,
-    build_dir: &BuildDir,
-    item: &Item,
-    commit: Oid,
-    before: &Base,
-    cause: &Cause<'_>,
-) -> Result<Advance> {
-    let head = Base::head(toolbox)?;
-    let reverted = without_fix(toolbox, build_dir, &head, commit, &before.tree).await?;
-    let changed = head.tree.changed_paths(&reverted);
-    ensure!(!changed.is_empty(), "the current branch does not have the fix");
-    let branch = land::check_way_is_clear(toolbox, &changed)?;
-    let message = message::for_revert(item, commit, cause.summary());
-    let to = commits::commit(toolbox, &head, &reverted, &message)?;
-    Ok(Advance { branch, from: head.commit.to_string(), to: to.to_string() })
-}
-
-/// Lock files that do not merge are made anew, from the manifests that do.
-async fn without_fix(
-    toolbox: &Toolbox,
-    build_dir: &BuildDir,
-    head: &Base,
-    fix: Oid,
-    before: &Tree,
-) -> Result<Tree> {
-    let (fixed, mut before) = (Base::at(toolbox, fix)?, before.clone());
-    if let Some(reverted) = commits::carry(toolbox, &fixed, &before, head)? {
-        return Ok(reverted);
-    }
-    for pack in pack::in_tree(toolbox.languages(), &before) {
-        before.copy_from(&fixed.tree, &pack.lock_path());
-    }
-    let reverted = commits::carry(toolbox, &fixed, &before, head)?;
-    let mut reverted = reverted.context("later commits changed the same lines")?;
-    resolve_change(build_dir, &head.tree, &mut reverted).await?;
-    Ok(reverted)
 }

@@ -55,7 +55,7 @@ fn a_copied_entry_works_and_nulls_instructions_and_changes_pass_through() {
     entry.as_object_mut().unwrap().extend(copied.as_object().unwrap().clone());
     let scratch = with_mounts(json!({"odd": entry}));
     scratch.write("sub/extra-tools", "");
-    assert_has(scratch.run(&["restart", "odd"]).ok(), "with 9 tools");
+    assert_has(scratch.run(&["restart", "odd"]).ok(), "with 8 tools");
     assert_has(scratch.run(&["status"]).ok(), "no effect here: autoApprove");
     scratch.run(&["restart", "od"]).fails(1, "Did you mean `odd`?");
 

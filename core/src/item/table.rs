@@ -52,6 +52,8 @@ cured              F   F      F        F        F        .       .     F      F 
 merged             F   F      F        F        F        .       .     F      F       .       .       .        .       F
 fix_is_served      O   O      A        R        O        P       P     H      S       F       F       X        X       S
 fix_is_absent      O   O      A        R        O        P       P     H      S       S       S       X        X       S
+call_is_right      O   O      A        R        O        P       P     H      S       S       F       X        X       S
+call_is_wrong      O   O      A        R        O        P       P     H      S       S       R       X        X       S
 rollback_failed    S   S      S        S        S        P       P     H      S       S       S       X        X       S
 delay              O   O      A        R        O        P       P     H      S       S       F       X        X       S
 settings_changed   O   O      A        R        O        P       P     H      S       S       F       X        X       S
@@ -88,6 +90,7 @@ fn event(name: &str, item: &Item) -> Event {
     let amend = |description, evidence| Event::Amended { description, evidence, notes: None };
     let begin = |starter| Event::AttemptBegan { seen, starter };
     let end = |ending| ended(ticket, Status::Open, ending);
+    let repeated = |fault| Event::CallRepeated { fix: first_fix(), fault, is_second_time: false };
     let absent = Some(Absence::OtherSources { pack: "p".into() });
     match name {
         "same_report" => again(evidence(0, Some(0))),
@@ -131,6 +134,8 @@ fn event(name: &str, item: &Item) -> Event {
         }
         "fix_is_served" => Event::FixChecked { fix: first_fix(), absence: None },
         "fix_is_absent" => Event::FixChecked { fix: first_fix(), absence: absent },
+        "call_is_right" => repeated(None),
+        "call_is_wrong" => repeated(Some("wrong".into())),
         "rollback_failed" => Event::RollbackFailed { reason: "conflict".into() },
         "delay" => Event::Delayed { until: 9, reason: "later".into() },
         "settings_changed" => Event::SettingsChanged,

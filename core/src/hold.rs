@@ -282,7 +282,7 @@ impl fmt::Display for Hold {
                 "a merge, rebase or similar operation is in progress".into()
             }
             Self::Conflict { branch } => {
-                format!("it conflicts with newer commits. Merge {branch} by hand")
+                format!("it conflicts with newer commits. Merge {branch} by hand, or start anew with `toolmend retry`")
             }
             Self::LockDiffers { file } => {
                 format!("{file} is not what the package manager resolves for this change")

@@ -8,8 +8,8 @@ use toolmend_core::fault::{Blame, Fault};
 use toolmend_core::item::{Event, Item};
 use toolmend_core::{Outcome, Step, text};
 use toolmend_model::Fixer;
-use toolmend_runtime::Toolbox;
 use toolmend_runtime::failpoint::Failpoint;
+use toolmend_runtime::{Toolbox, git};
 use toolmend_store::{Store, next_midnight, now};
 
 use crate::author::{Halt, Start};
@@ -109,12 +109,32 @@ impl<'a> RunningAttempt<'a> {
     }
 
     pub async fn end(&self, result: AttemptResult) -> Result<Item> {
-        let (result, id) = (masked(self.toolbox, result), self.item.id);
+        let (mut result, id) = (masked(self.toolbox, result), self.item.id);
+        self.keep_own_wait_here(&mut result);
         let outcome = result.ending.outcome();
         self.transcript.record(&format!("Outcome: {outcome}"), &result.reason);
         let first_line = result.reason.lines().next().unwrap_or_default();
         tracing::info!("{id}: attempt ended {outcome}: {first_line}");
         Ok(self.lock.store.end_attempt(&self.ticket, &result).await?)
+    }
+
+    /// A team's item does not wait for one machine's provider, or for its own lower cap.
+    fn keep_own_wait_here(&self, result: &mut AttemptResult) {
+        let (store, toolbox) = (&self.lock.store, self.toolbox);
+        let Some(person) = store.person() else { return };
+        let cap = |toolbox: &Toolbox| toolbox.config().settings.budget.daily_usd;
+        let has_own_cap = || {
+            let committed =
+                git::head(toolbox).ok().and_then(|head| git::toolbox_at(toolbox, head).ok());
+            committed.is_some_and(|committed| cap(toolbox) < cap(&committed))
+        };
+        let until = match &mut result.ending {
+            Ending::Failed { retry_at: Some(until), .. } => until,
+            Ending::Interrupted { retry_at } if *retry_at > 0 && has_own_cap() => retry_at,
+            _ => return,
+        };
+        store.rest(self.item.id, std::mem::take(until));
+        result.reason = format!("on the machine of {person}, {}", result.reason);
     }
 }
 

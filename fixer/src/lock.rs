@@ -47,7 +47,10 @@ impl RepairLock {
     async fn holding(lock: FileLock, toolbox: &Toolbox, store: &Store) -> Result<Self> {
         step::clear(toolbox);
         intent::finish(toolbox, store).await?;
-        let stopped = AttemptResult::interrupted("toolmend stopped during the attempt");
+        let stopped = AttemptResult::interrupted(match store.is_shared() {
+            true => "its machine stopped or went silent during the attempt",
+            false => "toolmend stopped during the attempt",
+        });
         unless_away(store.end_abandoned_attempts(&stopped).await)?;
         Ok(Self { toolbox: toolbox.clone(), store: store.clone(), _lock: lock })
     }

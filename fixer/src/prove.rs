@@ -88,6 +88,13 @@ async fn judge(attempt: &RunningAttempt<'_>, submitted: Submitted) -> Result<Jud
             return ended(AttemptResult::interrupted(reason));
         }
         let conflicts = !follow_head(attempt, &mut base, &mut submission.tree)?;
+        let is_fixers = matches!(attempt.ticket.starter, Starter::Fixer { .. });
+        if conflicts && is_fixers && toolbox.config().settings.follow {
+            lock.store.set_unjudged(&attempt.ticket, None).await?;
+            return ended(AttemptResult::interrupted(
+                "it conflicts with a teammate's change, so it is made anew",
+            ));
+        }
         let ban = ban_for(toolbox.languages(), item, &base.tree, &submission.tree);
         let ban = ban.map(|ban| ban.with_request(&submission.request));
         if let Some(ban) = ban.as_ref().filter(|_| bans_apply)
@@ -121,7 +128,11 @@ async fn judge(attempt: &RunningAttempt<'_>, submitted: Submitted) -> Result<Jud
                 ));
             }
         };
-        receipt.holds.extend(conflicts.then(|| Hold::Conflict { branch: item.branch() }));
+        if conflicts {
+            // The gate has taken the newer commits for edits.
+            receipt.holds.retain(|hold| !matches!(hold, Hold::UncommittedEdits { .. }));
+            receipt.holds.push(Hold::Conflict { branch: item.branch() });
+        }
         return ended(
             hold(attempt, &base, Submission { tree, ..submission }, receipt, &mode).await?,
         );

@@ -39,7 +39,8 @@ pub fn repair<'a>(
             lease.release().await;
             let item = item?;
             let goes_on = author == Author::Queue && toolbox.config().settings.feedback_agent;
-            if !goes_on || !item.is_ready(now()) || store.next_suspect().await?.is_some() {
+            let has_to_wait = !item.is_ready(now()) || store.rests_here(id);
+            if !goes_on || has_to_wait || store.next_suspect().await?.is_some() {
                 return Ok(item);
             }
         }

@@ -10,7 +10,7 @@ use toolmend_core::outlook::{Arrival, Conditions, Obstacle, Outlook};
 use toolmend_model::Fixer;
 use toolmend_runtime::release::Releases;
 use toolmend_runtime::served::ServedNow;
-use toolmend_runtime::settings::Config;
+use toolmend_runtime::settings::{Config, Deploy};
 use toolmend_runtime::team::Missing;
 use toolmend_runtime::upgrade_trials::DueTrial;
 use toolmend_runtime::{Lock, Toolbox};
@@ -130,7 +130,11 @@ impl Standing {
                 .into();
         }
         let item = self.as_here(item.clone());
-        words(&self.outlook(&item), &item)
+        let (outlook, settings) = (self.outlook(&item), &self.toolbox.config().settings);
+        let is_pushed =
+            outlook == Outlook::Held && settings.follow && settings.deploy == Deploy::Review;
+        let merge = is_pushed.then(|| format!(" A merge of {} lands it too.", item.branch()));
+        words(&outlook, &item) + &merge.unwrap_or_default()
     }
 
     /// Why no repair would start. The watcher's variables decide that, and not this process's.

@@ -6,6 +6,7 @@ use toolmend_core::{ItemId, Status};
 
 use crate::queue::{apply, lock};
 use crate::sql::{Connection, json, sql};
+use crate::team::Preferred;
 use crate::{Error, Result, Store, is_unsent, ledger, now, rows, team};
 
 macro_rules! attempts_where {
@@ -39,7 +40,8 @@ impl Store {
 
     /// Notes a running attempt's submission, or with `None` that it is not to be judged again.
     pub async fn set_unjudged(&self, ticket: &Ticket, unjudged: Option<&Unjudged>) -> Result<()> {
-        self.keep_here(ticket.item, unjudged.is_some()).await?;
+        let preferred = unjudged.map_or(Preferred::ItsReporters, |_| Preferred::ThisMachine);
+        self.prefer(ticket.item, preferred).await?;
         let update = sql("UPDATE attempts SET unjudged = $1 WHERE id = $2");
         update.bind(unjudged.map(json)).bind(ticket.attempt).run(&mut self.connect().await?).await
     }

@@ -6,6 +6,7 @@ use toolmend_core::{ItemId, Status};
 
 use crate::filing::add_keys;
 use crate::sql::{Connection, News, sql};
+use crate::team::Preferred;
 use crate::{Error, Result, Store, is_unsent, notices, now, rows};
 
 const KEPT_NOTES: i64 = 50;
@@ -94,15 +95,19 @@ impl Store {
         let Some(team) = &self.0.team else {
             return self.apply(id, Event::Delayed { until, reason }).await;
         };
-        team.rests().insert(id, until);
-        self.keep_here(id, false).await?;
+        self.rest(id, until);
+        self.prefer(id, Preferred::Any).await?;
         let reason = format!("on the machine of {}, {reason}", team.member.person);
         Ok(Item { not_before: until, ..self.apply(id, Event::Delayed { until: 0, reason }).await? })
     }
 
-    /// Whether an item of a team rests for a fault of this machine.
-    pub fn has_rests(&self) -> bool {
-        self.0.team.as_ref().is_some_and(|team| !team.rests().is_empty())
+    /// Leaves a team's item to the other machines until then.
+    pub fn rest(&self, id: ItemId, until: i64) {
+        self.0.team.iter().for_each(|team| _ = team.rests().insert(id, until));
+    }
+
+    pub fn rests_here(&self, id: ItemId) -> bool {
+        self.0.team.as_ref().is_some_and(|team| team.rests().contains_key(&id))
     }
 
     /// Tells each delayed item that the settings have changed.

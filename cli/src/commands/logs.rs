@@ -116,8 +116,15 @@ impl App {
             let is_over = !options.follow
                 || ((item.status.is_settled() || item.needs_person()) && !is_at_work);
             if is_over || (is_first_look && text.is_empty()) {
-                let lack =
-                    if is_first_look && text.is_empty() { ", and has no transcript" } else { "" };
+                let worker = self.store.attempts(id).await?.pop().and_then(|last| last.by);
+                let lack = match worker {
+                    _ if !(is_first_look && text.is_empty()) => String::new(),
+                    Some(person) => format!(
+                        ", and its transcript is on the machine of {}",
+                        one_line(&person, 80)
+                    ),
+                    None => ", and has no transcript".into(),
+                };
                 note(&format!("{id} is {}{lack}. {}", item.status, self.next_step(&item).await));
             }
             if is_over {

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use tokio::signal::unix::{SignalKind, signal};
+use toolmend_core::Outcome;
 use toolmend_core::text::one_line;
 use toolmend_model::Fixer;
 use toolmend_runtime::Lock;
@@ -12,6 +13,7 @@ use toolmend_runtime::disk::FileLock;
 use toolmend_runtime::release::Releases;
 use toolmend_server::transport::{HttpServer, serve_stdio};
 use toolmend_server::{Gateway, Options};
+use toolmend_store::now;
 
 use super::App;
 use crate::arguments::Serve;
@@ -70,9 +72,17 @@ impl App {
     /// False if an item is left that this machine could not work on.
     pub(super) async fn watch_until_idle(&self) -> Result<bool> {
         self.announce_repairs();
-        let progress = BuildProgress::default();
+        let (progress, began) = (BuildProgress::default(), now());
         until_stopped(toolmend_watcher::until_idle(&self.toolbox, &self.store, &progress)).await?;
         let mut left = self.store.unfinished().await?;
+        let mut is_at_fault = false;
+        for item in &left {
+            let last = self.store.attempts(item.id).await?.pop();
+            let own =
+                last.filter(|it| it.started_at >= began && it.by.as_deref() == self.store.person());
+            is_at_fault |= self.store.rests_here(item.id)
+                || own.is_some_and(|it| it.outcome == Some(Outcome::Error));
+        }
         let for_a_person = left.extract_if(.., |item| item.needs_person()).count();
         left.retain(|item| item.is_queued());
         for item in &left {
@@ -81,7 +91,7 @@ impl App {
         say!("Idle: {} for the fixer later, {for_a_person} for a person.", left.len());
         match Fixer::obstacle(&self.toolbox.config()).filter(|_| !left.is_empty()) {
             Some(obstacle) => bail!("nothing was repaired: {obstacle}"),
-            None => Ok(!self.store.has_rests()),
+            None => Ok(!is_at_fault),
         }
     }
 

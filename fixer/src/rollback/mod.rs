@@ -120,10 +120,12 @@ async fn undo_held(lock: &RepairLock, id: ItemId, cause: &Cause<'_>) -> Result<I
     let ban = ban_for(toolbox.languages(), &item, &before.tree, &fixed);
     let ban = ban.map(|ban| Ban { scope: String::new(), ..ban });
     // The revert may reach the remote though this machine never gets to say so.
-    if let Some(ban) = ban.as_ref().filter(|_| follows) {
-        store.ban(id, ban, &reason).await?;
-    }
-    let reverted = revert_everywhere(toolbox, &build_dir, &item, commit, &before, cause).await;
+    let before_push = async || match &ban {
+        Some(ban) => Ok(store.ban(id, ban, &cause.in_full()).await?),
+        None => Ok(()),
+    };
+    let reverted =
+        revert_everywhere(toolbox, &build_dir, &item, commit, &before, cause, before_push).await;
     let (advance, advice) = match reverted {
         Ok(Reverted::Now(advance)) => (Some(advance), None),
         Ok(Reverted::Already) => (None, None),

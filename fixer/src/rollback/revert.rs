@@ -33,6 +33,7 @@ pub async fn revert_everywhere(
     commit: Oid,
     before: &Base,
     cause: &Cause<'_>,
+    before_push: impl AsyncFn() -> Result<()>,
 ) -> Result<Reverted> {
     let follows = toolbox.config().settings.follow;
     loop {
@@ -48,7 +49,11 @@ pub async fn revert_everywhere(
         let message = message::for_revert(item, commit, cause.summary());
         let to = commits::commit(toolbox, &head, &reverted, &message)?;
         let advance = Advance { branch, from: head.commit.to_string(), to: to.to_string() };
-        match if follows { remote::push_commit(toolbox, to).await? } else { Pushed::Taken } {
+        if !follows {
+            return Ok(Reverted::Now(advance));
+        }
+        before_push().await?;
+        match remote::push_commit(toolbox, to).await? {
             Pushed::Taken => return Ok(Reverted::Now(advance)),
             Pushed::Overtaken => {}
             Pushed::Declined(fault) => {

@@ -7,7 +7,7 @@ use sqlx::postgres::{PgConnectOptions, PgSslMode};
 use toolmend_core::fault::Fault;
 
 const FORM: &str = "Write it as postgres://USER:PASSWORD@HOST/DATABASE, with each @, /, # or ? in \
-    the password percent-encoded";
+    the password, and each @ after the host, percent-encoded";
 
 /// A machine that freezes in a transaction must not keep its locks.
 const SETTINGS: [(&str, &str); 1] = [("idle_in_transaction_session_timeout", "10s")];

@@ -29,6 +29,14 @@ struct Held {
     renewing: AbortHandle,
 }
 
+/// The machine that gets an item, for as long as it watches and can repair.
+pub(crate) enum Preferred {
+    ThisMachine,
+    /// If its call needs their files.
+    ItsReporters,
+    Any,
+}
+
 /// A machine that is watching.
 pub struct Teammate {
     pub person: String,
@@ -56,10 +64,11 @@ impl Store {
         let (mut connection, token) = (self.connect().await?, new_uuid());
         let take = sql(
             "UPDATE items SET lease_holder = $2, lease_token = $3, lease_until = unixepoch() + $4
-            WHERE id = $1 AND (has_run_out(lease_until) OR lease_holder = $2) RETURNING id",
+            WHERE id = $1 AND (lease_holder = $2 OR lease_until = 0 OR ($5 = 1 AND has_run_out(lease_until)))
+            RETURNING id",
         );
         let take = take.bind(item).bind(&team.member.machine).bind(&token).bind(LEASE_SECONDS);
-        if take.first(&mut connection).await?.is_none() {
+        if take.bind(team.has_been_up()).first(&mut connection).await?.is_none() {
             let holder = sql("SELECT coalesce(person, 'another machine') AS value
                 FROM items LEFT JOIN machines ON machines.id = lease_holder WHERE items.id = $1");
             let by = holder.bind(item).value(&mut connection).await?;
@@ -113,11 +122,14 @@ impl Store {
         Ok(claim.bind(PRESENT_SECONDS).each(&mut self.connect().await?, rows::item).await?.pop())
     }
 
-    /// Whether the item is this machine's to repair while it watches, or any machine's.
-    pub(crate) async fn keep_here(&self, id: ItemId, is_kept: bool) -> Result<()> {
+    pub(crate) async fn prefer(&self, id: ItemId, preferred: Preferred) -> Result<()> {
         let Some(team) = &self.0.team else { return Ok(()) };
-        let update = sql("UPDATE items SET kept_on = $2 WHERE id = $1").bind(id);
-        let update = update.bind(if is_kept { &*team.member.machine } else { "" });
+        let update =
+            sql("UPDATE items SET kept_on = $2 WHERE id = $1").bind(id).bind(match preferred {
+                Preferred::ThisMachine => Some(&*team.member.machine),
+                Preferred::ItsReporters => None,
+                Preferred::Any => Some(""),
+            });
         update.run(&mut self.connect().await?).await
     }
 

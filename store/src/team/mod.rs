@@ -21,8 +21,8 @@ use toolmend_core::fault::Fault;
 use toolmend_core::item::Item;
 
 pub use self::confirming::ToConfirm;
-pub(crate) use self::leases::check_is_held;
 pub use self::leases::{Lease, Teammate};
+pub(crate) use self::leases::{Preferred, check_is_held};
 pub use self::moving::Moved;
 use crate::sql::{Connection, Link, News, sql};
 use crate::{Error, Result, Store, migrations};
@@ -30,6 +30,10 @@ use crate::{Error, Result, Store, migrations};
 const CHANNEL: &str = "toolmend";
 const CONNECT_DEADLINE: Duration = Duration::from_secs(4);
 const QUERY_DEADLINE: Duration = Duration::from_secs(20);
+const SLOW: Duration = Duration::from_secs(3);
+
+/// In this time a holder finds that the server is back, and renews.
+const GRACE: Duration = Duration::from_secs(12);
 
 /// A connection belongs to the event loop that opened it, and toolmend's own loops block and end.
 /// Leases are renewed here for the same reason.
@@ -57,6 +61,8 @@ pub struct Team {
     landings: AtomicU64,
     /// Until when this machine leaves an item to the others.
     rests: Mutex<BTreeMap<ItemId, i64>>,
+    /// When the server was last found away or slow. No lease could be renewed then.
+    troubled_at: Mutex<Option<Instant>>,
 }
 
 #[derive(Clone)]
@@ -84,9 +90,18 @@ async fn on_runtime<T: Send + 'static>(work: impl Future<Output = T> + Send + 's
 
 impl Team {
     pub fn new(member: Member, changed: Arc<Notify>) -> Arc<Self> {
-        let (connecting, landings, rests) = Default::default();
+        let (connecting, landings, rests, troubled_at) = Default::default();
         let (state, listening) = (State::Untried.into(), Once::new());
-        Arc::new(Self { member, state, connecting, changed, listening, landings, rests })
+        Arc::new(Self {
+            member,
+            state,
+            connecting,
+            changed,
+            listening,
+            landings,
+            rests,
+            troubled_at,
+        })
     }
 
     /// Tells one team's store from another's.
@@ -112,7 +127,9 @@ impl Team {
     /// A server that fails or hangs counts as away from then on.
     pub async fn in_time<T>(&self, work: impl Future<Output = sqlx::Result<T>>) -> Result<T> {
         let began = Instant::now();
-        let error = match tokio::time::timeout(QUERY_DEADLINE, work).await {
+        let ended = tokio::time::timeout(QUERY_DEADLINE, work).await;
+        self.note_if_slow(began);
+        let error = match ended {
             Ok(Ok(done)) => return Ok(done),
             Ok(Err(error)) if !address::is_loss(&error) => return Err(error.into()),
             Ok(Err(error)) => error,
@@ -126,7 +143,19 @@ impl Team {
         }))
     }
 
+    fn note_if_slow(&self, began: Instant) {
+        if began.elapsed() > SLOW {
+            *lock(&self.troubled_at) = Some(Instant::now());
+        }
+    }
+
+    /// Whether the holder of a lease that has run out was able to renew it.
+    pub fn has_been_up(&self) -> bool {
+        lock(&self.troubled_at).is_none_or(|at| at.elapsed() > GRACE)
+    }
+
     fn note_away(&self, fault: Fault, tried_since: Instant) -> Fault {
+        *lock(&self.troubled_at) = Some(Instant::now());
         let pause = Duration::from_millis(500) + tried_since.elapsed().min(CONNECT_DEADLINE);
         *lock(&self.state) = State::Away(fault.clone(), Instant::now() + pause);
         fault
@@ -149,6 +178,7 @@ impl Team {
             Ok(options) => on_runtime(connect(options)).await,
             Err(fault) => Err(fault),
         };
+        self.note_if_slow(began);
         let server = connected.map_err(|fault| Error::Away(self.note_away(fault, began)))?;
         *lock(&self.state) = State::Up(server.clone());
         Ok(server)

@@ -85,7 +85,7 @@ async fn an_item_stays_with_the_machine_that_has_its_submission_until_that_canno
     let ((_a, first), (_b, second)) = (machine(&postgres, "a"), machine(&postgres, "b"));
     let ticket = begin(&first, "a").await;
     first.say_present(true).await.unwrap();
-    first.keep_here(ticket.item, true).await.unwrap();
+    first.prefer(ticket.item, crate::team::Preferred::ThisMachine).await.unwrap();
     first.end_attempt(&ticket, &AttemptResult::interrupted("")).await.unwrap();
     run_out(&postgres);
     assert_eq!(second.next_ready().await.unwrap(), None);
@@ -165,4 +165,17 @@ async fn a_newer_schema_is_refused_by_name() {
     postgres.query("INSERT INTO _sqlx_migrations VALUES (99, 'ranks', now(), true, '', 0)");
     let refusal = machine(&postgres, "b").1.items(None, 1).await.unwrap_err().to_string();
     assert!(refusal.contains("newer toolmend, to schema 99 (ranks)"), "{refusal}");
+}
+
+#[tokio::test]
+async fn a_lease_that_ran_out_while_the_store_was_away_is_not_taken_at_once() {
+    let mut postgres = Postgres::new();
+    let ((_a, first), (_b, second)) = (machine(&postgres, "a"), machine(&postgres, "b"));
+    let ticket = begin(&first, "a").await;
+    postgres.query("CREATE OR REPLACE FUNCTION has_run_out(lease_until BIGINT) RETURNS BOOLEAN AS 'SELECT TRUE' LANGUAGE sql");
+    postgres.stop();
+    assert!(matches!(second.hold(ticket.item).await, Err(Error::Away(_))));
+    postgres.start();
+    assert!(matches!(second.patient().hold(ticket.item).await, Err(Error::Held { .. })));
+    assert!(machine(&postgres, "c").1.hold(ticket.item).await.is_ok());
 }

@@ -1,5 +1,6 @@
 //! An adoption in git: a commit on the user's branch, and the pristine files on `upstream-NAME`.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
@@ -69,16 +70,33 @@ pub fn record_upstream(
     files: &Tree,
     origin: &Origin,
 ) -> Result<Oid> {
-    let branch = format!("refs/heads/{}", upstream_branch(pack));
-    let parent = repository.find_reference(&branch).and_then(|tip| tip.peel_to_commit()).ok();
+    let (branch, parents) =
+        (format!("refs/heads/{}", upstream_branch(pack)), latest_releases(repository, pack)?);
     let empty = repository.find_tree(repository.treebuilder(None)?.write()?)?;
     let tree = changed_tree(repository, &empty, &Tree::default(), files)?;
-    if let Some(parent) = parent.as_ref().filter(|parent| parent.tree_id() == tree.id()) {
-        return Ok(parent.id());
+    let commit = match &parents[..] {
+        [only] if only.tree_id() == tree.id() => only.id(),
+        _ => {
+            let (author, parents) = (author()?, Vec::from_iter(&parents));
+            let message = format!("Take the sources of {}\n", one_line(&origin.label(), 100));
+            repository.commit(None, &author, &author, &message, &tree, &parents)?
+        }
+    };
+    repository.reference(&branch, commit, true, "toolmend: record a release")?;
+    Ok(commit)
+}
+
+/// The tips of this clone's upstream branch and of the remotes', but for any that another contains.
+fn latest_releases<'r>(repository: &'r Repository, pack: &str) -> Result<Vec<git2::Commit<'r>>> {
+    let branch = upstream_branch(pack);
+    let mut tips = BTreeSet::from_iter(repository.refname_to_id(&format!("refs/heads/{branch}")));
+    for theirs in repository.references_glob(&format!("refs/remotes/*/{branch}"))? {
+        tips.insert(theirs?.peel_to_commit()?.id());
     }
-    let (author, parents) = (author()?, Vec::from_iter(&parent));
-    let message = format!("Take the sources of {}\n", one_line(&origin.label(), 100));
-    Ok(repository.commit(Some(&branch), &author, &author, &message, &tree, &parents)?)
+    let is_latest = |tip: &&Oid| {
+        !tips.iter().any(|other| other != *tip && git::contains(repository, *other, **tip))
+    };
+    tips.iter().filter(is_latest).map(|tip| Ok(repository.find_commit(*tip)?)).collect()
 }
 
 /// Makes one change three times: to HEAD, which is committed, to what is staged, and to the saved

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use serde::Serialize;
 use toolmend_core::tally::{Period, Tally};
-use toolmend_store::{Counted, Store, timestamp, unless_away};
+use toolmend_store::{Counted, Store, timestamp};
 
 #[derive(Serialize)]
 pub struct Tool {
@@ -79,13 +79,9 @@ pub async fn tools(store: &Store, period: Period, since: i64) -> Result<Vec<Tool
 }
 
 /// In all, and for each day that had a repair or a charge.
-pub async fn repairs(store: &Store, since: i64) -> Result<(Repairs, Vec<Day>)> {
+pub async fn repairs(store: &Store, since: i64) -> toolmend_store::Result<(Repairs, Vec<Day>)> {
     let mut days = BTreeMap::<i64, (Vec<i64>, i64)>::new();
-    let Some(repairs) = unless_away(store.repairs(since).await)? else {
-        tracing::warn!("the team's store is away, so repairs and spending are left out");
-        return Ok(Default::default());
-    };
-    for repair in repairs {
+    for repair in store.repairs(since).await? {
         days.entry(Period::Day.start_of(repair.at)).or_default().0.push(repair.seconds);
     }
     for (day, spent) in store.spending(since).await?.into_iter().filter(|it| it.1.0 > 0) {

@@ -11,6 +11,8 @@ use toolmend_core::text::one_line;
 use toolmend_store::{now, timestamp};
 
 use self::figures::{Day, Repairs, Tool};
+use toolmend_store::unless_away;
+
 use super::App;
 use crate::arguments;
 use crate::terminal::{duration, latency, print_json, print_table};
@@ -29,7 +31,11 @@ impl App {
         let period = Period::for_looking_back(options.since);
         let since = period.start_of((now() - options.since).max(0));
         let tools = figures::tools(&self.store, period, since).await?;
-        let (total, days) = figures::repairs(&self.store, since).await?;
+        let (total, days) = unless_away(figures::repairs(&self.store, since).await)?
+            .unwrap_or_else(|| {
+                tracing::warn!("the team's store is away, so repairs and spending are left out");
+                Default::default()
+            });
         let stats = Stats { since: timestamp(since), tools, total, days };
         if options.format.json {
             print_json(&stats);

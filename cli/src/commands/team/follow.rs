@@ -1,11 +1,14 @@
 //! `follow`, and the push of what a person's command commits.
 
+use std::sync::Once;
+
 use anyhow::Result;
 use toolmend_core::text::printable;
 use toolmend_fixer::{RepairLock, follow, resolve_merged};
 use toolmend_runtime::settings::Deploy;
 use toolmend_runtime::team::{self, Following, Tracked, grants_in_words};
 use toolmend_runtime::{LocalBoxed, Lock, git};
+use toolmend_store::Error;
 
 use crate::commands::{App, forks};
 use crate::keyboard::Keyboard;
@@ -102,8 +105,13 @@ impl App {
     }
 }
 
+/// That the store is away is no news from each step.
 fn warn(error: anyhow::Error) {
-    tracing::warn!("{error:#}");
+    static AWAY: Once = Once::new();
+    match error.downcast_ref() {
+        Some(Error::Away(fault)) => AWAY.call_once(|| tracing::warn!("{fault}")),
+        _ => tracing::warn!("{error:#}"),
+    }
 }
 
 async fn is_agreed(heading: &str, changes: &[String], yes: bool) -> Result<bool> {

@@ -24,6 +24,14 @@ impl Ui {
         Self { process, port, token: token.to_owned(), address }
     }
 
+    /// Trades the token, so it works once.
+    pub fn overview(&self) -> String {
+        let token = format!("Bearer {}", self.token);
+        let (_, reply) = self.request("/key", &[("Authorization", &token)], Some(&json!({})));
+        let key = format!("Bearer {}", reply.lines().last().unwrap());
+        self.request("/screen/", &[("Authorization", &key)], None).1
+    }
+
     /// The status and the whole reply. With a body, it is a POST.
     pub fn request(
         &self,

@@ -55,11 +55,11 @@ fn so_they_do_in_a_python_server_that_a_fourth_has_adopted() {
 
     let model = Model::calling(vec![edit("tools/demo/server.py", "* 2", "* 3"), submit("Thrice.")]);
     is_fixed_once(&team, &model, "act", json!({"action": "triple", "target": "5"}));
-    adopter.run(&["follow"]).ok();
-    assert_has(
-        team.join("Five", None).run(&["export", "1"]).ok(),
-        "+        return int(target) * 3",
-    );
+    let late = team.join("Five", None);
+    assert_has(late.run(&["export", "1"]).ok(), "+        return int(target) * 3");
+    fs::write(source.join("pyproject.toml"), manifest.replace("\"1\"", "\"2\"")).unwrap();
+    late.run(&["upgrade", "demo", "--yes"]).ok();
+    assert_eq!(team.git(&["rev-list", "--count", "upstream-demo"]), "2");
 }
 
 #[test]
@@ -224,4 +224,33 @@ fn a_call_that_is_still_wrong_for_its_reporter_reopens_its_item() {
     eventually("it is reopened", || fixer.status_of(&id) == "reopened");
     assert_eq!(fixer.show(&id)["reason"], "its call is still wrong on the machine of One");
     assert!(!team.postgres.query("SELECT * FROM items, wrong_answers").contains("Zebulon"));
+}
+
+#[test]
+fn a_machines_broken_model_or_own_cap_fails_its_run_and_delays_no_teammate() {
+    let (team, model) = (Team::new(json!({})), triple_mender());
+    let broken = Model::new(|_| Say::Status(401, "expired"));
+    let [expired, thrifty, healthy] =
+        [&broken, &model, &model].map(|it| team.join("One", Some(it)));
+    thrifty.configure(json!({"model": model.settings("anthropic"), "budget": {"daily_usd": 0}}));
+    let id = report_triple(&healthy);
+    expired.run(&["watch", "--until-idle"]).fails(1, "on the machine of One");
+    thrifty.run(&["watch", "--until-idle"]).fails(1, "today's budget is spent");
+    healthy.run(&["watch", "--until-idle"]).ok();
+    assert_eq!(healthy.outcomes(&id), json!(["error", "interrupted", "resolved"]));
+}
+
+#[test]
+fn a_fix_that_conflicts_with_a_teammates_is_not_left_for_a_person() {
+    let team = Team::new(json!({}));
+    let go_on = team.founder.beside("signs").join("go on");
+    let model = waiting_mender(go_on.clone());
+    let clone = team.join("One", Some(&model));
+    let server = clone.serve();
+    let id = server.report(triple_report(5));
+    eventually("the model is asked", || !model.requests().is_empty());
+    team.push("By hand", |founder| founder.replace(PROBE, "n * 2", "3 * n"));
+    fs::write(go_on, "").unwrap();
+    assert_eq!((&server.settle(&id)["retry"], &*triple_on(&server)), (&json!(true), "15"));
+    assert_eq!((clone.outcomes(&id), model.requests().len()), (json!(["interrupted"]), 1));
 }

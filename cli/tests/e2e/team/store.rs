@@ -33,6 +33,8 @@ fn with_the_store_stopped_under_load_no_call_fails_and_each_report_arrives_once(
         assert_has(status(&clones[0]), "Outbox    reports kept here");
         assert_eq!(clones[0].wait("FB-001")["status"], "unknown");
         clones[0].run(&["stats"]).ok();
+        let overview = Ui::start(&clones[0]).overview();
+        ["is away", "Outbox", "probe"].iter().for_each(|part| assert_has(&overview, part));
         team.postgres.start();
         some_more();
         is_over.store(true, SeqCst);

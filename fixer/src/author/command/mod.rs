@@ -128,6 +128,7 @@ pub async fn run(job: &Job<'_>, model: &Model) -> Result<Submission, Halt> {
         let last_words =
             one_line(&shorten(&format!("{} {}", said.summary, output.stderr), 400), 500);
         let problem = format!("{name} {} and changed nothing: {last_words}", output.exit);
+        let problem = problem.trim_end_matches([':', ' ']);
         let remedy = match said.has_met_outage {
             true => "If that lasts, check the provider's status and the account's credit",
             false => "Check `model.command`, its login and its grants",

@@ -12,7 +12,7 @@ use toolmend_core::item::Item;
 use toolmend_core::{ItemKind, Lane, Status};
 use toolmend_fixer::step;
 use toolmend_runtime::logs::MOUNT_PREFIX;
-use toolmend_store::now;
+use toolmend_store::{now, unless_away};
 
 pub use self::item::item;
 pub use self::overview::overview;
@@ -29,7 +29,8 @@ impl Page {
     async fn show(&self, template: &str, mut data: Value) -> Screen {
         let toolbox = &self.app.toolbox;
         data["toolbox"] = toolbox.root().file_name().unwrap_or_default().to_string_lossy().into();
-        data["waiting_count"] = self.app.store.count(Lane::Waiting).await?.into();
+        data["waiting_count"] =
+            unless_away(self.app.store.count(Lane::Waiting).await)?.unwrap_or(0).into();
         data["screen"] = template.trim_end_matches(".html").into();
         data["is_counting"] = toolbox.last_config().settings.stats.into();
         data["is_watched"] = toolbox.is_watched().into();

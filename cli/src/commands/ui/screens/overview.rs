@@ -12,7 +12,7 @@ use toolmend_core::tally::Period;
 use toolmend_fixer::step;
 use toolmend_runtime::build;
 use toolmend_server::mounts;
-use toolmend_store::{Search, now};
+use toolmend_store::{Search, now, unless_away};
 
 use super::{Page, Screen};
 use crate::commands::App;
@@ -31,17 +31,17 @@ pub async fn overview(State(page): State<Arc<Page>>, Query(asked): Query<Asked>)
     let (app, range) = (&page.app, Range::named(asked.range.as_deref()));
     let config = app.toolbox.config();
     let waiting = Search { lane: Some(Lane::Waiting), ..Search::default() };
-    let waiting = app.store.search(&waiting, SHOWN_WAITING).await?;
+    let waiting = unless_away(app.store.search(&waiting, SHOWN_WAITING).await)?;
     let mut running = Vec::new();
     if let Some(at) = step::current(&app.toolbox) {
-        running.push(app.store.item(at.id).await?);
+        running.extend(unless_away(app.store.item(at.id).await)?);
     }
     let stale =
         config.problem.iter().map(|it| format!("The last good settings stay in force: {it}"));
     let data = json!({
-        "waiting": page.rows(&waiting),
+        "waiting": waiting.map(|items| page.rows(&items)),
         "running": page.rows(&running),
-        "working_count": app.store.count(Lane::Working).await?,
+        "working_count": unless_away(app.store.count(Lane::Working).await)?,
         "obstacle": app.standing.obstacle().map(|obstacle| obstacle.to_string()),
         "problems": Vec::from_iter(stale.chain(build::workspace_problem(&app.toolbox))),
         "team": app.team_status().await?.map(|team| team.lines()),
@@ -50,7 +50,7 @@ pub async fn overview(State(page): State<Arc<Page>>, Query(asked): Query<Asked>)
         "range": range,
         "tools": page.tools(range, None).await?,
         "history": history(app).await?,
-        "spent_today": app.store.spent_today().await?.usd(),
+        "spent_today": unless_away(app.store.spent_today().await)?.map(Micros::usd),
         "budget": config.settings.budget,
         "packs": app.pack_statuses(),
         "mounts": mounts::last_statuses(&app.toolbox),
@@ -61,7 +61,7 @@ pub async fn overview(State(page): State<Arc<Page>>, Query(asked): Query<Asked>)
 /// Repairs and spending, day by day.
 async fn history(app: &App) -> Result<Value> {
     let first = Period::Day.start_of(now()) - (SHOWN_DAYS - 1) * Period::Day.seconds();
-    let (total, busy) = figures::repairs(&app.store, first).await?;
+    let (total, busy) = unless_away(figures::repairs(&app.store, first).await)?.unwrap_or_default();
     let idle = Repairs::default();
     let days = (0..SHOWN_DAYS).map(|day| {
         let date = figures::date(first + day * Period::Day.seconds());

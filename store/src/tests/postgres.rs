@@ -92,6 +92,10 @@ impl Postgres {
         }
     }
 
+    pub fn pid(&self) -> u32 {
+        self.server.as_ref().unwrap().id()
+    }
+
     /// As a crash would.
     pub fn stop(&mut self) {
         if let Some(mut server) = self.server.take() {

@@ -168,10 +168,11 @@ impl Scratch {
     }
 
     /// Another machine's clone.
-    pub fn cloned_from(&self, remote: &Path) -> Self {
+    pub fn cloned_from(&self, remote: &Path, compiled: &[&str]) -> Self {
         let folder = tempfile::Builder::new().prefix("toolmend test ").tempdir().unwrap();
         let root = folder.path().canonicalize().unwrap().join("box");
         self.git(&["clone", "-q", remote.to_str().unwrap(), root.to_str().unwrap()]);
+        cache::seed(&root, compiled);
         Self { folder, root, binary: self.binary.clone() }
     }
 

@@ -9,6 +9,8 @@ pub struct Team {
     pub remote: PathBuf,
     /// The toolbox that the remote was made from. It stands for a person who only uses git.
     pub founder: Scratch,
+    /// The Rust packs, whose build cache each clone starts from.
+    pub compiled: &'static [&'static str],
 }
 
 impl Team {
@@ -22,7 +24,7 @@ impl Team {
         settings["follow"] = true.into();
         founder.write("settings.json", &settings.to_string());
         founder.commit("Work as a team");
-        let team = Self { postgres: Postgres::new(), remote, founder };
+        let team = Self { postgres: Postgres::new(), remote, founder, compiled: &[] };
         team.git(&["init", "-q", "--bare", "-b", "main"]);
         team.git(&["config", "receive.denyNonFastForwards", "true"]);
         team.founder.git(&["remote", "add", "origin", team.remote.to_str().unwrap()]);
@@ -32,7 +34,7 @@ impl Team {
 
     /// A built clone. With a model, it repairs.
     pub fn join(&self, person: &str, model: Option<&Model>) -> Scratch {
-        let clone = self.founder.cloned_from(&self.remote);
+        let clone = self.founder.cloned_from(&self.remote, self.compiled);
         clone.git(&["config", "user.name", person]);
         clone.write(".env", &format!("TEAM_STORE={}\n", self.postgres.url()));
         clone.configure(json!({"model": model.map(|model| model.settings("anthropic"))}));

@@ -5,9 +5,9 @@ use std::fs;
 use super::*;
 
 /// Three machines that can all repair report one call at once.
-fn is_fixed_once(team: &Team, model: &Model, tool: &str, arguments: Value) {
+fn is_fixed_once(team: &Team, model: &Model, tool: &str, arguments: Value, right: &str) {
     let clones = ["One", "Two", "Three"].map(|person| team.join(person, Some(model)));
-    let report = json!({"title": "Wrong", "tool": tool, "arguments": arguments, "expected": "15"});
+    let report = json!({"title": "Wrong", "tool": tool, "arguments": arguments, "expected": right});
     std::thread::scope(|scope| {
         for server in clones.each_ref().map(Scratch::serve) {
             assert_eq!(server.call(tool, arguments.clone()).ok(), "10");
@@ -15,7 +15,7 @@ fn is_fixed_once(team: &Team, model: &Model, tool: &str, arguments: Value) {
             scope.spawn(move || {
                 assert_eq!(server.report(report), "FB-001");
                 assert_eq!(server.settle("FB-001")["retry"], true, "{}", server.log());
-                assert_eq!(server.call(tool, arguments).ok(), "15");
+                assert_eq!(server.call(tool, arguments).ok(), right);
                 eventually("all have it", || {
                     team.postgres.query("SELECT reports FROM items") == "3"
                 });
@@ -34,7 +34,9 @@ fn is_fixed_once(team: &Team, model: &Model, tool: &str, arguments: Value) {
 
 #[test]
 fn three_clones_meet_one_bug_at_once() {
-    is_fixed_once(&Team::new(json!({})), &triple_mender(), "triple", json!({"n": 5}));
+    let team = Team { compiled: &["sample"], ..Team::of(Scratch::new(&["sample"]), json!({})) };
+    let model = Model::calling(vec![edit(SAMPLE, "add(n, 2)", "add(n, n)"), submit("Twice.")]);
+    is_fixed_once(&team, &model, "double", json!({"n": 8}), "16");
 }
 
 #[test]
@@ -54,7 +56,7 @@ fn so_they_do_in_a_python_server_that_a_fourth_has_adopted() {
     );
 
     let model = Model::calling(vec![edit("tools/demo/server.py", "* 2", "* 3"), submit("Thrice.")]);
-    is_fixed_once(&team, &model, "act", json!({"action": "triple", "target": "5"}));
+    is_fixed_once(&team, &model, "act", json!({"action": "triple", "target": "5"}), "15");
     let late = team.join("Five", None);
     assert_has(late.run(&["export", "1"]).ok(), "+        return int(target) * 3");
     fs::write(source.join("pyproject.toml"), manifest.replace("\"1\"", "\"2\"")).unwrap();

@@ -1,6 +1,7 @@
 //! The team's store when it is away, refuses, or has to prove its name.
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::time::Duration;
 
 use super::*;
 
@@ -16,7 +17,7 @@ fn with_the_store_stopped_under_load_no_call_fails_and_each_report_arrives_once(
             let title = format!("report {}", count.fetch_add(1, SeqCst));
             filed.push((server.report(json!({"title": title})), title));
             assert_eq!(triple_on(server), "10");
-            std::thread::sleep(std::time::Duration::from_millis(110));
+            std::thread::sleep(Duration::from_millis(110));
         }
         filed
     };
@@ -69,6 +70,29 @@ fn a_repair_outlasts_a_restart_of_the_store() {
     std::fs::write(go_on, "").unwrap();
     eventually("it has answered", || !model.sent().is_empty());
     team.postgres.start();
+    assert_eq!(servers[0].settle(&id)["retry"], true);
+    assert_eq!((clones[0].outcomes(&id), model.requests().len()), (json!(["resolved"]), 1));
+}
+
+#[test]
+fn a_store_that_freezes_for_longer_than_a_lease_takes_no_item_from_its_holder() {
+    let team = Team::new(json!({}));
+    let go_on = team.founder.beside("signs").join("go on");
+    let model = waiting_mender(go_on.clone());
+    let clones = ["One", "Two"].map(|person| team.join(person, Some(&model)));
+    let servers = clones.each_ref().map(Scratch::serve);
+    let id = servers[0].report(triple_report(5));
+    eventually("the model is asked", || !model.requests().is_empty());
+    let signal_all = |number| {
+        signal(team.postgres.pid(), number);
+        descendants(team.postgres.pid()).iter().for_each(|(pid, _)| signal(*pid, number));
+    };
+    signal_all(libc::SIGSTOP);
+    std::thread::sleep(Duration::from_secs(18));
+    signal_all(libc::SIGCONT);
+    let is_renewed = "SELECT lease_until > unixepoch() FROM items";
+    eventually("someone holds it", || team.postgres.query(is_renewed) == "t");
+    std::fs::write(go_on, "").unwrap();
     assert_eq!(servers[0].settle(&id)["retry"], true);
     assert_eq!((clones[0].outcomes(&id), model.requests().len()), (json!(["resolved"]), 1));
 }

@@ -125,7 +125,7 @@ impl StoreStatus {
                     "Team",
                     true,
                     format!(
-                        "watching: {}; repairing: {}",
+                        "watching: {}; able to repair: {}",
                         list(&self.watching),
                         list(&self.fixers)
                     ),

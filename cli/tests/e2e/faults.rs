@@ -134,7 +134,12 @@ fn a_repository_that_cannot_be_read_is_named_before_any_money_is_spent() {
 
 #[test]
 fn no_report_is_acknowledged_into_a_store_that_is_gone() {
-    let clean: fn(&Scratch) = |scratch| drop(scratch.git(&["clean", "-qxdf"]));
+    // Git fails if the server writes a file meanwhile.
+    let clean: fn(&Scratch) = |scratch| {
+        let mut git = scratch.command("git");
+        git.args(["clean", "-qxdf"]);
+        eventually("all is deleted", || Ran::of(&mut git, "").code == Some(0));
+    };
     let move_away: fn(&Scratch) = |s| fs::rename(&s.root, s.root.with_file_name("moved")).unwrap();
     for take_away in [clean, move_away] {
         let scratch = built(&["probe"]);

@@ -1,6 +1,7 @@
 //! The team's store when it is away, refuses, or has to prove its name.
 
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
 
 use super::*;
@@ -10,23 +11,28 @@ fn with_the_store_stopped_under_load_no_call_fails_and_each_report_arrives_once(
     let mut team = Team::new(json!({}));
     let clones = ["One", "Two"].map(|person| team.join(person, None));
     let servers = clones.each_ref().map(Scratch::serve);
-    let (is_over, count) = (AtomicBool::new(false), AtomicUsize::new(0));
-    let load = |server: &Server| {
-        let mut filed = Vec::new();
-        while !is_over.load(SeqCst) {
-            let title = format!("report {}", count.fetch_add(1, SeqCst));
+    let counts = [0, 0].map(AtomicUsize::new);
+    // The load ends when this is dropped, also by a failed assertion.
+    let running = Arc::new(());
+    let is_running = Arc::downgrade(&running);
+    let load = |n: usize| {
+        let (server, mut filed) = (&servers[n], Vec::new());
+        while is_running.strong_count() > 0 {
+            let title = format!("report {} of server {n}", counts[n].fetch_add(1, SeqCst));
             filed.push((server.report(json!({"title": title})), title));
             assert_eq!(triple_on(server), "10");
             std::thread::sleep(Duration::from_millis(110));
         }
         filed
     };
+    // Each on its own: one may still wait for a connection while the other has given up.
     let some_more = || {
-        let enough = count.load(SeqCst) + 20;
-        eventually("more are filed", || count.load(SeqCst) > enough);
+        for (count, before) in counts.each_ref().map(|count| (count, count.load(SeqCst))) {
+            eventually("more are filed", || count.load(SeqCst) > before + 10);
+        }
     };
     let filed = std::thread::scope(|scope| {
-        let threads = servers.each_ref().map(|server| scope.spawn(|| load(server)));
+        let threads = [0, 1].map(|n| scope.spawn(move || load(n)));
         some_more();
         team.postgres.stop();
         some_more();
@@ -38,11 +44,11 @@ fn with_the_store_stopped_under_load_no_call_fails_and_each_report_arrives_once(
         ["is away", "Outbox", "probe"].iter().for_each(|part| assert_has(&overview, part));
         team.postgres.start();
         some_more();
-        is_over.store(true, SeqCst);
+        drop(running);
         threads.map(|thread| thread.join().unwrap())
     });
 
-    let total = (count.load(SeqCst) + 1).to_string();
+    let total = (filed.concat().len() + 1).to_string();
     eventually("all have arrived", || team.postgres.query("SELECT count(*) FROM items") == total);
     assert_eq!(team.postgres.query("SELECT sum(reports) FROM items"), total);
     for (server, filed) in servers.iter().zip(filed) {

@@ -62,8 +62,8 @@ fn with_the_store_stopped_under_load_no_call_fails_and_each_report_arrives_once(
     }
 }
 
-#[test]
-fn a_repair_outlasts_a_restart_of_the_store() {
+/// The outage begins while the model thinks. It gets the reporter's clone, and may let the model answer.
+fn assert_one_attempt_outlasts(outage: impl FnOnce(&mut Team, &Scratch, &dyn Fn())) {
     let mut team = Team::new(json!({}));
     let go_on = team.founder.beside("signs").join("go on");
     let model = waiting_mender(go_on.clone());
@@ -71,36 +71,39 @@ fn a_repair_outlasts_a_restart_of_the_store() {
     let servers = clones.each_ref().map(Scratch::serve);
     let id = servers[0].report(triple_report(5));
     eventually("the model is asked", || !model.requests().is_empty());
-    team.postgres.stop();
-    assert_has(status(&clones[0]), "is away");
-    std::fs::write(go_on, "").unwrap();
-    eventually("it has answered", || !model.sent().is_empty());
-    team.postgres.start();
+    let let_model_answer = || {
+        std::fs::write(&go_on, "").unwrap();
+        eventually("it has answered", || !model.sent().is_empty());
+    };
+    outage(&mut team, &clones[0], &let_model_answer);
+    let_model_answer();
     assert_eq!(servers[0].settle(&id)["retry"], true);
     assert_eq!((clones[0].outcomes(&id), model.requests().len()), (json!(["resolved"]), 1));
 }
 
 #[test]
+fn a_repair_outlasts_a_restart_of_the_store() {
+    assert_one_attempt_outlasts(|team, clone, let_model_answer| {
+        team.postgres.stop();
+        assert_has(status(clone), "is away");
+        let_model_answer();
+        team.postgres.start();
+    });
+}
+
+#[test]
 fn a_store_that_freezes_for_longer_than_a_lease_takes_no_item_from_its_holder() {
-    let team = Team::new(json!({}));
-    let go_on = team.founder.beside("signs").join("go on");
-    let model = waiting_mender(go_on.clone());
-    let clones = ["One", "Two"].map(|person| team.join(person, Some(&model)));
-    let servers = clones.each_ref().map(Scratch::serve);
-    let id = servers[0].report(triple_report(5));
-    eventually("the model is asked", || !model.requests().is_empty());
-    let signal_all = |number| {
-        signal(team.postgres.pid(), number);
-        descendants(team.postgres.pid()).iter().for_each(|(pid, _)| signal(*pid, number));
-    };
-    signal_all(libc::SIGSTOP);
-    std::thread::sleep(Duration::from_secs(18));
-    signal_all(libc::SIGCONT);
-    let is_renewed = "SELECT lease_until > unixepoch() FROM items";
-    eventually("someone holds it", || team.postgres.query(is_renewed) == "t");
-    std::fs::write(go_on, "").unwrap();
-    assert_eq!(servers[0].settle(&id)["retry"], true);
-    assert_eq!((clones[0].outcomes(&id), model.requests().len()), (json!(["resolved"]), 1));
+    assert_one_attempt_outlasts(|team, _, _| {
+        let signal_all = |number| {
+            signal(team.postgres.pid(), number);
+            descendants(team.postgres.pid()).iter().for_each(|(pid, _)| signal(*pid, number));
+        };
+        signal_all(libc::SIGSTOP);
+        std::thread::sleep(Duration::from_secs(18));
+        signal_all(libc::SIGCONT);
+        let is_renewed = "SELECT lease_until > unixepoch() FROM items";
+        eventually("someone holds it", || team.postgres.query(is_renewed) == "t");
+    });
 }
 
 #[test]

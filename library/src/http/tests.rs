@@ -47,24 +47,32 @@ fn redirecting_to(location: &str) -> Mock {
     Mock::replying(json!({"status": 302, "headers": {"location": location}}))
 }
 
-#[test]
-fn calls_share_a_connection() {
+/// The shop takes so many connections in turn, and drops each at the request after its last answer.
+fn shop_with(connections: usize, answers_on_each: usize) -> Harness {
     use std::io::{BufRead, BufReader, Write};
     let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
-    // It takes one connection, and refuses any other.
     std::thread::spawn(move || {
-        let (mut connection, _) = listener.accept().unwrap();
-        drop(listener);
-        let lines = BufReader::new(connection.try_clone().unwrap()).lines();
-        for _ in lines.map_while(std::io::Result::ok).filter(String::is_empty) {
-            write!(connection, "HTTP/1.1 200 OK\r\ncontent-length: 11\r\n\r\n{{\"price\":3}}")
-                .unwrap();
+        for connection in listener.incoming().take(connections) {
+            let mut connection = connection.unwrap();
+            let lines = BufReader::new(connection.try_clone().unwrap()).lines();
+            let mut requests = lines.map_while(std::io::Result::ok).filter(String::is_empty);
+            for _ in requests.by_ref().take(answers_on_each) {
+                write!(connection, "HTTP/1.1 200 OK\r\ncontent-length: 11\r\n\r\n{{\"price\":3}}")
+                    .unwrap();
+            }
+            requests.next();
         }
     });
-    let harness = Harness::new(pack().with_options(json!({"endpoints": {"shop.invalid": url}})));
-    for _ in 0..3 {
-        assert_eq!(harness.call("price", json!({})).answer(), "3");
+    Harness::new(pack().with_options(json!({"endpoints": {"shop.invalid": url}})))
+}
+
+#[test]
+fn calls_share_a_connection_and_outlast_its_loss() {
+    for harness in [shop_with(1, 3), shop_with(3, 1)] {
+        for _ in 0..3 {
+            assert_eq!(harness.call("price", json!({})).answer(), "3");
+        }
     }
 }
 

@@ -133,7 +133,7 @@ impl<'a> Transport<'a> {
     }
 
     async fn exchange(&self, request: RequestBuilder) -> Result<Reply> {
-        let response = request.send().await.map_err(|error| self.unreachable(error))?;
+        let response = send(request).await.map_err(|error| self.unreachable(error))?;
         let kept = KEPT_HEADERS.into_iter().filter_map(|name| {
             let value = String::from_utf8_lossy(response.headers().get(name)?.as_bytes());
             Some((name.to_owned(), self.masked(value.into_owned())))
@@ -184,6 +184,17 @@ impl<'a> Transport<'a> {
 
     fn failure(&self, predicate: &str) -> Failure {
         Failure::upstream(format!("{} {predicate}", self.service.name))
+    }
+}
+
+/// A server may drop a kept connection just as it is used. A request that only reads is sent again.
+async fn send(request: RequestBuilder) -> reqwest::Result<reqwest::Response> {
+    let (client, request) = request.build_split();
+    let request = request?;
+    let again = request.try_clone().filter(|request| request.method().is_safe());
+    match (client.execute(request).await, again) {
+        (Err(error), Some(again)) if !error.is_connect() => client.execute(again).await,
+        (response, _) => response,
     }
 }
 

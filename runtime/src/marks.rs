@@ -74,6 +74,10 @@ pub fn too_slow(deadline: Duration) -> CallToolResult {
     failure(ReplyKind::Upstream, text)
 }
 
+pub fn cancelled() -> CallToolResult {
+    failure(ReplyKind::BadInput, "The call was cancelled.")
+}
+
 /// For a call that was lost with its process, and is not known to be the cause.
 pub fn bystander() -> CallToolResult {
     failure(

@@ -217,9 +217,7 @@ impl Gateway {
                 (CallToolResult::success(vec![ContentBlock::text(text)]), ReplyKind::Answer)
             }
             Some(Err(error)) => failed(ReplyKind::BadInput, format!("{error:#}")),
-            None => {
-                (marks::failure(ReplyKind::BadInput, "The call was cancelled."), ReplyKind::Answer)
-            }
+            None => (marks::cancelled(), ReplyKind::Answer),
         }
     }
 
@@ -253,6 +251,10 @@ impl Gateway {
             }
         };
         let watched = Edits::watch(&self.toolbox, entry, &arguments).await;
+        // Its server may have taken seconds to start.
+        if control.cancellation.is_cancelled() {
+            return (marks::cancelled(), ReplyKind::Answer);
+        }
         let call = ToolCall { name: &entry.own_name, arguments: &arguments, http: None };
         let mut called = worker.call(call, control).await;
         let files = self.edits.finish(watched).await;

@@ -94,6 +94,25 @@ fn a_slow_call_is_cancelled_and_its_server_kept_and_progress_buys_time() {
 }
 
 #[test]
+fn a_call_that_is_cancelled_while_its_server_starts_is_never_sent() {
+    let scratch = with_mounts(json!({"odd": odd(&["gated"])}));
+    scratch.write("gate", "");
+    scratch.call("facts", json!({})).ok();
+    std::fs::remove_file(scratch.root.join("gate")).unwrap();
+    let server = scratch.serve_without_watching();
+    let call =
+        json!({"jsonrpc": "2.0", "id": "s", "method": "tools/call", "params": {"name": "sleep"}});
+    server.send(&call.to_string());
+    server.notify("notifications/cancelled", json!({"requestId": "s"}));
+    server.call("find_tools", json!({"query": "facts"})).ok();
+    scratch.write("gate", "");
+    // Had it been sent, its cancellation would have followed.
+    for _ in 0..3 {
+        assert_eq!(server.call("facts", json!({})).json()["cancelled"], 0);
+    }
+}
+
+#[test]
 fn a_server_that_speaks_only_the_newest_protocol_is_mounted() {
     let scratch = with_mounts(json!({"odd": odd(&["modern"])}));
     assert_eq!(scratch.call("facts", json!({"note": "a"})).json()["arguments"]["note"], "a");
@@ -145,11 +164,14 @@ fn a_program_that_cannot_start_is_named_and_its_mending_is_seen() {
 fn cancellations_are_read_behind_hundreds_of_slow_calls() {
     let scratch = with_mounts(json!({"odd": odd(&[])}));
     let server = scratch.serve_without_watching();
-    server.call("facts", json!({})).ok();
-    for id in 0..300 {
+    let sleep = |id: u32| {
         let call = json!({"jsonrpc": "2.0", "id": format!("s{id}"), "method": "tools/call", "params": {"name": "sleep"}});
         server.send(&call.to_string());
-    }
+    };
+    // By this answer the first has been sent, so its server must be told of its cancellation.
+    sleep(0);
+    server.call("facts", json!({})).ok();
+    (1..300).for_each(sleep);
     server.notify("notifications/cancelled", json!({"requestId": "s0"}));
     eventually("only that one has ended", || {
         server.call("facts", json!({})).json()["cancelled"] == 1

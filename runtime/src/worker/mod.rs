@@ -306,8 +306,7 @@ impl Worker {
             _ = self.ended() => self.crash().await,
             () = control.cancellation.cancelled() => {
                 pending.cancel(None);
-                let result = marks::failure(ReplyKind::BadInput, "The call was cancelled.");
-                Called { result, end: CallEnd::Cancelled }
+                Called { result: marks::cancelled(), end: CallEnd::Cancelled }
             }
             () = silence, if self.is_mounted => {
                 pending.cancel(Some("It took too long."));

@@ -1,6 +1,6 @@
 //! Takes an ordinary call from its line to the gateway and back, past rmcp's session.
 //!
-//! Whatever is unusual or wrong is left to the session, so every protocol error is rmcp's.
+//! Any line that is unusual or wrong is left to the ordinary path, which gives the protocol's errors.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};

@@ -14,6 +14,7 @@ use toolmend_languages::{Languages, Manager, Site};
 use toolmend_sandbox::{SandboxMode, Surroundings, Toolchains};
 
 use crate::alarm::Alarm;
+use crate::build::FindPrebuilt;
 use crate::disk::FileLock;
 use crate::folders::{Folders, OWN_SETTINGS, SETTINGS};
 use crate::release::Releases;
@@ -31,6 +32,7 @@ pub struct Toolbox {
     original: Option<Arc<Path>>,
     /// Reporters' workspaces, which no test or replay may read.
     private: Arc<[PathBuf]>,
+    pub(crate) find_prebuilt: FindPrebuilt,
 }
 
 /// In the order in which they are taken. Who holds one never waits for an earlier one.
@@ -90,7 +92,16 @@ impl Toolbox {
         let (config, workspace) =
             (ConfigFiles::load(&root, settings_file)?.into(), workspace.into());
         let (original, private) = (None, Arc::default());
-        let toolbox = Self { root, workspace, languages, settings_file, config, original, private };
+        let toolbox = Self {
+            root,
+            workspace,
+            languages,
+            settings_file,
+            config,
+            original,
+            private,
+            find_prebuilt: || Ok(None),
+        };
         toolbox.create_data_folder()?;
         Ok(toolbox)
     }
@@ -112,6 +123,11 @@ impl Toolbox {
     /// The same toolbox with these settings.
     pub fn with_fixed_config(&self, config: Config) -> Self {
         Self { config: Arc::new(ConfigFiles::fixed(config.into())), ..self.clone() }
+    }
+
+    /// The same, with releases that it may take in place of a build.
+    pub fn with_prebuilt(self, find_prebuilt: FindPrebuilt) -> Self {
+        Self { find_prebuilt, ..self }
     }
 
     /// The same for an agent that works elsewhere.

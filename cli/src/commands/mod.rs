@@ -136,7 +136,8 @@ async fn run_command(app: &App, mut command: Command) -> Result<bool> {
 
 impl App {
     fn open(root: Option<&Path>, workspace: Option<&Path>, languages: Languages) -> Result<Self> {
-        let toolbox = Toolbox::open(root, workspace, languages)?;
+        let toolbox =
+            Toolbox::open(root, workspace, languages)?.with_prebuilt(setup::prebuilt::find);
         terminal::mask_secrets_of(&toolbox);
         let store = team::store_of(&toolbox);
         Ok(Self { standing: Standing::new(&toolbox, &store).into(), store, toolbox, may_ask: true })

@@ -89,6 +89,18 @@ fn an_archive_serves_without_cargo_and_an_upgrade_keeps_its_repair() {
     assert_has(check(&doctor, "cargo")["detail"].to_string(), "only to change or repair");
     assert_eq!(check(&doctor, "pack text")["status"], "ok");
 
+    // As in a new clone, which has none of it.
+    for first in [
+        &["build"][..],
+        &["doctor"],
+        &["connect", "cursor", "--file", "../mcp.json"],
+        &["call", "slugify", r#"{"text": "a"}"#],
+    ] {
+        toolmend_runtime::disk::remove(&scratch.root.join(".toolmend")).unwrap();
+        Ran::of(&mut without_cargo(first), "").ok();
+        assert_eq!(Ran::of(&mut without_cargo(&["build"]), "").ok(), "0 built, 1 live.");
+    }
+
     // As a wheel is installed.
     let (bin, share) = (scratch.beside("prefix/bin"), scratch.beside("prefix/share"));
     std::os::unix::fs::symlink(&unpacked, share.join("toolmend")).unwrap();

@@ -13,6 +13,7 @@ mod trial;
 
 pub use self::build_dir::BuildDir;
 pub use self::compile::{Progress, Silent};
+pub use self::prebuilt::{FindPrebuilt, Prebuilt};
 pub use self::rebuild::{Rebuilt, discard_damaged, rebuild, workspace_problem};
 pub use self::resolve::{Part, Project, ResolvedTree};
 pub use self::share_cache::copy_cache;

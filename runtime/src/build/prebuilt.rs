@@ -1,7 +1,7 @@
 //! Takes over releases that were built elsewhere, so that a toolbox can serve with no toolchain.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use toolmend_core::tree::{Tree, is_within};
@@ -12,11 +12,33 @@ use super::resolve::Project;
 use crate::release::{DESCRIPTION, Releases};
 use crate::{disk, files, working_tree};
 
+/// `folder` holds the `releases/` and `build/layouts/` of a toolbox whose files were `built_from`.
+pub struct Prebuilt {
+    pub folder: PathBuf,
+    pub built_from: Tree,
+}
+
+/// Finds what was shipped with the running binary.
+pub type FindPrebuilt = fn() -> Result<Option<Prebuilt>>;
+
 impl BuildDir {
-    /// Makes live each release in `folder` whose key is that of the toolbox's own sources, and
-    /// returns their packs. `folder` holds the `releases/` and `build/layouts/` of a toolbox
-    /// whose files were `built_from`.
-    pub fn take_prebuilt(&self, folder: &Path, built_from: &Tree) -> Result<Vec<String>> {
+    /// For the packs with no live release, as in a new clone.
+    pub fn take_missing_prebuilt(&self) -> Result<()> {
+        let (releases, config) = (Releases::of(&self.toolbox), self.toolbox.config());
+        let is_missing =
+            |pack: &str| config.settings.is_enabled(pack) && releases.live(pack).is_none();
+        if self.toolbox.pack_names().iter().any(|pack| is_missing(pack)) {
+            self.take_prebuilt(is_missing)?;
+        }
+        Ok(())
+    }
+
+    /// Makes live each wanted pack's prebuilt release, if its key is that of the toolbox's own
+    /// sources, and returns those packs.
+    pub fn take_prebuilt(&self, wanted: impl Fn(&str) -> bool) -> Result<Vec<String>> {
+        let Some(Prebuilt { folder, built_from }) = &(self.toolbox.find_prebuilt)()? else {
+            return Ok(Vec::new());
+        };
         let (tree, releases) = (working_tree::read(&self.toolbox), Releases::of(&self.toolbox));
         let packs = pack::in_tree(self.toolbox.languages(), built_from);
         let mut taken = Vec::new();
@@ -32,11 +54,19 @@ impl BuildDir {
                 };
                 let (pack, key) = (&pack.name, unit.key(&tree, project.language.conventions()));
                 let from = folder.join("releases").join(pack).join(&key);
-                if !from.is_dir() || releases.state(pack).rolled_back.contains(&key) {
+                if !wanted(pack)
+                    || !from.is_dir()
+                    || releases.state(pack).rolled_back.contains(&key)
+                {
                     continue;
                 }
                 if releases.get(pack, &key).is_none() {
                     copy_release(&from, &releases.folder(pack).join(&key))?;
+                    // Or a damaged one would be taken again each time that it is discarded.
+                    let Some(copy) = releases.get(pack, &key) else { continue };
+                    if releases.discard_if_damaged(&copy)? {
+                        continue;
+                    }
                 }
                 releases.publish(pack, Some(&key), None)?;
                 taken.push(pack.clone());

@@ -46,6 +46,9 @@ pub async fn rebuild(
         // Entered anew for each pack, so that a repair need not wait for all of them.
         let build_dir = BuildDir::enter(toolbox).await?;
         check_tree_is_whole(toolbox)?;
+        if last_read.is_none() {
+            build_dir.take_missing_prebuilt()?;
+        }
         let head = git::head(toolbox).ok().map(|commit| commit.to_string());
         let stamp = working_tree::stamp(toolbox);
         let (_, resolved) = match last_read.take().filter(|(known, _)| *known == stamp) {

@@ -7,6 +7,7 @@ use anyhow::{Context, Result, bail};
 use git2::{Repository, RepositoryInitOptions};
 use toolmend_core::tree::Tree;
 use toolmend_languages::{Languages, pack};
+use toolmend_runtime::build::BuildDir;
 use toolmend_runtime::{Toolbox, files};
 
 use super::{prebuilt, sources, upstream};
@@ -26,7 +27,7 @@ pub async fn run(folder: &Path, names: &[String], languages: Languages) -> Resul
         .try_for_each(|pack| pack.language.check_root(&absolute))?;
     create(folder, &tree)
         .with_context(|| format!("cannot make a toolbox in {}", folder.display()))?;
-    let toolbox = Toolbox::open(Some(folder), None, languages)?;
+    let toolbox = Toolbox::open(Some(folder), None, languages)?.with_prebuilt(prebuilt::find);
     let root = toolbox.root().display().to_string();
     say!("Made a toolbox in {root}");
     let root = for_shell(&root);
@@ -36,7 +37,7 @@ pub async fn run(folder: &Path, names: &[String], languages: Languages) -> Resul
         say!("  toolmend new NAME --language python --root {root}");
     } else {
         say!("Packs: {}", sources::listed(&packs));
-        match packs.len() - prebuilt::take(&toolbox).await?.len() {
+        match packs.len() - BuildDir::enter(&toolbox).await?.take_prebuilt(|_| true)?.len() {
             0 => say!("They are prebuilt, so Rust is needed only to change or repair one."),
             missing => {
                 say!("`connect` or `serve` will build {missing} of them, which needs cargo.")

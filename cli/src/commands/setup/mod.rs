@@ -4,7 +4,7 @@ pub(super) mod connect;
 mod doctor;
 mod in_place;
 mod init;
-mod prebuilt;
+pub(super) mod prebuilt;
 mod settings_merge;
 pub(super) mod sources;
 mod upgrade;

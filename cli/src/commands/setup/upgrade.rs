@@ -14,9 +14,9 @@ use toolmend_runtime::git::Base;
 use toolmend_runtime::release::Releases;
 use toolmend_runtime::{Toolbox, git};
 
+use super::settings_merge;
 use super::sources::{self, Packs};
 use super::upstream::{self, VERSION};
-use super::{prebuilt, settings_merge};
 use crate::commands::App;
 
 /// The bits of an index entry's flags that say which side of a conflict it is.
@@ -40,7 +40,7 @@ impl App {
             merge_sources(&self.toolbox, &added)?;
             make_room(&self.toolbox, &repairs)?;
         }
-        prebuilt::take(&self.toolbox).await?;
+        BuildDir::enter(&self.toolbox).await?.take_prebuilt(|_| true)?;
 
         let mut packs = self.toolbox.pack_names();
         let mut others = sources::all_packs();

@@ -28,6 +28,11 @@ impl App {
         let scope = options.scope.or(is_shared(&file, &host).then_some(Reach::Project));
         let options = &Connect { scope, ..options.clone() };
         let launch = self.launch_for(options, &host)?;
+        if options.scope != Some(Reach::Project) && launch.is_in_uv_cache() {
+            eprintln!(
+                "This toolmend is in uv's cache, which uv may empty. For one that lasts, use `uv tool install`, and connect again."
+            );
+        }
         if options.print {
             eprintln!("For {}:", file.display());
             say!("{}", host.syntax.merge("", &[], &launch)?.trim_end());
@@ -37,11 +42,6 @@ impl App {
         edit(&file, |saved| host.syntax.merge(saved, &[], &launch))?;
         say!("Connected {} in {}", host.name, file.display());
         self.tell_of_scope(options, &host, &file);
-        if options.scope != Some(Reach::Project) && launch.is_in_uv_cache() {
-            say!(
-                "This toolmend is in uv's cache, which uv may empty. For one that lasts, use `uv tool install`, and connect again."
-            );
-        }
         self.make_ready().await.context("the host is connected, but some tools are missing")?;
         self.tell_what_is_next(host.name);
         Ok(())

@@ -10,6 +10,7 @@ use console::{Color, style};
 use serde::Serialize;
 use toolmend_core::fault::Fault;
 use toolmend_core::text::printable;
+use toolmend_runtime::build::BuildDir;
 
 use crate::arguments::Format;
 use crate::commands::App;
@@ -86,6 +87,10 @@ pub async fn run(app: Result<App>, format: Format) -> bool {
 async fn examine(app: &App) -> Vec<Check> {
     let toolbox = &app.toolbox;
     let mut checks = vec![machine::repository(toolbox)];
+    // A new clone needs no toolchain for these. Whatever fails here shows in its pack's check.
+    if let Ok(Some(build_dir)) = BuildDir::try_enter(toolbox) {
+        let _ = build_dir.take_missing_prebuilt();
+    }
     // Without a toolchain, packs that are built still serve.
     let all_built = packs::are_all_built(toolbox) && !toolbox.packs().is_empty();
     for mut check in machine::toolchains(toolbox).await {
